@@ -1,0 +1,24 @@
+"""The `causalgp` command. Commands import the heavy modules themselves, so that help is instant."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from causalgp.errors import InputError
+
+app = App(name="causalgp", help="Find what causes what, how that changes, and what to do about it.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's error is one line on stderr and status 2."""
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        command(*bound.args, **bound.kwargs)
+    except (InputError, CycloptsError, OSError) as error:
+        print("causalgp:", *str(error).split(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("causalgp: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""Effects of interventions, and the choice of experiments."""

@@ -1,0 +1,1 @@
+"""Time-dependent causal models, found from series."""

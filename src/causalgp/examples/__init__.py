@@ -1,0 +1,1 @@
+"""Simulated systems with a known truth, to try the library on."""

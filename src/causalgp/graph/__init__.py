@@ -1,0 +1,1 @@
+"""Causal graphs: parsing, identification and intervention sets."""

@@ -1,0 +1,1 @@
+"""Files to tables, and tables to series on a time grid."""
