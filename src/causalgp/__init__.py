@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from causalgp.errors import InputError as InputError
+    from causalgp.graph.causal_graph import CausalGraph as CausalGraph
 
 # Names load on first use, so that the command line starts at once.
 _HOMES = {
     "InputError": "errors",
+    "CausalGraph": "graph.causal_graph",
 }
 __all__ = list(_HOMES)
 
