@@ -1,0 +1,191 @@
+"""What a study may set, what that costs, and the rules that settings and outcomes must obey."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any
+
+from causalgp.errors import InputError
+
+Value = float | int | str
+
+
+def finite(value: Any, what: str) -> float:
+    """`value` as a float, or an error that names `what`."""
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{what} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def non_negative(value: Any, what: str) -> float:
+    if finite(value, what) < 0:
+        raise InputError(f"{what} must be 0 or more, not {value!r}.")
+    return float(value)
+
+
+def count(value: Any, what: str) -> int:
+    if finite(value, what) < 1 or value != int(value):
+        raise InputError(f"{what} must be a whole number, 1 or more, not {value!r}.")
+    return int(value)
+
+
+@dataclass(frozen=True)
+class Lever:
+    """A variable that can be set: to a value from `low` to `high`, or to one of `choices`.
+
+    Args:
+        cost: The cost of setting it in one run: a number, a function of the value, or a mapping
+            from each choice to its cost.
+        step: Only `low`, `low + step`, ... can be set.
+        integer: Only whole numbers can be set.
+        choices: Names or numbers, in place of a range.
+        unit_cost: Added to the cost for each unit between the value and `baseline`.
+    """
+
+    low: float | None = None
+    high: float | None = None
+    cost: float | Mapping[Any, float] | Callable[[Any], float] = 1.0
+    _: KW_ONLY
+    step: float | None = None
+    integer: bool = False
+    choices: Sequence[Value] | None = None
+    unit_cost: float = 0.0
+    baseline: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.choices is None:
+            self._check_range()
+        else:
+            self._check_choices(self.choices)
+        self._check_cost()
+
+    @property
+    def categorical(self) -> bool:
+        """Whether its values are names, not numbers."""
+        return self.choices is not None and isinstance(self.choices[0], str)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and greatest legal value of a numeric lever."""
+        if self.choices is not None:
+            return float(min(self.choices)), float(max(self.choices))
+        assert self.low is not None and self.high is not None
+        low = math.ceil(self.low) if self.integer else self.low
+        if not self.spacing:
+            return float(low), float(self.high)
+        steps = math.floor((self.high - low) / self.spacing + 1e-9)
+        return float(low), min(float(self.high), low + steps * self.spacing)
+
+    @property
+    def spacing(self) -> float:
+        """The gap between legal values of a range; 0 if it is continuous."""
+        return self.step or float(self.integer)
+
+    def cost_at(self, value: Value) -> float:
+        """The cost of setting it to `value` in one run."""
+        if callable(self.cost):
+            cost = non_negative(self.cost(value), f"The cost of a lever at {value!r}")
+        elif isinstance(self.cost, Mapping):
+            # An old trial may have used a choice that is no longer on offer.
+            cost = self.cost.get(value, max(self.cost.values()))
+        else:
+            cost = self.cost
+        return cost if isinstance(value, str) else cost + self.unit_cost * abs(value - self.baseline)
+
+    def _check_range(self) -> None:
+        if self.low is None or self.high is None:
+            raise InputError("A lever needs both low and high, or choices.")
+        if finite(self.low, "A lever's low") > finite(self.high, "A lever's high"):
+            raise InputError(f"A lever's low ({self.low}) is above its high ({self.high}). Swap them.")
+        if self.step is not None and finite(self.step, "A lever's step") <= 0:
+            raise InputError(f"A lever's step must be above 0, not {self.step}.")
+        if self.integer and self.spacing != int(self.spacing):
+            raise InputError(f"An integer lever needs a whole step, not {self.step}.")
+        if self.integer and math.ceil(self.low) > self.high:
+            raise InputError(f"No whole number lies between {self.low} and {self.high}. Widen the lever.")
+
+    def _check_choices(self, given: Sequence[Value]) -> None:
+        if self.low is not None or self.high is not None or self.spacing:
+            raise InputError("A lever with choices takes no low, high, step or integer. Leave those out.")
+        choices = () if isinstance(given, str) else tuple(dict.fromkeys(given))
+        if not choices:
+            raise InputError(f"A lever's choices must be a list of names or numbers, not {given!r}.")
+        if not all(isinstance(choice, str) for choice in choices):
+            for choice in choices:
+                finite(choice, "Unless all are names, each of a lever's choices")
+        object.__setattr__(self, "choices", choices)
+
+    def _check_cost(self) -> None:
+        finite(self.baseline, "A lever's baseline")
+        if non_negative(self.unit_cost, "A lever's unit_cost") and self.categorical:
+            raise InputError("Named choices have no unit_cost. Give cost as {choice: cost} instead.")
+        if isinstance(self.cost, Mapping):
+            if set(self.cost) != set(self.choices or ()) or not self.cost:
+                raise InputError("A lever's table of costs needs one entry for each of its choices.")
+            for choice, cost in self.cost.items():
+                non_negative(cost, f"The cost of {choice!r}")
+        elif not callable(self.cost):
+            non_negative(self.cost, "A lever's cost")
+
+
+def _check_bounds(low: float | None, high: float | None, what: str) -> None:
+    given = [finite(bound, f"A bound of {what}") for bound in (low, high) if bound is not None]
+    if not given:
+        raise InputError(f"Give {what} a low, a high or both.")
+    if given[0] > given[-1]:
+        raise InputError(f"The low of {what} ({low}) is above its high ({high}). Swap them.")
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A rule on levers: `low <= sum(weight * value) <= high`.
+
+    A lever that is left alone could take any value, so the levers of a rule are set together or not at all.
+    """
+
+    weights: Mapping[str, float]
+    _: KW_ONLY
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, Mapping) or not self.weights:
+            raise InputError("A constraint needs weights, such as {'water': 1, 'ethanol': 1}.")
+        for name, weight in self.weights.items():
+            finite(weight, f"The weight of {name!r} in a constraint")
+        _check_bounds(self.low, self.high, "a constraint")
+
+    def __str__(self) -> str:
+        total = " + ".join(f"{weight:g} * {name}" for name, weight in self.weights.items())
+        parts = [None if self.low is None else f"{self.low:g}", total]
+        return " <= ".join(filter(None, [*parts, None if self.high is None else f"{self.high:g}"]))
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Bounds on the mean of another outcome, to be met with at least this `probability`."""
+
+    _: KW_ONLY
+    low: float | None = None
+    high: float | None = None
+    probability: float = 0.9
+
+    def __post_init__(self) -> None:
+        _check_bounds(self.low, self.high, "a limit")
+        if not 0 < finite(self.probability, "A limit's probability") < 1:
+            raise InputError(f"A limit's probability must lie between 0 and 1, not {self.probability}.")
+
+
+@dataclass(frozen=True)
+class Observing:
+    """Further observations can be had: `rows` at a time, at `cost` a batch, until there are `most`."""
+
+    cost: float
+    rows: int = 20
+    most: int = 200
+
+    def __post_init__(self) -> None:
+        non_negative(self.cost, "The cost of observing")
+        count(self.rows, "The rows in a batch of observations")
+        count(self.most, "The most observations")
