@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _TOKEN = re.compile(
     r"""
-      (?P<comment> (?:^[^\S\n]*\#|[^\S\n]\#[^\S\n]) [^\n]* )
+      (?P<comment> (?:(?:^|(?<=;))[^\S\n]*\#|[^\S\n]\#[^\S\n]) [^\n]* )
     | (?P<end> [;\n] )
     | (?P<space> \s )
     | (?P<quoted> "(?:[^"\\\n]|\\.)*" )

@@ -6,7 +6,7 @@ from itertools import combinations
 import networkx as nx
 
 from causalgp.errors import InputError, unknown_name
-from causalgp.graph import arrows, identification, intervention_sets
+from causalgp.graph import arrows, digraphs, dot, identification, intervention_sets
 from causalgp.graph.formula import Formula
 from causalgp.graph.outline import Edge, Outline
 from causalgp.graph.walks import reach
@@ -37,8 +37,16 @@ class CausalGraph:
 
     @classmethod
     def parse(cls, text: str) -> "CausalGraph":
-        """Read arrow text such as `"X -> Z -> Y; X <-> Y"`."""
-        return cls._drawn(arrows.read(text))
+        """Read arrow text such as `"X -> Z -> Y; X <-> Y"`, dagitty text or DOT.
+
+        Variables that are marked as latent are projected out.
+        """
+        return cls._drawn(dot.read(text) if dot.recognises(text) else arrows.read(text.lstrip("\ufeff")))
+
+    @classmethod
+    def from_networkx(cls, digraph: nx.DiGraph) -> "CausalGraph":
+        """Nodes with `observed="no"` or `latent=True` are hidden; edges with `bidirected=True` are `<->`."""
+        return cls._drawn(digraphs.read(digraph))
 
     @classmethod
     def _drawn(cls, outline: Outline) -> "CausalGraph":
@@ -52,6 +60,18 @@ class CausalGraph:
     def to_text(self, separator: str = "; ") -> str:
         """Arrow text."""
         return arrows.write(self, separator)
+
+    def to_dagitty(self) -> str:
+        """Text for dagitty."""
+        return dot.write_dagitty(self)
+
+    def to_dot(self) -> str:
+        """Text for Graphviz."""
+        return dot.write_dot(self)
+
+    def to_networkx(self) -> nx.DiGraph:
+        """An acyclic DiGraph with one more node, marked `observed="no"`, for each bidirected edge."""
+        return digraphs.write(self)
 
     # Structure
 

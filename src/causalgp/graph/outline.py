@@ -1,5 +1,6 @@
-"""What a reader of any graph format hands over."""
+"""What the graph formats have in common."""
 
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 Edge = tuple[str, str]
@@ -18,3 +19,16 @@ class Outline:
         """Draw `->`, `<-` or `<->` from every name on the left to every name on the right."""
         edges = self.bidirected if arrow == "<->" else self.directed
         edges.extend((b, a) if arrow == "<-" else (a, b) for a in left for b in right)
+
+
+def is_hidden(attributes: Mapping[str, object]) -> bool:
+    """Whether a node's attributes say that it was not measured."""
+    says = {key: str(value).lower() not in ("no", "false", "0") for key, value in attributes.items()}
+    return not says.get("observed", True) or any(map(says.get, ("latent", "unobserved", "hidden")))
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """The name, lengthened until it is not taken."""
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,182 @@
+"""Graphviz's DOT, and dagitty's dialect of it, which adds `<-`, `<->` and attributes without a value.
+
+One reader serves both: DOT libraries drop dagitty's arrows without a word.
+"""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
+
+from causalgp.errors import InputError
+from causalgp.graph.outline import Outline, is_hidden, unused_name
+
+if TYPE_CHECKING:
+    from causalgp.graph.causal_graph import CausalGraph
+
+Attributes = dict[str, str]
+
+_GAP = re.compile(r"(?:[\s;\ufeff]|//[^\n]*|\#[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_WORD = r"-?[\w.\x80-\U0010ffff]+"
+_HEADER = rf"(?i:(?:strict\s+)?(digraph|graph|dag|pdag|mag|pag)\b)\s*(?:{_STRING}|{_WORD})?\s*\{{"
+_HTML = r"<(?:[^<>]|<[^<>]*>)*+>"
+_ARROW = r"<->|<-@|[@-]->|@-[@-]|--@|->|<-|--"
+_DEEPEST = 50
+# Neither format can spell every name. The others get a stand-in, and this attribute holds the name.
+_SPELLING = "causalgp_name"
+_AWKWARD = re.compile(r"[\\\x00-\x1f\x7f]|^%|^(?:graph|node)$")
+
+
+def recognises(text: str) -> bool:
+    """Whether the text opens like `dag {` or `digraph name {`."""
+    return _Reader(text).take(_HEADER) is not None
+
+
+def read(text: str) -> Outline:
+    """Read text that `recognises` accepts."""
+    reader = _Reader(text)
+    header = reader.take(_HEADER)
+    assert header
+    if header[1].lower() in ("mag", "pag"):
+        raise InputError(
+            f"A {header[1]} stands for many causal graphs. Choose one and write it as 'dag {{...}}'."
+        )
+    reader.block({}, {}, depth=0)
+    if not reader.take(r"\Z"):
+        raise reader.stuck("nothing more")
+    return reader.outline()
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self.text, self.place = text, 0
+        self.nodes: dict[str, Attributes] = {}
+        self.edges: list[tuple[list[str], str, list[str]]] = []
+
+    def take(self, pattern: str | re.Pattern[str]) -> re.Match[str] | None:
+        if gap := _GAP.match(self.text, self.place):
+            self.place = gap.end()
+        if found := re.compile(pattern).match(self.text, self.place):
+            self.place = found.end()
+        return found
+
+    def stuck(self, expected: str) -> InputError:
+        line = self.text.count("\n", 0, self.place) + 1
+        rest = self.text[self.place : self.place + 30].partition("\n")[0]
+        found = repr(rest) if rest else "the end"
+        return InputError(f"Can't read line {line} of the graph: expected {expected}, found {found}.")
+
+    def word(self) -> str:
+        if found := self.take(_WORD) or self.take(_HTML):
+            return found[0][1:-1] if found[0].startswith("<") else found[0]
+        if not (found := self.take(re.compile(_STRING, re.DOTALL))):
+            raise self.stuck("a name or a closing bracket")
+        text = re.sub(r"\\\r?\n", "", found[0][1:-1]).replace('\\"', '"')
+        return text + self.word() if self.take(r"\+") else text
+
+    def attributes(self) -> Attributes:
+        found = {}
+        while self.take(r"\["):
+            while not self.take(r"\]"):
+                key = self.word()
+                found[key] = self.word() if self.take("=") else "true"
+                self.take(",")
+        return found
+
+    def block(self, for_nodes: Attributes, for_edges: Attributes, depth: int) -> list[str]:
+        """Read statements up to the closing brace, and return the names in them."""
+        if depth > _DEEPEST:
+            raise self.stuck(f"at most {_DEEPEST} levels of braces")
+        defaults: dict[str, Attributes] = {"node": dict(for_nodes), "edge": dict(for_edges), "graph": {}}
+        names = []
+        while not self.take(r"\}"):
+            if kind := self.take(r"(?i:node|edge|graph)(?=\s*\[)"):
+                defaults[kind[0].lower()] |= self.attributes()
+            elif self.take(rf"(?:{_WORD}|{_STRING})\s*="):
+                self.word()
+            else:
+                names += self.statement(defaults["node"], defaults["edge"], depth)
+        return names
+
+    def statement(self, for_nodes: Attributes, for_edges: Attributes, depth: int) -> list[str]:
+        groups, arrows = [self.group(for_nodes, for_edges, depth)], []
+        while arrow := self.take(_ARROW):
+            arrows.append(arrow[0])
+            groups.append(self.group(for_nodes, for_edges, depth))
+        attributes = self.attributes()
+        if not arrows:
+            for name in groups[0]:
+                self.nodes[name] |= attributes
+        elif "invis" not in (drawn := for_edges | attributes).get("style", ""):
+            turned = {"both": "<->", "back": "<-", "none": "--"}.get(drawn.get("dir", ""))
+            self.edges += zip(groups, [turned or arrow for arrow in arrows], groups[1:])
+        return [name for group in groups for name in group]
+
+    def group(self, for_nodes: Attributes, for_edges: Attributes, depth: int) -> list[str]:
+        if self.take(rf"(?:(?i:subgraph)\b\s*(?:{_STRING}|{_WORD})?\s*)?\{{"):
+            return self.block(for_nodes, for_edges, depth + 1)
+        names: list[str] = []
+        while not names or self.take(","):
+            names.append(self.word())
+            self.nodes.setdefault(names[-1], dict(for_nodes))
+            while self.take(":"):  # a port only says where on the node an edge ends
+                self.word()
+        return names
+
+    def outline(self) -> Outline:
+        names = {
+            key: unquote(node[_SPELLING]) if _SPELLING in node else key for key, node in self.nodes.items()
+        }
+        outline = Outline(list(names.values()))
+        for key, attributes in self.nodes.items():
+            if attributes.keys() & {"selected", "s"}:
+                raise InputError(
+                    f"The graph says that rows were selected on {names[key]!r}, and causalgp can't correct "
+                    "for that. Use data that were not selected, and remove the mark."
+                )
+            if is_hidden(attributes) or attributes.keys() & {"l", "u"}:
+                outline.hidden.append(names[key])
+        for left, arrow, right in self.edges:
+            if arrow not in ("->", "<-", "<->") and left and right:
+                raise InputError(
+                    f"The edge between {names[left[0]]!r} and {names[right[0]]!r} has no settled direction. "
+                    "Make it ->, <- or <->."
+                )
+            outline.join([names[key] for key in left], arrow, [names[key] for key in right])
+        return outline
+
+
+def write_dot(graph: "CausalGraph") -> str:
+    """Hidden common causes are dashed edges with two heads."""
+
+    def label(name: str) -> str:  # Graphviz expands entities and backslashes in what it draws
+        lines = name.replace("&", "&amp;").replace("\\", "\\\\").split("\n")
+        return "\\n".join(re.sub(r"[\x00-\x1f\x7f]", " ", line) for line in lines)
+
+    return _write(graph, "digraph", "{} -> {} [dir=both, style=dashed, constraint=false]", label)
+
+
+def write_dagitty(graph: "CausalGraph") -> str:
+    """Text for dagitty.net and R's dagitty."""
+    return _write(graph, "dag", "{} <-> {}", lambda name: re.sub(r"[\\\x00-\x1f\x7f]", " ", name))
+
+
+def _write(graph: "CausalGraph", kind: str, bidirected: str, label: Callable[[str], str]) -> str:
+    keys, lines = {}, []
+    for number, name in enumerate(graph.nodes):
+        key, attributes = name, []
+        if _AWKWARD.search(name):
+            key = unused_name(f"variable_{number}", graph)
+            attributes.append(f'{_SPELLING}="{quote(name)}"')
+        if label(name) != key:
+            attributes.append(f"label={_quoted(label(name))}")
+        keys[name] = _quoted(key)
+        lines.append(f"{keys[name]} [{', '.join(attributes)}]" if attributes else keys[name])
+    lines += [f"{keys[a]} -> {keys[b]}" for a, b in graph.directed]
+    lines += [bidirected.format(keys[a], keys[b]) for a, b in graph.bidirected]
+    return "\n  ".join([f"{kind} {{", *lines]) + "\n}\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '\\"') + '"'
