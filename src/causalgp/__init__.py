@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from causalgp.errors import InputError as InputError
     from causalgp.graph.causal_graph import CausalGraph as CausalGraph
+    from causalgp.tables.read import read_table as read_table
 
 # Names load on first use, so that the command line starts at once.
 _HOMES = {
     "InputError": "errors",
     "CausalGraph": "graph.causal_graph",
+    "read_table": "tables.read",
 }
 __all__ = list(_HOMES)
 

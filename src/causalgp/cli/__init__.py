@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
+from causalgp.cli.check import check
 from causalgp.errors import InputError
 
 app = App(name="causalgp", help="Find what causes what, how that changes, and what to do about it.")
+app.command(check)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

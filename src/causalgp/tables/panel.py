@@ -1,11 +1,21 @@
 """A table as numbers on a time grid."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from causalgp.errors import InputError, unknown_name
+from causalgp.tables.coding import Coding, code_columns, with_numbers
+from causalgp.tables.faults import check_values, merge_repeats
+from causalgp.tables.frames import split_groups, timed_frame
+from causalgp.tables.limits import check_size
+from causalgp.tables.redundancy import curved_twins, unusable
+from causalgp.tables.resample import resampled
+from causalgp.tables.stamps import is_text
+from causalgp.tables.steps import LONGEST_HOLIDAY, Step, find_step
 from causalgp.tables.timeline import Timeline
 
 
@@ -16,8 +26,11 @@ class Panel:
     names: tuple[str, ...]
     values: np.ndarray  # (rows, columns); NaN is a blank
     timeline: Timeline
-    drivers: frozenset[str] = frozenset()  # 0/1 columns: they can be causes, never effects
+    drivers: frozenset[str] = frozenset()  # two-valued columns: they can be causes, never effects
     notes: tuple[str, ...] = ()  # sentences on what was left out or recoded
+    left_out: Mapping[str, str] = field(default_factory=dict)  # name: "it is always 1"
+    codings: Mapping[str, Coding] = field(default_factory=dict)  # of the columns made from text
+    resampled: bool = False
 
     def lagged(self, column: int, lag: int) -> np.ndarray:
         """Each row's value `lag` steps earlier; NaN where there is none."""
@@ -25,9 +38,209 @@ class Panel:
         source = np.searchsorted(steps, steps - lag)
         return np.where(steps[source] == steps - lag, self.values[source, column], np.nan)
 
+    def columns_of(self, name: object, where: str) -> tuple[str, ...]:
+        """The columns that a user's name stands for: itself, or a categorical column's indicators."""
+        name = str(name)
+        if name in self.names:
+            return (name,)
+        if found := tuple(each for each, coding in self.codings.items() if coding.source == name):
+            return found
+        if name in self.left_out:
+            raise InputError(f"{name!r} in {where} was left out, because {self.left_out[name]}.")
+        raise unknown_name(name, [*self.names, *(coding.source for coding in self.codings.values())], where)
+
+    def extended(self, data: Any) -> "Panel":
+        """This panel followed by later rows of the same table. Rows that it has already may be repeated."""
+        frame, old = _sorted(timed_frame(data)[0]), self.timeline
+        frame.index = _like(frame.index, old.index)
+        if self.resampled:
+            frame = resampled(frame, old.step)
+        values = np.column_stack([self._coded(name, frame) for name in self.names])
+        index, filled = frame.index, ~np.isnan(values).all(axis=1)
+        rows = old.index.get_indexer(index)
+        agree = np.isclose(self.values[rows], values, rtol=1e-9, atol=0, equal_nan=True).all(axis=1) & (
+            rows >= 0
+        )
+        if self.resampled:
+            agree |= rows == len(old.index) - 1  # the last step may have gained readings; it stays as fitted
+        if (changed := (index <= old.index[-1]) & filled & ~agree).any():
+            if old.step.unit != "row" or index[0] != 0 or agree.mean() > 0.5:
+                raise InputError(
+                    f"The row at {index[changed][0]} differs from the record, which runs to {old.index[-1]}. "
+                    "Give only later rows, or fit the whole table again."
+                )
+            index = index + old.index[-1] + 1  # new rows, numbered from 0 again
+        new = np.asarray(index > old.index[-1]) & filled
+        timeline = Timeline.on_grid(old.index.append(index[new]).rename(old.index.name), old.step)
+        check_size(len(timeline.index), len(self.names))
+        return replace(self, values=np.vstack([self.values, values[new]]), timeline=timeline)
+
+    def _coded(self, name: str, frame: pd.DataFrame) -> np.ndarray:
+        coding = self.codings.get(name, Coding(name))
+        if coding.source not in frame:
+            raise InputError(f"The new rows have no column {coding.source!r}. Add it, even if it is blank.")
+        column = frame[coding.source]
+        if is_text(column) and not coding.ones:
+            raise InputError(f"{name!r} held numbers, but the new rows have text there. Correct them.")
+        values = coding.apply(column)
+        if (unknown := np.isnan(values) & column.notna().to_numpy()).any():
+            raise InputError(
+                f"{coding.source!r} has the new category {column[unknown].iloc[0]!r}. "
+                "Fit the whole table again."
+            )
+        return values
+
+    def stored(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Plain numeric arrays (`values`, `stamps`, `steps`) and attributes that JSON can hold."""
+        arrays, timeline = self.timeline.stored()
+        return arrays | {"values": self.values}, {
+            "names": list(self.names),
+            "timeline": timeline,
+            "drivers": sorted(self.drivers),
+            "notes": list(self.notes),
+            "left_out": dict(self.left_out),
+            "codings": {name: asdict(coding) for name, coding in self.codings.items()},
+            "resampled": self.resampled,
+        }
+
+    @classmethod
+    def restored(cls, arrays: dict[str, np.ndarray], attributes: dict[str, Any]) -> "Panel":
+        """The panel that `stored` took apart."""
+        codings = {
+            name: Coding(coding["source"], tuple(coding["ones"]), tuple(coding["zeros"]))
+            for name, coding in attributes["codings"].items()
+        }
+        return cls(
+            tuple(attributes["names"]),
+            np.asarray(arrays["values"], float),
+            Timeline.restored(arrays, attributes["timeline"]),
+            frozenset(attributes["drivers"]),
+            tuple(attributes["notes"]),
+            attributes["left_out"],
+            codings,
+            attributes["resampled"],
+        )
+
 
 def to_panel(data: Any) -> Panel:
     """Put a table on its time grid."""
-    frame = pd.DataFrame(data).sort_index()
-    timeline = Timeline(frame.index, np.arange(len(frame)))
-    return Panel(tuple(map(str, frame.columns)), frame.to_numpy(float), timeline)
+    frame, notes = timed_frame(data)
+    return _panel(frame, notes, code_columns(frame))
+
+
+def to_panels(data: Any, group: str) -> dict[str, Panel]:
+    """A panel for each subject, with the same step and the same coding of categories."""
+    frames = {}
+    panels: dict[str, Panel] = {}
+    parts = split_groups(data, group)
+    try:
+        for subject, part in parts.items():
+            frames[subject] = timed_frame(part)
+        coded = code_columns(
+            with_numbers(pd.concat([frame for frame, _ in frames.values()], ignore_index=True))
+        )
+        for subject, (frame, notes) in frames.items():
+            panels[subject] = _panel(frame, notes, coded)
+    except InputError as error:
+        raise InputError(f"In {group} {subject}: {error}") from None
+    steps = sorted((panel.timeline.step.length, subject) for subject, panel in panels.items())
+    if steps[-1][0] > 1.1 * steps[0][0]:
+        first, last = steps[0][1], steps[-1][1]
+        raise InputError(
+            f"A step is {panels[first].timeline.phrase()} for {group} {first} but "
+            f"{panels[last].timeline.phrase()} for {last}, so their lags differ. "
+            "Pass a common step to read_table (resample=, --resample)."
+        )
+    return panels
+
+
+def _sorted(frame: pd.DataFrame) -> pd.DataFrame:
+    check_values(frame, frame.attrs.get("keep", ()))
+    frame = merge_repeats(frame)
+    return frame if frame.index.is_monotonic_increasing else frame.sort_index()
+
+
+def _like(index: pd.Index, old: pd.Index) -> pd.Index:
+    """New stamps in the zone of the old ones."""
+    if getattr(old, "tz", None) is not None and getattr(index, "tz", None) is not None:
+        return index.tz_convert(old.tz)
+    kinds = {
+        ("f" if each.dtype.kind in "iu" else each.dtype.kind, getattr(each, "tz", None))
+        for each in (index, old)
+    }
+    if len(kinds) > 1:
+        raise InputError(f"The new rows have times like {index[0]}, but the record has times like {old[-1]}.")
+    return index
+
+
+def _panel(
+    frame: pd.DataFrame, notes: list[str], coded: tuple[dict[str, Coding], dict[str, str], list[str]]
+) -> Panel:
+    codings, left_out, coding_notes = coded
+    check_size(len(frame), len(codings))
+    frame = _sorted(frame)
+    columns, drivers, reasons = _usable(frame, codings)
+    left_out = dict(sorted((left_out | reasons).items()))
+    if not columns:
+        why = "".join(f" {name!r} is left out, because {why}." for name, why in list(left_out.items())[:5])
+        raise InputError(f"The table has no column of numbers that vary.{why}")
+    values = np.column_stack(list(columns.values()))
+    filled = ~np.isnan(values).all(axis=1)
+    step, regular = find_step(frame.index[filled])
+    if regular:
+        rows, timeline = _rows_on_grid(frame.index, filled, step)
+        values = values if rows.all() else values[rows]
+    else:
+        gathered = resampled(pd.DataFrame(values[filled], frame.index[filled]), step)
+        values, timeline = gathered.to_numpy(float), Timeline.on_grid(gathered.index, step)
+    notes = [*notes, *_grid_notes(step, regular), *coding_notes]
+    notes += [f"{name!r} is left out, because {why}." for name, why in left_out.items()]
+    notes += [
+        f"{name!r} has two values, so it is a driver." for name in sorted(drivers) if not codings[name].ones
+    ]
+    notes += [
+        f"{one!r} is an exact function of {other!r}; keep only one." for one, other in curved_twins(columns)
+    ]
+    words = {name: codings[name] for name in columns if codings[name].ones}
+    return Panel(tuple(columns), values, timeline, drivers, tuple(notes), left_out, words, not regular)
+
+
+def _usable(
+    frame: pd.DataFrame, codings: dict[str, Coding]
+) -> tuple[dict[str, np.ndarray], frozenset[str], dict[str, str]]:
+    """The usable columns, those of them that are drivers, and the reasons against the rest."""
+    columns = {name: coding.apply(frame[coding.source]) for name, coding in codings.items()}
+    drivers = {name for name, column in columns.items() if _two_valued(column)}
+    reasons = unusable(columns, drivers)
+    kept = {name: column for name, column in columns.items() if name not in reasons}
+    return kept, frozenset(drivers & set(kept)), reasons
+
+
+def _two_valued(column: np.ndarray) -> bool:
+    values = column[~np.isnan(column)]
+    return len(values) > 2 and bool(((values == values.min()) | (values == values.max())).all())
+
+
+def _rows_on_grid(index: pd.Index, filled: np.ndarray, step: Step) -> tuple[np.ndarray, Timeline]:
+    """Blank rows have no say in the grid. They stay only where they fall into its gaps."""
+    timeline = Timeline.on_grid(index[filled], step)
+    inner = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
+    if (inner != filled).any():
+        counts = np.rint(step.between(index[inner])).astype(np.int64)
+        steps = np.concatenate([[0], np.cumsum(counts)])
+        if counts.min() > 0 and np.array_equal(steps[filled[inner]], timeline.steps):
+            return inner, Timeline(index[inner], steps, step)
+    return filled, timeline
+
+
+def _grid_notes(step: Step, regular: bool) -> list[str]:
+    if not regular:
+        return [
+            f"The times are irregular, so rows are averaged in steps of {step.phrase()}. "
+            "To choose the step, pass resample= to read_table (--resample)."
+        ]
+    if step.unit == "trading day":
+        return [
+            f"A step is a trading day: weekends, and holidays of up to {LONGEST_HOLIDAY} days, are skipped."
+        ]
+    return []

@@ -1,9 +1,15 @@
 """Where each row lies in time."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta, timezone
+from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from causalgp.errors import InputError
+from causalgp.tables.steps import Step, is_dated, local
 
 
 @dataclass(frozen=True)
@@ -12,11 +18,125 @@ class Timeline:
 
     index: pd.Index
     steps: np.ndarray  # int64, strictly rising from 0; a missing number is a gap
+    step: Step = field(default_factory=Step)
+
+    @classmethod
+    def on_grid(cls, index: pd.Index, step: Step) -> "Timeline":
+        """Place rising stamps on a grid with this step."""
+        counts = np.rint(step.between(index)).astype(np.int64)
+        if (counts < 1).any():
+            at = int(np.argmax(counts < 1))
+            raise InputError(
+                f"The times {index[at]} and {index[at + 1]} are less than a step ({step.phrase()}) apart. "
+                "Resample the rows to that step."
+            )
+        return cls(index, np.concatenate([[0], np.cumsum(counts)]), step)
+
+    def phrase(self, count: int = 1) -> str:
+        """So many steps in words: "1 hour", "3 trading days", "2 rows"."""
+        return self.step.phrase(count)
 
     def row_at(self, time: object) -> int:
-        """The last row at or before `time`."""
-        return int(self.index.searchsorted(time, side="right")) - 1
+        """The last row at or before `time`, which must lie within the record."""
+        index = local(self.index) if isinstance(self.index, pd.PeriodIndex) else self.index
+        stamp = self._stamp(time, index)
+        if is_dated(index) and stamp == stamp.normalize() and stamp.date() == index[0].date():
+            return 0  # the first day is in the record, even if it starts after midnight
+        end = self.after(len(index) - 1, 1)
+        if not index[0] <= stamp < (local(end) if isinstance(end, pd.PeriodIndex) else end)[0]:
+            raise InputError(
+                f"{time} is outside the record. Use a time from {self.index[0]} to {self.index[-1]}."
+            )
+        return int((index <= stamp).sum()) - 1
+
+    def _stamp(self, time: Any, index: pd.Index) -> Any:
+        with suppress(ValueError, TypeError):
+            if index.dtype.kind in "iuf":
+                return float(time)
+            if index.dtype.kind == "m":
+                bare = isinstance(time, int | float)
+                return pd.Timedelta(seconds=time) if bare else pd.Timedelta(time)
+            if isinstance(time, pd.Period):
+                time = time.start_time
+            stamp = pd.Timestamp(str(time))
+            if stamp is not pd.NaT:
+                if stamp.tz and index.tz:
+                    return stamp.tz_convert(index.tz)
+                return stamp.tz_localize(index.tz, ambiguous=True, nonexistent="shift_forward")
+        raise InputError(f"{time!r} is not a time in this record. Write it like {self.index[-1]}.")
 
     def after(self, row: int, count: int) -> pd.Index:
-        """Stamps of the `count` grid steps that follow a row."""
-        return pd.Index(self.index[row] + np.arange(1, count + 1))
+        """Stamps of the `count` grid steps that follow a row. Future holidays are not known."""
+        row %= len(self.index)
+        # The record's own stamps hold as far as it runs without a gap: they know the holidays.
+        following = self.steps[row + 1 : row + 1 + count] - self.steps[row]
+        known = int(np.sum(following == np.arange(1, len(following) + 1)))
+        stamps = self.index[row + 1 : row + 1 + known]
+        if known == count:
+            return stamps
+        later = self._projected(row + known, count - known)
+        return stamps.append(later) if known else later
+
+    def _projected(self, row: int, count: int) -> pd.Index:
+        offsets = np.arange(1, count + 1) * self.step.size
+        if is_dated(self.index):
+            stamps = self._dates_after(row, count)
+        elif self.index.dtype.kind == "m":
+            stamps = self.index[row] + pd.to_timedelta(offsets, unit="s")
+        elif self.index.dtype.kind in "iu" and self.step.size % 1 == 0:
+            stamps = pd.Index(self.index[row] + offsets.astype(np.int64))
+        else:
+            stamps = pd.Index([float(f"{time:.15g}") for time in self.index[row] + offsets], dtype=float)
+        return stamps.rename(self.index.name)
+
+    def _dates_after(self, row: int, count: int) -> pd.Index:
+        step, zone, dates = self.step, getattr(self.index, "tz", None), local(self.index)
+        start, counts = dates[row], np.arange(1, count + 1)
+        if step.unit == "trading day":
+            days = np.busday_offset(start.date(), counts, roll="backward", weekmask=step.weekmask)
+            stamps = pd.DatetimeIndex(days) + (start - start.normalize())
+        elif step.unit == "month":
+            day = 31 if dates.is_month_end.mean() > 0.5 else int(np.bincount(dates.day).argmax())
+            stamps = pd.DatetimeIndex(
+                [start + pd.DateOffset(months=int(n * step.size), day=day) for n in counts]
+            )
+        else:
+            offsets = pd.to_timedelta(np.rint(counts * step.size * 1e6), unit="us")
+            if zone and step.unit == "second":
+                return self.index[row] + offsets
+            stamps = start + offsets
+        if isinstance(self.index, pd.PeriodIndex):
+            return stamps.to_period(self.index.freq)
+        return stamps.tz_localize(zone, ambiguous=np.ones(count, bool), nonexistent="shift_forward")
+
+    def stored(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        """Plain numeric arrays, one entry a row, and attributes that JSON can hold. Times are in UTC."""
+        index, zone = self.index, getattr(self.index, "tz", None)
+        if zone is not None:
+            offset = zone.utcoffset(None)
+            name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+            zone = name or (offset.total_seconds() if offset is not None else _dateutil_name(zone))
+        plain = index.dtype.kind in "iuf"
+        dtype = index.dtype if isinstance(index, pd.PeriodIndex) else index.values.dtype
+        name = None if index.name is None else str(index.name)
+        attributes = {"name": name, "dtype": str(dtype), "zone": zone, "step": asdict(self.step)}
+        return {"stamps": index.to_numpy() if plain else index.asi8, "steps": self.steps}, attributes
+
+    @classmethod
+    def restored(cls, arrays: dict[str, np.ndarray], attributes: dict[str, Any]) -> "Timeline":
+        """The timeline that `stored` took apart."""
+        dtype, zone = pd.api.types.pandas_dtype(attributes["dtype"]), attributes["zone"]
+        if isinstance(dtype, pd.PeriodDtype):
+            index = pd.PeriodIndex.from_ordinals(arrays["stamps"], freq=dtype.freq)
+        else:
+            index = pd.Index(np.asarray(arrays["stamps"]).astype(dtype))
+        if zone is not None:
+            zone = zone if isinstance(zone, str) else timezone(timedelta(seconds=zone))
+            index = index.tz_localize("UTC").tz_convert(zone)
+        steps = np.asarray(arrays["steps"], np.int64)
+        return cls(index.rename(attributes["name"]), steps, Step(**attributes["step"]))
+
+
+def _dateutil_name(zone: Any) -> str | float:
+    """The name under which pandas finds a dateutil zone again; UTC for a zone that has none."""
+    return f"dateutil/{zone._filename}" if hasattr(zone, "_filename") else 0.0

@@ -1,0 +1,31 @@
+"""`causalgp check`."""
+
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from causalgp.cli.reading import Reading
+from causalgp.errors import InputError
+
+
+def check(
+    *files: Path, reading: Reading | None = None, json: Annotated[bool, Parameter(negative=())] = False
+) -> None:
+    """Show how files are read, and what is wrong with them.
+
+    Parameters
+    ----------
+    files
+        CSV, TSV or xlsx files. Several are joined on time.
+    json
+        Print the result as JSON.
+    """
+    from causalgp.tables.review import as_text, review
+
+    account = review(files, (reading or Reading()).options())
+    if text := dumps(account, indent=2) if json else as_text(account):
+        print(text)
+    if account["problem"]:
+        raise InputError(account["problem"])

@@ -1,0 +1,189 @@
+"""Finding the table in a file: its header, its rows and its dialect."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from causalgp.errors import InputError
+from causalgp.tables.limits import check_size
+from causalgp.tables.numbers import decimal_marks, is_missing, read_numbers
+from causalgp.tables.rows import SAMPLE, Rows, is_value, read_rows
+from causalgp.tables.write import unguarded
+
+_UNIT = re.compile(r"[(\[].*[)\]]|.*[°%].*|\w{1,3}/\w{1,3}|[kmcµ]?[smgVAWl]|h|min|[CK-]|units?|(?i:yyyy.*)")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table as text: `frame` has the header as columns, line numbers as index and "" for a blank."""
+
+    name: str
+    frame: pd.DataFrame
+    separator: str | None  # None for a workbook
+    decimal: str | None  # None where the file doesn't show it
+    header: int | None  # the header's line
+    sheet: str | None
+    empty: tuple[int, ...]  # lines under the header whose cells are all empty; they are not in `frame`
+    notes: tuple[str, ...]
+
+    def numbers(self, column: str, missing: Collection[str] = ()) -> pd.Series:
+        """A column as floats, NaN where it says "missing". Any other text is an error."""
+        texts = self.frame[column]
+        values, unread = read_numbers(texts, self.decimal, self.name, missing)
+        if unread.any():
+            line = texts.index[unread.argmax()]
+            raise InputError(
+                f"{self.name}, line {line}: {texts[line]!r} in {column!r} is not a number. "
+                "Correct or clear it."
+            )
+        return pd.Series(values, texts.index, name=column)
+
+
+def read_cells(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    expect: Collection[str] = (),
+) -> Cells:
+    """Read a CSV, TSV or workbook as text cells.
+
+    `header` is the header's line number, or 0 if there is none. Where some names are known, `expect` them:
+    the header is then the row that has most of them, and every row under it is kept.
+    """
+    path = Path(path)
+    if decimal not in (None, ".", ","):
+        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    rows, separator, sheet = read_rows(path, sheet)
+    head = dict(islice(((line, row) for line, row in rows.items() if row), SAMPLE))
+    if not head:
+        raise InputError(f"{path.name} is empty.")
+    if header and not rows.get(header):
+        raise InputError(f"{path.name} has nothing on line {header}, so that can't be the header.")
+    if header is None and not expect:
+        header, first = _find_header(head)
+    else:
+        header = _expected_header(head, expect, path.name) if header is None else header
+        first = header + 1
+    skipped = [line for line in head if line < first and line != header]
+    notes = [f"Skipped as titles or units: line {', '.join(map(str, skipped))}."] if skipped else []
+    names = rows.get(header, ())
+    body = {line: row for line, row in rows.items() if line >= first and row}
+    empty = tuple(line for line, row in rows.items() if line >= first and not row)
+    if names and not expect:
+        names = _aligned(names, body, path.name)
+    frame = _frame(names, body, path.name)
+    decimal = decimal or _decimal(frame, separator)
+    return Cells(path.name, frame, separator, decimal, header or None, sheet, empty, tuple(notes))
+
+
+def _expected_header(head: Rows, expect: Collection[str], name: str) -> int:
+    wanted = {word.casefold() for word in expect}
+    hits = {line: len(wanted & {_name(cell).casefold() for cell in row}) for line, row in head.items()}
+    if not any(hits.values()):
+        raise InputError(f"{name} has no header row. Add one with the names {', '.join(map(repr, expect))}.")
+    return max(hits, key=lambda line: hits[line])
+
+
+def _find_header(head: Rows) -> tuple[int, int]:
+    """The header's line (0 for none), and the first line of data."""
+    lines = list(head)
+    values = {line: {at for at, cell in enumerate(row) if is_value(cell)} for line, row in head.items()}
+    labels = {
+        line: {at for at, cell in enumerate(row) if not is_missing(cell)} - values[line]
+        for line, row in head.items()
+    }
+    lower = lines[len(lines) // 2 :]
+    value_count = Counter(at for line in lower for at in values[line])
+    label_count = Counter(at for line in lower for at in labels[line])
+    numeric = {at for at, count in value_count.items() if count > label_count[at]}
+    used = set(value_count) | set(label_count)
+
+    def is_data(line: int) -> bool:
+        lone = len(used) > 1 and sum(map(bool, head[line])) == 1 and len(head[line]) == 1
+        return not lone and len(values[line] & numeric) > len(labels[line] & numeric)
+
+    def distinct(line: int) -> int:
+        return len({cell for at, cell in enumerate(head[line]) if at in used and cell})
+
+    first = next(filter(is_data, lines), None)
+    if first is None:
+        return lines[0], lines[0] + 1
+    above = [line for line in lines if line < first and 2 * (distinct(line) + 1) > len(used)]
+    above = [line for line in above if distinct(line) > 1 or len(head[line]) >= len(used)]
+    if not above:
+        named = min(numeric) in labels[first] or _numbered(head[first])
+        return (first, first + 1) if named else (0, first)
+    header = max(above, key=lambda line: (distinct(line), not _is_units(head[line]), line))
+    # A row with any value in it is data, however odd: it must not be dropped as a row of units.
+    return header, next(line for line in lines if line > header and (values[line] & numeric or line == first))
+
+
+def _numbered(row: tuple[str, ...]) -> bool:
+    """Whether a row is a header of column numbers, as pandas writes for an array."""
+    cells = [cell for cell in row if cell]
+    return (
+        len(cells) > 1 and cells == [str(at) for at in range(len(cells))] and (len(cells) > 2 or not row[0])
+    )
+
+
+def _is_units(row: tuple[str, ...]) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in row) >= sum(map(bool, row))
+
+
+def _aligned(names: tuple[str, ...], body: Rows, name: str) -> tuple[str, ...]:
+    """The header, once sure that no stray separator has pushed a row's cells under the wrong names."""
+    width = len(names)
+    long = [line for line, row in body.items() if len(row) > width and any(map(_is_content, row[width:]))]
+    if long and [row[0] for row in body.values()] == [str(at + 1) for at in range(len(long))]:
+        return ("", *names)  # R writes no name over its row numbers
+    if long:
+        raise InputError(
+            f"{name}, line {long[0]}: {len(body[long[0]])} cells under {width} names. "
+            "Put quotes around cells that hold the separator, or name every column."
+        )
+    return names
+
+
+def _is_content(cell: str) -> bool:
+    return bool(cell.strip(",;"))
+
+
+def _name(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", unguarded(cell)).split())
+
+
+def _frame(names: tuple[str, ...], body: Rows, name: str) -> pd.DataFrame:
+    width = max(len(names), max(map(len, body.values()), default=0))
+    check_size(len(body), width, name)
+    blanks = ("",) * width
+    grid = np.array([row + blanks[len(row) :] for row in body.values()], object).reshape(len(body), width)
+    columns: dict[str, np.ndarray] = {}
+    for at, cell in enumerate(names + blanks[len(names) :]):
+        texts = grid[:, at]
+        if not _is_content(cell) and not any(map(_is_content, texts)):
+            continue
+        label = _name(cell) or f"column {at + 1}"
+        if label in columns:
+            raise InputError(f"{name} has two columns named {label!r}. Rename one.")
+        columns[label] = np.array(list(map(unguarded, texts)), object) if "'" in "".join(texts) else texts
+    return pd.DataFrame(columns, pd.Index(list(body), dtype=int, name="line"), dtype=object)
+
+
+def _decimal(frame: pd.DataFrame, separator: str | None) -> str | None:
+    sample = frame.iloc[:: max(1, frame.size // 3000)]
+    marks = decimal_marks(sample.to_numpy().ravel())
+    if len(marks) == 1:
+        return marks.pop()
+    # Without proof a point is a decimal point, except among semicolons, which go with decimal commas.
+    commas = any("," in text and is_value(text) for text in sample.to_numpy().ravel())
+    return None if marks or commas or separator == ";" else "."

@@ -1,0 +1,80 @@
+"""Any table as a DataFrame with named columns and its time as the index."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalgp.errors import InputError, unknown_name
+from causalgp.tables.coding import with_numbers
+from causalgp.tables.dates import from_numbers
+from causalgp.tables.limits import check_size
+from causalgp.tables.stamps import is_text, stamps_of, time_columns
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A table of a permitted size whose column names are distinct strings."""
+    if isinstance(data, str | bytes) or hasattr(data, "__fspath__"):
+        raise InputError(f"Expected a table, not {data!r}. Read a file with read_table first.")
+    shape = getattr(data, "shape", ())
+    if len(shape) > 2:
+        raise InputError(f"The array has the shape {shape}. Give one row per time and one column per series.")
+    if len(shape) == 2:
+        check_size(*shape)
+    try:
+        frame = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"This is not a table ({error}). Give a DataFrame or a 2-D array.") from None
+    check_size(*frame.shape)
+    if frame.empty:
+        raise InputError("The table is empty.")
+    frame.attrs = dict(data.attrs) if isinstance(data, pd.DataFrame) else {}
+    names = pd.Index([" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame])
+    if names.has_duplicates:
+        raise InputError(f"Two columns are named {names[names.duplicated()][0]!r}. Rename one.")
+    frame.columns = names
+    return frame.reset_index() if isinstance(frame.index, pd.MultiIndex) else frame
+
+
+def timed_frame(data: Any) -> tuple[pd.DataFrame, list[str]]:
+    """A table indexed by time, in its own row order, and notes on where the time was found."""
+    frame = as_frame(data)
+    index, notes = frame.index, list(frame.attrs.get("notes", ()))
+    if is_text(index):
+        labels = with_numbers(pd.DataFrame({"time": index.astype(object)}))
+        if not is_text(labels["time"]) or time_columns(labels):
+            frame.index = stamps_of(labels, ["time"]).rename(index.name)
+        else:
+            frame.index = pd.RangeIndex(len(frame))
+            notes.append("The index holds labels, not times, and is not used.")
+    elif index.dtype.kind in "iuf" and index.name is not None:
+        frame.index = from_numbers(pd.Index(index.to_numpy(), name=index.name))
+    frame = with_numbers(frame)
+    if frame.index.dtype.kind in "iu" and frame.index.name is None and (names := time_columns(frame)):
+        frame = frame.drop(columns=names).set_axis(stamps_of(frame, names))
+        notes.append(f"The time is taken from {' and '.join(map(repr, names))}.")
+    if frame.index.hasnans:
+        undated = frame.index.isna()
+        if (lost := undated & frame.notna().any(axis=1).to_numpy()).any():
+            raise InputError(f"Row {lost.argmax() + 1} has no readable time. Correct or remove it.")
+        frame = frame[~undated]
+    return frame, notes
+
+
+def split_groups(data: Any, group: str) -> dict[str, pd.DataFrame]:
+    """Each subject's rows by its name, in order of appearance, without the column that names them."""
+    frame, group = as_frame(data), str(group)
+    if group not in frame and frame.index.name == group:
+        frame = frame.reset_index()
+    if group not in frame:
+        raise unknown_name(group, frame.columns, "group")
+    if frame[group].hasnans:
+        row = int(np.argmax(frame[group].isna())) + 1
+        raise InputError(f"Row {row} has no value in {group!r}. Fill it in or remove the row.")
+    numbered = frame.index.name is None and frame.index.dtype.kind in "iu" and frame.index.is_unique
+    parts = {}
+    for subject, part in frame.groupby(group, sort=False, observed=True):
+        name = str(int(subject) if isinstance(subject, float) and subject % 1 == 0 else subject)
+        part = part.drop(columns=group)
+        parts[name] = part.sort_index().reset_index(drop=True) if numbered else part
+    return parts

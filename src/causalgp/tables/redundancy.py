@@ -1,0 +1,97 @@
+"""Columns that say nothing of their own."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+_EXACT = 1e-5  # relative to a column's spread; leaves room for single precision
+
+
+def unusable(columns: dict[str, np.ndarray], drivers: Collection[str]) -> dict[str, str]:
+    """Why each empty, constant or exactly collinear column is left out. The columns' order doesn't matter."""
+    reasons, ranks = {}, {}
+    for name, column in columns.items():
+        values = column[~np.isnan(column)]
+        if not len(values):
+            reasons[name] = "it is empty"
+        elif np.ptp(values) <= 1e-14 * abs(values[0]):
+            reasons[name] = f"it is always {values[0]:g}"
+        elif len(values) > 10 and abs(values[-1] - values[0]) == len(values) - 1 == np.sum(
+            np.abs(np.diff(values)) == 1
+        ):
+            reasons[name] = "it only counts the rows"
+        else:
+            # Of a collinear set the last goes: the emptiest, or else the widest, which a total usually is.
+            ranks[name] = (-len(values), name not in drivers, float(f"{values.std():.9g}"), name)
+    ranked = {name: columns[name] for name in sorted(ranks, key=lambda name: ranks[name])}
+    return reasons | _collinear(ranked)
+
+
+def _collinear(columns: dict[str, np.ndarray]) -> dict[str, str]:
+    """Propose relations from a sample of shared rows by Gram-Schmidt, and confirm them on all rows."""
+    names: list[str] = []
+    shared = np.array(True)
+    for name, column in columns.items():
+        both = shared & ~np.isnan(column)
+        if both.sum() >= len(names) + 6:
+            names.append(name)
+            shared = both
+    reasons: dict[str, str] = {}
+    if len(names) > 1:
+        rows = np.flatnonzero(shared)
+        if len(rows) > 2000:
+            rows = np.random.default_rng(0).choice(rows, 2000)
+        sample = np.array([columns[name][rows] for name in names])
+        sample -= sample.mean(axis=1, keepdims=True)
+        sample /= np.maximum(np.linalg.norm(sample, axis=1, keepdims=True), 1e-300)
+        basis = np.empty_like(sample)
+        kept: list[int] = []
+        for at, name in enumerate(names):
+            known = basis[: len(kept)]
+            rest = sample[at] - (known @ sample[at]) @ known
+            rest -= (known @ rest) @ known
+            if (size := np.linalg.norm(rest)) > _EXACT:
+                basis[len(kept)] = rest / size
+                kept.append(at)
+            elif kept:
+                weights = np.linalg.solve(known @ sample[kept].T, known @ sample[at])
+                parts = sorted(names[other] for other, weight in zip(kept, weights) if abs(weight) > _EXACT)
+                if parts and _is_exact(columns[name], [columns[part] for part in parts]):
+                    reasons[name] = f"it is an exact linear function of {', '.join(map(repr, parts))}"
+    return reasons
+
+
+def _is_exact(column: np.ndarray, parts: list[np.ndarray]) -> bool:
+    table = np.column_stack([column, *parts])
+    table = table[~np.isnan(table).any(axis=1)]
+    # A typical deviation, not the variance: one shared spike must not pass for a relation.
+    deviations = np.abs(table[:, 0] - np.median(table[:, 0]))
+    table -= table.mean(axis=0)
+    causes = table[:, 1:] / np.abs(table[:, 1:]).max(axis=0)
+    errors = table[:, 0] - causes @ np.linalg.lstsq(causes, table[:, 0], rcond=None)[0]
+    return bool(np.sqrt(np.mean(errors**2)) < 2 * _EXACT * np.median(deviations[deviations > 0]))
+
+
+def curved_twins(columns: dict[str, np.ndarray]) -> list[tuple[str, str]]:
+    """Pairs in which the first column is a curved function of the second, such as its log or its square."""
+    names = sorted(columns)
+    rows = np.unique(np.linspace(0, len(columns[names[0]]) - 1, 200).astype(int))
+    sample = np.column_stack([columns[name][rows] for name in names])
+    jumpy = _turns(sample) >= 10  # series that only trend are functions of each other by accident
+    pairs: list[tuple[str, str]] = []
+    for at in np.flatnonzero(jumpy):
+        order = np.argsort(sample[:, at])
+        order = order[~np.isnan(sample[order, at])]
+        moves = np.diff(sample[order], axis=0)
+        smooth = jumpy & (_turns(sample[order]) <= 1) & ((np.abs(moves) > 0).sum(axis=0) >= 30)
+        found = (names[other] for other in np.flatnonzero(smooth) if other != at)
+        pairs += [(name, names[at]) for name in found if (names[at], name) not in pairs]
+    return pairs
+
+
+def _turns(table: np.ndarray) -> np.ndarray:
+    """How often each column changes direction, passing over ties and blanks."""
+    signs = np.sign(np.nan_to_num(np.diff(table, axis=0)))
+    latest = np.maximum.accumulate(np.where(signs != 0, np.arange(len(signs))[:, None], 0), axis=0)
+    signs = np.take_along_axis(signs, latest, axis=0)
+    return (signs[1:] * signs[:-1] < 0).sum(axis=0)

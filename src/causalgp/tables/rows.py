@@ -1,0 +1,122 @@
+"""A file's rows as text, before anything is known about what they mean."""
+
+import csv
+import io
+import re
+from itertools import chain, islice
+from pathlib import Path
+
+import charset_normalizer
+from python_calamine import CalamineError, CalamineWorkbook
+
+from causalgp.errors import InputError, unknown_name
+from causalgp.tables.limits import MAX_BYTES, check_size
+from causalgp.tables.numbers import readings
+
+Rows = dict[int, tuple[str, ...]]  # by line number; a row of empty cells is (), and an empty line is left out
+
+SAMPLE = 300  # rows that decide a file's layout
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_STAMP = re.compile(
+    rf"(?=.*\d)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:\d|{_MONTH}|q[1-4][ -])"
+    rf"(?:[\d\s./:+-]|{_MONTH}|, |[tzqmw]|[ap]m|utc|gmt)+(?:,\d{{3}})?",
+    re.IGNORECASE,
+)
+_END = "\0end"
+
+
+def is_value(text: str) -> bool:
+    """Whether a cell looks like a number, a date or a time, as opposed to a label."""
+    return len(text) < 60 and bool(readings(text)[0] or _STAMP.fullmatch(text))
+
+
+def read_rows(path: Path, sheet: str | None) -> tuple[Rows, str | None, str | None]:
+    """A file's rows, its separator (None for a workbook) and the sheet that was read."""
+    if not path.is_file():
+        raise InputError(f"There is no file {str(path)!r}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path.name} is over the limit of {MAX_BYTES // 10**6:,} MB. Export a part of it.")
+    if path.suffix.lower() in _WORKBOOKS:
+        rows, name = _workbook_rows(path, sheet)
+        return rows, None, name
+    raw = path.read_bytes()
+    check_size(max(raw.count(b"\n"), raw.count(b"\r")) - 1, 1, path.name)
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None:
+        raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
+    text = str(decoded)
+    try:
+        separator = _separator(text)
+        return _text_rows(text, separator, path.name), separator, None
+    except csv.Error as error:
+        raise InputError(f"{path.name} is not a table ({error}). Look for an unclosed quote.") from None
+
+
+def _separator(text: str) -> str:
+    """The separator under which most of the text falls into numbers and dates."""
+    if declared := re.match(r'"?sep=(.)"?\s', text):
+        return declared[1]
+    lines = list(islice(io.StringIO(text[:300_000], newline=""), SAMPLE))
+
+    def score(separator: str) -> tuple[int, int]:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        cells = [cell.strip() for row in rows if len(row) > 1 for cell in row]
+        return sum(len(cell) for cell in cells if is_value(cell)), len(cells)
+
+    scores = {separator: score(separator) for separator in ",;\t|"}
+    best = max(scores, key=lambda separator: scores[separator])
+    if not scores[best][0] and score(" ")[0] > sum(map(len, lines)) / 3:
+        return " "
+    lone_decimals = all(re.fullmatch(r"(-?\d+(,\d+)?)?", line.strip()) for line in lines[1:])
+    return ";" if best == "," and lone_decimals and lines[1:] and "," not in lines[0] else best
+
+
+def _text_rows(text: str, separator: str, name: str) -> Rows:
+    # A quote that is never closed swallows the end marker, and so shows itself.
+    lines = chain(io.StringIO(text, newline=""), [_END])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: Rows = {}
+    line, length = 1, text.count("\n")
+    for row in reader:
+        cells = tuple(map(str.strip, row))
+        if any(cells):
+            rows[line] = cells
+            if len(rows) <= SAMPLE:
+                check_size(length - 1, len(cells) - cells.count(""), name)
+        elif len(cells) > 1:
+            rows[line] = ()
+        line = reader.line_num + 1
+    line, last = rows.popitem()
+    if last != (_END,):
+        raise InputError(f"{name}, line {line}: a quote is opened and never closed. Close or remove it.")
+    return rows
+
+
+def _workbook_rows(path: Path, sheet: str | None) -> tuple[Rows, str]:
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            if sheet is not None and sheet not in book.sheet_names:
+                raise unknown_name(sheet, book.sheet_names, f"the sheets of {path.name}")
+            sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+            chosen = max(sheets, key=lambda each: each.height)
+            # Cover sheets and notes are short; two real tables are for the user to choose between.
+            tables = [each.name for each in sheets if each.width > 1 and each.height > chosen.height / 2]
+            if len(tables) > 1:
+                raise InputError(
+                    f"{path.name} has tables on the sheets {', '.join(map(repr, tables))}. "
+                    "Name the one to read (sheet=, --sheet)."
+                )
+            check_size(chosen.height - 1, chosen.width, path.name)
+            first = chosen.start[0] + 1 if chosen.start else 1
+            rows = (tuple(map(_cell_text, row)) for row in chosen.to_python())
+            return {line: row if any(row) else () for line, row in enumerate(rows, first)}, chosen.name
+    except CalamineError as error:
+        raise InputError(f"{path.name} is not a readable workbook ({error}). Save it again.") from None
+
+
+def _cell_text(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value).strip()
+    text = repr(value).removesuffix(".0")
+    return text + "0" if text[-4:-3] == "." and "e" not in text else text  # 1.2340 can't be thousands

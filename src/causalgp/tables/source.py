@@ -1,0 +1,136 @@
+"""One file as numbers and words under time stamps."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from causalgp.errors import InputError
+from causalgp.tables.cells import Cells
+from causalgp.tables.coding import typed
+from causalgp.tables.dates import in_zone
+from causalgp.tables.faults import check_values, merge_repeats, stacked_by
+from causalgp.tables.options import Options
+from causalgp.tables.rows import is_value
+from causalgp.tables.stamps import is_text, stamps_of, time_columns
+
+_TOTALS = re.compile(r"(?i)(grand )?(totals?|sum|summe|mean|average|avg|min|max|count):?")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's series, oldest first, and what was done to get them."""
+
+    frame: pd.DataFrame
+    time: tuple[str, ...]  # the columns that held the time
+    notes: tuple[str, ...]
+
+
+def read_source(cells: Cells, wanted: Sequence[str], options: Options) -> Source:
+    """Turn a file's cells into the `wanted` series, checking the times and the values."""
+    texts, notes = _data_rows(cells)
+    where = f"{cells.name}: "
+    frame, time = _typed(texts, cells, wanted, options)
+    stamps = _stamps(frame, time, cells, options)
+    frame = _masked(frame[[name for name in frame if name in wanted and name not in time]], options)
+    check_values(frame, options.keep, where, "on line")
+    lines = frame.index
+    frame = frame.set_axis(stamps)
+    group = options.group if options.group in frame else stacked_by(frame)
+    subjects = pd.factorize(frame[group])[0] if group else np.zeros(len(frame))
+    parts = [
+        _in_order(frame.iloc[rows], lines[rows], options, where)
+        for rows in pd.Series(subjects).groupby(subjects).indices.values()
+    ]
+    if merged := len(frame) - sum(map(len, parts)):
+        notes.append(f"Merged {merged:,} repeated rows.")
+    return Source(pd.concat(parts), tuple(time), (*cells.notes, *notes))
+
+
+def _typed(
+    texts: pd.DataFrame, cells: Cells, wanted: Sequence[str], options: Options
+) -> tuple[pd.DataFrame, list[str]]:
+    """Each column as numbers or text, and the names of those that hold the time."""
+    words = [mark for mark in options.missing if isinstance(mark, str)]
+    columns, faults = {}, {}
+    for name, column in texts.items():
+        columns[name] = column.where(column != "", None)
+        try:
+            if name != options.group:
+                columns[name] = typed(column, cells.decimal, cells.name, words)
+        except InputError as error:
+            faults[name] = error  # harmless in a column that isn't used
+    frame = pd.DataFrame(columns)
+    time = time_columns(frame.drop(columns=options.group or [], errors="ignore"), options.time)
+    for name, fault in faults.items():
+        if name in wanted or name in time:
+            raise fault
+    return frame, time
+
+
+def _data_rows(cells: Cells) -> tuple[pd.DataFrame, list[str]]:
+    """The rows without repeats of the header, and without totals and remarks under the table."""
+    texts = cells.frame
+    names, grid = list(texts), texts.to_numpy()
+    keep = (grid != "").any(axis=1)
+    skipped = np.zeros(len(texts), bool)
+    for row in np.flatnonzero(grid[:, -1] == names[-1]) if names else ():
+        skipped[row] = list(grid[row, 1:]) == names[1:]
+    rows = np.flatnonzero(keep)
+    stamped = len(rows) > 0 and is_value(grid[rows[0], 0])
+    for row in rows[:0:-1][:30]:
+        first, filled = grid[row, 0], [cell for cell in grid[row] if cell]
+        total = _TOTALS.fullmatch(filled[0]) and (stamped or first not in grid[:row, 0])
+        remark = len(names) > 1 and len(filled) < max(3, len(names) / 2) and not any(map(is_value, filled))
+        if not (total or (remark and stamped and " " in " ".join(filled))):
+            break
+        skipped[row] = True
+    if not (keep & ~skipped).any():
+        raise InputError(f"{cells.name} has a header but no rows of data.")
+    lines = ", ".join(map(str, texts.index[skipped][:10]))
+    notes = [f"Skipped as totals, remarks or repeated headers: line {lines}."] if lines else []
+    return texts[keep & ~skipped], notes
+
+
+def _stamps(frame: pd.DataFrame, time: Sequence[str], cells: Cells, options: Options) -> pd.Index:
+    if not time:
+        # Without a time column, a row of empty cells is a step at which nothing was recorded.
+        gaps = np.searchsorted(cells.empty, frame.index)
+        return pd.Index(np.arange(len(frame)) + gaps - gaps[0])
+    try:
+        stamps = stamps_of(frame, time, options.dayfirst)
+    except InputError as error:
+        raise InputError(f"{cells.name}: {error}") from None
+    if stamps.hasnans:
+        line = frame.index[stamps.isna().argmax()]
+        text = " ".join(cells.frame.loc[line, list(time)]).strip()
+        fault = f"{text!r} in {time[0]!r} is not a time" if text else f"{time[0]!r} is blank"
+        raise InputError(
+            f"{cells.name}, line {line}: {fault}. Correct it (2024-03-31 14:00 always works) or remove "
+            "the row; or check the time column (time=, --time) "
+            "and the order of day and month (dayfirst=, --dayfirst)."
+        )
+    return stamps
+
+
+def _masked(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Blanks in place of the numbers that stand for "missing"."""
+    codes = []
+    for mark in options.missing:
+        with suppress(ValueError):
+            codes.append(float(str(mark).replace(",", ".")))
+    columns = {name: each if is_text(each) else each.mask(each.isin(codes)) for name, each in frame.items()}
+    return pd.DataFrame(columns, frame.index)
+
+
+def _in_order(frame: pd.DataFrame, lines: pd.Index, options: Options, where: str) -> pd.DataFrame:
+    if options.timezone:
+        frame = frame.set_axis(in_zone(frame.index, options.timezone))
+    if options.resample is None:
+        frame = merge_repeats(frame, lines, where)
+    elif frame.index[0] > frame.index[-1]:
+        frame = frame[::-1]
+    return frame.sort_index(kind="stable")

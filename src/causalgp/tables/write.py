@@ -1,0 +1,51 @@
+"""Writing tables that spreadsheets open rightly and safely."""
+
+import csv
+import os
+import re
+
+import numpy as np
+import pandas as pd
+
+from causalgp.files import atomic
+
+_FORMULA = re.compile(r"['\s]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+
+
+def write_csv(
+    frame: pd.DataFrame, path: str | os.PathLike[str], *, separator: str = ",", decimal: str = "."
+) -> None:
+    """Write a table's columns (not its index), all or nothing, with floats in full precision.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_cells` takes off.
+    """
+    # The byte-order mark is how Excel recognises UTF-8.
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerow(_guarded(str(name)) for name in frame.columns)
+        for start in range(0, len(frame), 100_000):
+            part = frame.iloc[start : start + 100_000]
+            writer.writerows(zip(*(_texts(column, separator, decimal) for _, column in part.items())))
+
+
+def unguarded(text: str) -> str:
+    """Text as it was before it was guarded against being run as a formula."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _guarded(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def _texts(column: pd.Series, separator: str, decimal: str) -> list[str]:
+    def text(value: object) -> str:
+        if not isinstance(value, float | np.floating):
+            return _guarded(str(value))
+        written = str(value)
+        if (separator, decimal) != (",", ".") and written[-4:-3] == "." and "e" not in written:
+            written += "0"  # 1,2340 can't be taken for thousands
+        return written.replace(".", decimal)
+
+    values = column.astype(str) if column.dtype.kind == "M" else column
+    return ["" if blank else text(value) for value, blank in zip(values.tolist(), column.isna().tolist())]
