@@ -4,6 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from causalgp.decision.advice import Recommendation as Recommendation
+    from causalgp.decision.effects import Effect as Effect
+    from causalgp.decision.effects import effect as effect
+    from causalgp.decision.levers import Constraint as Constraint
+    from causalgp.decision.levers import Lever as Lever
+    from causalgp.decision.levers import Limit as Limit
+    from causalgp.decision.levers import Observing as Observing
+    from causalgp.decision.study import Study as Study
+    from causalgp.decision.trial import Trial as Trial
+    from causalgp.discovery.api import discover as discover
+    from causalgp.discovery.result import Discovery as Discovery
+    from causalgp.discovery.result import load as load
     from causalgp.errors import InputError as InputError
     from causalgp.graph.causal_graph import CausalGraph as CausalGraph
     from causalgp.tables.read import read_table as read_table
@@ -11,6 +23,18 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command line starts at once.
 _HOMES = {
     "InputError": "errors",
+    "Study": "decision.study",
+    "effect": "decision.effects",
+    "Effect": "decision.effects",
+    "Recommendation": "decision.advice",
+    "Trial": "decision.trial",
+    "Lever": "decision.levers",
+    "Constraint": "decision.levers",
+    "Limit": "decision.levers",
+    "Observing": "decision.levers",
+    "discover": "discovery.api",
+    "Discovery": "discovery.result",
+    "load": "discovery.result",
     "CausalGraph": "graph.causal_graph",
     "read_table": "tables.read",
 }

@@ -1,0 +1,110 @@
+"""The series in standard units, as targets and as lagged regressors."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from causalgp.discovery.terms import Term, Windows, in_force
+from causalgp.gp.cycles import find_cycles
+from causalgp.gp.varying import Target
+from causalgp.tables.panel import Panel
+
+MOST_SHARED_CYCLES = 16
+
+
+@dataclass(frozen=True)
+class Series:
+    """One column in standard units: (value - centre) / unit."""
+
+    centre: float
+    unit: float
+    filled: np.ndarray  # blanks hold the last value, faded; no equation is ever fitted to those
+    present: np.ndarray
+    innovation: float  # the spread of what its last value doesn't predict
+    sticky: bool  # it often repeats itself, so its rare moves are signal and not outliers
+    cycles: list[tuple[float, float]]  # frequency and height of each spectral line
+
+
+def standardise(panel: Panel, column: int) -> Series:
+    raw, steps = panel.values[:, column], panel.timeline.steps
+    present = ~np.isnan(raw)
+    # The median leaves a valve that is mostly shut at exactly zero, where it can teach nothing.
+    low, centre, high = np.quantile(raw[present], [0.01, 0.5, 0.99])
+    unit = float(np.clip(raw[present], low, high).std()) if high > low else float(raw[present].std())
+    values, before = (raw - centre) / unit, (panel.lagged(column, 1) - centre) / unit
+    pairs = present & ~np.isnan(before)
+    now, last = np.clip(values[pairs], -5, 5), np.clip(before[pairs], -5, 5)
+    memory = float(np.clip(now @ last / (last @ last + 1e-9), -1, 1))
+    news = now - memory * last
+    source = np.maximum.accumulate(np.where(present, np.arange(len(raw)), 0))
+    filled = np.nan_to_num(values[source] * max(memory, 0) ** (steps - steps[source]))
+    innovation = float(np.clip(news.std(), 1e-3, 1)) if len(news) > 1 else 1.0
+    sticky = panel.names[column] in panel.drivers or (values == before).sum() > pairs.sum() / 3
+    return Series(
+        float(centre), unit, filled, present, innovation, bool(sticky), find_cycles(steps[pairs], news)
+    )
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the equations are fitted to."""
+
+    steps: np.ndarray
+    series: dict[str, Series]  # in an order that the data fix, so that the columns' order can't matter
+    robust: bool = True
+    windows: Windows = field(default_factory=dict)
+    hidden: np.ndarray | None = None  # rows that no equation may use, for cross-validation
+
+    @classmethod
+    def of(cls, panel: Panel, robust: bool = True, cycles: bool = True) -> "Design":
+        series = {name: standardise(panel, i) for i, name in enumerate(panel.names)}
+        if not cycles:
+            series = {name: replace(one, cycles=[]) for name, one in series.items()}
+        names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))
+        return cls(panel.timeline.steps, {name: series[name] for name in names}, robust)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.series)
+
+    @cached_property
+    def frequencies(self) -> dict[float, set[str]]:
+        """Every cycle in the data, and the series in which it shows. It may be hidden in the others."""
+        lines = [(height, f, name) for name, one in self.series.items() for f, height in one.cycles]
+        merged: dict[float, set[str]] = {}
+        for _, frequency, name in sorted(lines, reverse=True):
+            same = next((f for f in merged if abs(f - frequency) * self.steps[-1] < 1), frequency)
+            merged.setdefault(same, set()).add(name)
+        return merged
+
+    def cycles_for(self, name: str) -> list[float]:
+        """The frequencies to try in one equation: its own, and the strongest of the others'."""
+        return [
+            f
+            for i, (f, seen) in enumerate(self.frequencies.items())
+            if name in seen or i < MOST_SHARED_CYCLES
+        ]
+
+    def target(self, name: str) -> Target:
+        one = self.series[name]
+        present = one.present if self.hidden is None else one.present & ~self.hidden
+        return Target(one.filled, present, self.steps, self.robust and not one.sticky)
+
+    @cached_property
+    def _sources(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def regressor(self, term: Term, effect: str) -> tuple[np.ndarray, np.ndarray]:
+        """The term's value on each row, and whether that was measured."""
+        one = self.series[term.cause]
+        if term.lag:
+            if term.lag not in self._sources:
+                source = np.searchsorted(self.steps, self.steps - term.lag, side="right").clip(1) - 1
+                self._sources[term.lag] = source, self.steps[source] == self.steps - term.lag
+            source, exact = self._sources[term.lag]
+            return one.filled[source], one.present[source] & exact
+        if (term.cause, effect) not in self.windows:
+            return one.filled, one.present
+        acts = in_force(self.windows, term, effect, self.steps)
+        return one.filled * acts, one.present | ~acts

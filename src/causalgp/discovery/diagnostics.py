@@ -1,0 +1,83 @@
+"""Checking fitted equations: is what they leave independent of their causes, and of its own past?"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.terms import Equation, Term, on_rows
+from causalgp.gp.hsic import hsic, kernel_features, normal_scores
+
+LEVEL = 0.01  # a check fails below this p-value
+MOST_ROWS = 20_000  # beyond this a test only gains the power to see flaws too small to matter
+
+
+def _spread_out(rows: np.ndarray) -> np.ndarray:
+    used = np.flatnonzero(rows)
+    return used[:: -(-len(used) // MOST_ROWS) or 1]
+
+
+def independence(noise: np.ndarray, others: list[np.ndarray], jointly: bool = False) -> float:
+    """The HSIC p-value of `noise` against each of `others`, Bonferroni-corrected. NaN marks a blank."""
+    rows = _spread_out(~np.isnan([noise, *others]).any(axis=0))
+    if not others or len(rows) < 10:
+        return 1.0
+    own, *scores = (normal_scores(values[rows])[:, None] for values in (noise, *others))
+    if jointly and len(scores) > 1:
+        scores.append(np.hstack(scores))
+    features = kernel_features(own)
+    return min(1.0, len(scores) * min(hsic(features, kernel_features(each))[1] for each in scores))
+
+
+def measured(design: Design, term: Term, effect: str) -> np.ndarray:
+    values, present = design.regressor(term, effect)
+    return np.where(present, values, np.nan)
+
+
+def _scores(values: np.ndarray) -> np.ndarray:
+    """Normal scores, zero where blank."""
+    rows = ~np.isnan(values)
+    return np.nan_to_num(on_rows(normal_scores(values[rows]), rows))
+
+
+def _bends(values: np.ndarray) -> list[np.ndarray]:
+    """The quadratic and cubic shapes of a cause that a straight line misses."""
+    z = _scores(values)
+    return [z**2 - (z**2).mean(), z**3 - z * (z**4).sum() / max(z @ z, 1e-9)]
+
+
+def _autocorrelation(shocks: np.ndarray, steps: np.ndarray) -> tuple[float, float]:
+    """At lag 1, and the Box-Pierce p-value over the first ten lags."""
+    values, statistics = np.nan_to_num(shocks).clip(-4, 4), []
+    values = np.where(np.isnan(shocks), 0, values - values[~np.isnan(shocks)].mean())
+    for lag in range(1, min(11, len(values) // 4)):
+        products = values[lag:] * values[:-lag] * (steps[lag:] - steps[:-lag] == lag)
+        statistics.append((products.sum(), products @ products + 1e-12))
+    total = sum(value**2 / variance for value, variance in statistics)
+    return float(statistics[0][0] / (values @ values + 1e-12)), float(chdtrc(len(statistics), total))
+
+
+def check(design: Design, equations: Mapping[str, Equation]) -> pd.DataFrame:
+    """For each variable: rows used, and the p-values of its checks."""
+    rows, table = _spread_out(np.ones(len(design.steps), dtype=bool)), {}
+    shocks = {name: equation.shocks for name, equation in equations.items()}
+    # A cause that only acts through a bend is in no linear equation, so every series is tried.
+    last = [bend for name in equations for bend in _bends(measured(design, Term(name, 1), name)[rows])]
+    now = np.array([_bends(shocks[name][rows]) for name in equations])
+    for i, (name, equation) in enumerate(equations.items()):
+        causes = [measured(design, term, name) for term in equation.mechanism.terms]
+        others = np.delete(now, i, axis=0).reshape(-1, len(rows))
+        bends = np.array([*last, *others, *(bend for cause in causes for bend in _bends(cause[rows]))])
+        noise = _scores(shocks[name][rows])
+        strongest = ((bends @ noise) ** 2 / (bends**2 @ noise**2 + 1e-9)).max()
+        autocorrelation, autocorrelation_p = _autocorrelation(shocks[name], design.steps)
+        table[name] = {
+            "rows": int((~np.isnan(shocks[name])).sum()),
+            "hsic_p": independence(shocks[name], causes, jointly=True),
+            "autocorrelation": autocorrelation,
+            "autocorrelation_p": autocorrelation_p,
+            "nonlinearity_p": min(1.0, len(bends) * float(chdtrc(1, strongest))),
+        }
+    return pd.DataFrame.from_dict(table, orient="index").rename_axis("variable")

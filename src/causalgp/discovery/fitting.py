@@ -1,0 +1,70 @@
+"""Fitting one record."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.diagnostics import check
+from causalgp.discovery.families import family_of
+from causalgp.discovery.result import Discovery
+from causalgp.discovery.rules import Rules, rules_for
+from causalgp.discovery.search import Search
+from causalgp.discovery.settings import Settings
+from causalgp.discovery.terms import Equation, Structure, Term
+from causalgp.discovery.workers import Workers
+from causalgp.errors import InputError
+from causalgp.tables.panel import Panel
+
+LEAST_ROWS = 20
+
+
+def design_of(panel: Panel, settings: Settings) -> Design:
+    return Design.of(panel, settings.noise == "robust", settings.cycles)
+
+
+def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Discovery:
+    rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
+    _refuse_short(panel, rules)
+    # The matrices are small: threads inside BLAS only get in each other's way.
+    with threadpool_limits(1, "blas"):
+        search = Search(family, design_of(panel, settings), rules, workers)
+        _refuse_unfittable(search)
+        fits, structure = search.run()
+        equations = family(search.design).finish(fits)
+        return assemble(panel, settings, search.design, equations, structure)
+
+
+def assemble(
+    panel: Panel, settings: Settings, design: Design, equations: dict[str, Equation], structure: Structure
+) -> Discovery:
+    scales = {name: (design.series[name].centre, design.series[name].unit) for name in panel.names}
+    checks = check(design, equations).loc[list(panel.names)]
+    return Discovery(
+        panel, settings, scales, {name: equations[name] for name in panel.names}, structure, checks
+    )
+
+
+def _refuse_short(panel: Panel, rules: Rules) -> None:
+    lags = 1 if rules.lags is None else rules.lags
+    terms = len(panel.names) * max(lags, 1) + 1
+    for column, name in enumerate(panel.names):
+        steps = panel.timeline.steps[~np.isnan(panel.values[:, column])]
+        usable = int((steps[lags:] - steps[: max(len(steps) - lags, 0)] == lags).sum())
+        if usable < max(LEAST_ROWS, terms + 1):
+            raise InputError(
+                f"{name!r} has {usable} usable rows for {terms} terms ({len(panel.names)} series at "
+                f"{lags} lag{'s' * (lags != 1)}, and the level), and needs {max(LEAST_ROWS, terms + 1)}. "
+                "Give more rows, fewer lags or fewer columns, or a longer step if it is measured less often."
+            )
+
+
+def _refuse_unfittable(search: Search) -> None:
+    for name in search.design.names:
+        required: set[Term] = search.rules.requires(name, search.candidates.lags)
+        masks = [search.design.regressor(term, name)[1] for term in required]
+        usable = int(np.all([search.design.series[name].present, *masks], axis=0).sum())
+        if usable < LEAST_ROWS + len(required) and required:
+            raise InputError(
+                f"Only {usable} rows hold {name!r} together with its {len(required)} required causes. "
+                "Require fewer, or give more rows."
+            )

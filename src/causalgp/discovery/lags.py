@@ -1,0 +1,80 @@
+"""Which lags to try in each equation, and how likely each is beforehand."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.rules import Rules
+from causalgp.discovery.terms import Fit, Term
+
+NEAR = 2  # lags that are always tried
+FARTHEST = 60  # the longest delay that is looked for unasked
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Turns terms into the candidates of an equation: in a fixed order, by the rules, with prior odds."""
+
+    names: list[str]
+    rules: Rules
+    density: tuple[float, float]  # the prior chance of an edge between two series, at lag 0 and at lag 1
+    lags: int = 1  # up to which "every lag" in a required edge reaches
+
+    @classmethod
+    def sparse(cls, names: list[str], rules: Rules) -> "Candidates":
+        chance = min(0.2, 1 / len(names))
+        return cls(names, rules, (chance, chance), 1 if rules.lags is None else rules.lags)
+
+    def learned(self, fits: Mapping[str, Fit]) -> "Candidates":
+        """With the share of edges that these fits show, the first guess counting as two edges."""
+        pairs, terms = (
+            len(self.names) * (len(self.names) - 1),
+            [(t, e) for e, f in fits.items() for t in f.terms],
+        )
+        found = [sum(term.lag == lag and term.cause != effect for term, effect in terms) for lag in (0, 1)]
+        same, lagged = ((k + 2) / (n + 2 / p) for k, n, p in zip(found, (pairs / 2, pairs), self.density))
+        lags = max([self.lags, *(term.lag for term, _ in terms)])
+        return Candidates(self.names, self.rules, (min(same, 0.5), min(lagged, 0.5)), lags)
+
+    def near(self) -> set[Term]:
+        lags = NEAR if self.rules.lags is None else self.rules.lags
+        return {Term(name, lag) for name in self.names for lag in range(1, lags + 1)}
+
+    def of(self, effect: str, terms: Iterable[Term]) -> dict[Term, float]:
+        required, place = self.rules.requires(effect, self.lags), {n: i for i, n in enumerate(self.names)}
+        allowed = {term for term in terms if self.rules.allows(term, effect)} | required
+        return {
+            term: np.inf if term in required else self._log_odds(term, effect)
+            for term in sorted(allowed, key=lambda term: (term.lag, place[term.cause]))
+        }
+
+    def _log_odds(self, term: Term, effect: str) -> float:
+        chance = (0.5 if term.cause == effect else self.density[term.lag > 0]) / max(term.lag, 1) ** 1.5
+        return float(np.log(chance / (1 - chance)))
+
+
+def farther_lags(design: Design, fits: Mapping[str, Fit]) -> dict[str, set[Term]]:
+    """For each equation, terms worth a try: those next to the ones it has, and delays in its residuals."""
+    names, longest = design.names, min(FARTHEST, len(design.steps) // 8)
+    steps = np.concatenate([[0], np.cumsum(np.diff(design.steps).clip(max=longest + 1))])  # outages cut short
+    shocks = np.zeros((steps[-1] + 1, len(names)), dtype=np.float32)
+    shocks[steps] = np.nan_to_num(np.array([fits[name].shocks for name in names])).clip(-4, 4).T
+    squares, threshold = shocks**2, 2 * np.log(len(names) * max(longest, 10))
+    found = {name: set(fits[name].terms) for name in names}
+    for lag in range(NEAR + 1, longest + 1):
+        strength = (shocks[lag:].T @ shocks[:-lag]) ** 2 / (squares[lag:].T @ squares[:-lag] + 1e-9)
+        for effect, cause in zip(*np.nonzero(strength > threshold)):
+            # A cause with memory echoes over many lags; the first few tell where to look.
+            if (
+                sum(term.cause == names[cause] for term in found[names[effect]] - fits[names[effect]].terms)
+                < 3
+            ):
+                found[names[effect]].add(Term(names[cause], lag))
+    return {
+        name: {
+            Term(cause, lag + d) for cause, lag in terms if lag > 1 for d in (-1, 0, 1) if lag + d <= longest
+        }
+        for name, terms in found.items()
+    }

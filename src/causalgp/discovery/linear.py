@@ -1,0 +1,199 @@
+"""The linear time-dependent model: eq. 2 of Huang, Zhang and Schölkopf (2015)."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.terms import Equation, Fit, Gaussian, Term, on_rows
+from causalgp.gp.basis import Interval, Layout
+from causalgp.gp.evidence import SCALES
+from causalgp.gp.pooling import SMOOTHNESS
+from causalgp.gp.refinement import Curves, Refined, Refinement
+from causalgp.gp.selection import SLOW, Column
+from causalgp.gp.varying import Target, regress
+
+
+class Wave(NamedTuple):
+    """A regressor of the confounder term: a cosine or a sine of time. At frequency 0, the level."""
+
+    frequency: float
+    shift: float = 0.0  # in turns
+
+    def at(self, steps: np.ndarray) -> np.ndarray:
+        return (
+            np.cos(2 * np.pi * (self.frequency * steps - self.shift))
+            if self.frequency
+            else np.ones(len(steps))
+        )
+
+
+LEVEL = Wave(0.0)
+SHORTEST_LEVEL = 12  # grid steps; a quicker confounder term would compete with a series' own lags
+
+
+@dataclass(frozen=True)
+class LinearMechanism:
+    """A curve for each term, then one for each wave."""
+
+    terms: tuple[Term, ...]
+    waves: tuple[Wave, ...]
+    curves: Curves
+    timescales: tuple[float, ...]
+
+    @property
+    def periods(self) -> tuple[float, ...]:
+        return tuple(sorted({1 / wave.frequency for wave in self.waves if wave.frequency}, reverse=True))
+
+    def _place(self, term: Term | None) -> int:
+        return self.terms.index(term) if term else len(self.terms) + self.waves.index(LEVEL)
+
+    def _features(self, steps: np.ndarray, causes: np.ndarray) -> np.ndarray:
+        regressors = [*causes.T, *(wave.at(steps) for wave in self.waves)]
+        return np.hstack([x[:, None] * self.curves.features(j, steps) for j, x in enumerate(regressors)])
+
+    def evaluate(self, steps: np.ndarray, causes: np.ndarray) -> Gaussian:
+        features = self._features(steps, causes)
+        return Gaussian(features @ self.curves.mean, features @ self.curves.spread)
+
+    def slope(self, term: Term, steps: np.ndarray) -> Gaussian:
+        features, part = self.curves.features(self._place(term), steps), self.curves.part(self._place(term))
+        return Gaussian(features @ self.curves.mean[part], features @ self.curves.spread[part])
+
+    def jumps(self, term: Term | None) -> tuple[int, ...]:
+        return self.curves.layouts[self._place(term)].breaks
+
+    def timescale(self, term: Term | None) -> float:
+        return self.timescales[self._place(term)]
+
+    def sampler(self, rng: np.random.Generator, count: int) -> Callable[[int, np.ndarray], np.ndarray]:
+        curves = self.curves
+        weights = curves.mean + rng.standard_normal((count, curves.spread.shape[1])) @ curves.spread.T
+
+        def draw(step: int, causes: np.ndarray) -> np.ndarray:
+            now = np.array([step])
+            regressors = [*causes.T, *(wave.at(now) for wave in self.waves)]
+            parts = [
+                x * (weights[:, curves.part(j)] @ curves.features(j, now)[0])
+                for j, x in enumerate(regressors)
+            ]
+            return np.sum(parts, axis=0)
+
+        return draw
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        values = {
+            "terms": self.terms,
+            "waves": self.waves,
+            "interval": [self.curves.interval.origin, self.curves.interval.length],
+            "layouts": [[layout.waves, layout.breaks] for layout in self.curves.layouts],
+        }
+        return values, {
+            "mean": self.curves.mean,
+            "spread": self.curves.spread,
+            "timescales": np.array(self.timescales),
+        }
+
+    @classmethod
+    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> "LinearMechanism":
+        layouts = [Layout(waves, tuple(breaks)) for waves, breaks in values["layouts"]]
+        return cls(
+            tuple(Term(*term) for term in values["terms"]),
+            tuple(Wave(*wave) for wave in values["waves"]),
+            Curves(Interval(*values["interval"]), layouts, arrays["mean"], arrays["spread"]),
+            tuple(arrays["timescales"].tolist()),
+        )
+
+
+@dataclass(frozen=True)
+class LinearFitter:
+    design: Design
+    smoothness: str = "pooled"
+
+    def _confounder(self, effect: str) -> dict[Hashable, Column]:
+        steps, size = self.design.steps, self.design.series[effect].innovation
+        shortest = max(SHORTEST_LEVEL, 0.99 * SCALES[SLOW] * steps[-1])
+        level = Column(LEVEL.at(steps), variance=9.0, unit=2 * size, varying_odds=0.0, shortest=shortest)
+        columns: dict[Hashable, Column] = {LEVEL: level}
+        for frequency in self.design.cycles_for(effect):
+            # A cycle's size and phase may drift, but only over many turns.
+            slowly = max(3 / frequency, steps[-1] / 20)
+            for wave in (Wave(frequency), Wave(frequency, 0.25))[: 1 if frequency == 0.5 else 2]:
+                columns[wave] = Column(wave.at(steps), None, 0.0, size**2, size, -1.5, slowly, may_jump=False)
+        return columns
+
+    def _columns(self, effect: str, candidates: Mapping[Term, float]) -> dict[Hashable, Column]:
+        columns, series = self._confounder(effect), self.design.series
+        for term, log_odds in candidates.items():
+            # A series that moves little from step to step can only have small coefficients on quick causes.
+            unit = min(1.0, series[effect].innovation / series[term.cause].innovation)
+            columns[term] = Column(*self.design.regressor(term, effect), log_odds, (0.6 * unit) ** 2, unit)
+        return columns
+
+    def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
+        columns = self._columns(effect, candidates)
+        own = [
+            key
+            for key in columns
+            if isinstance(key, Wave) and effect in self.design.frequencies.get(key[0], ())
+        ]
+        first = [] if start else [Term(effect, 1), *own]
+        found = regress(self.design.target(effect), columns, first, start.state if start else None, thorough)
+        terms = frozenset(key for key in found.shapes if isinstance(key, Term))
+        beliefs = {key: belief for key, belief in found.beliefs.items() if isinstance(key, Term)}
+        return Fit(terms, found.rows, found.residual, found.noise, found.complexity, beliefs, found)
+
+    def neighbours(self, effect: str, others: list[str], lagged: Mapping[str, Fit]) -> set[str]:
+        """Regress what the lags leave of `effect` on what they leave of the others (the paper's eq. 10)."""
+
+        def left(name: str) -> np.ndarray:
+            fit = lagged[name]
+            return np.nan_to_num(
+                on_rows(fit.residual / np.abs(fit.residual).mean().clip(1e-12) * 0.8, fit.rows)
+            )
+
+        odds = min(-0.5, 1.5 - np.log(len(others)))  # liberal: the order search drops what is false
+        columns: dict[Hashable, Column] = {name: Column(left(name), log_odds=odds) for name in others}
+        columns[LEVEL] = Column(LEVEL.at(self.design.steps), varying_odds=-20)
+        target = Target(
+            left(effect), lagged[effect].rows, self.design.steps, self.design.target(effect).robust
+        )
+        return {name for name in regress(target, columns).shapes if isinstance(name, str)}
+
+    def finish(self, fits: Mapping[str, Fit]) -> dict[str, Equation]:
+        drafts, keys = {}, {}
+        for effect, fit in fits.items():
+            keys[effect] = sorted(fit.state.shapes, key=lambda key: (isinstance(key, Wave), key))
+            state = replace(fit.state, shapes={key: fit.state.shapes[key] for key in keys[effect]})
+            columns = self._columns(effect, dict.fromkeys(fit.terms, np.inf))
+            drafts[effect] = Refinement(self.design.target(effect), columns, state)
+        places = [(effect, j) for effect, fit in fits.items() for j in range(len(fit.terms))]
+        tables = [drafts[effect].tables[j] for effect, j in places]
+        odds = [drafts[effect].columns[j].varying_odds for effect, j in places]
+        priors = dict(zip(places, SMOOTHNESS[self.smoothness](tables, odds)))
+        return {
+            effect: _equation(
+                fit,
+                keys[effect],
+                drafts[effect].finish({j: priors[effect, j] for j in range(len(fit.terms))}),
+            )
+            for effect, fit in fits.items()
+        }
+
+
+def _equation(fit: Fit, keys: list[Any], refined: Refined) -> Equation:
+    terms, waves = tuple(keys[: len(fit.terms)]), tuple(keys[len(fit.terms) :])
+    beliefs = {
+        term: replace(fit.beliefs[term], varying_odds=odds) for term, odds in zip(terms, refined.varying_odds)
+    }
+    noise = refined.noise
+    return Equation(
+        LinearMechanism(terms, waves, refined.curves, tuple(refined.timescales)),
+        fit.beliefs | beliefs,
+        on_rows(refined.residual, fit.rows),
+        on_rows(noise.scale, fit.rows),
+        noise.memory,
+        noise.inflation,
+    )

@@ -1,0 +1,217 @@
+"""The search for the order of causes within one time step.
+
+An order is scored by the evidence of its equations under a flexible noise density, so it draws on
+non-Gaussian noise, on changing coefficients and on sparsity at once. Each variable in turn moves to
+its best place, as in the best-order score search of Andrews et al. (2023).
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+
+from causalgp.discovery.progress import Progress
+from causalgp.discovery.rules import Rules
+from causalgp.discovery.terms import Fit, Order, Term
+
+DECISIVE = 5.0  # log odds that decide a direction
+WORTHWHILE = 0.2  # log odds below which a move is noise in the fits
+
+Choice = tuple[str, frozenset[str]]  # a variable, and the same-time causes that it may have
+FitMany = Callable[[list[tuple[str, frozenset[str], Fit | None]]], list[Fit]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How much better one set of equations is than another."""
+
+    log_odds: float
+    by_row: np.ndarray  # the likelihood's part of it; zero on rows that some equation lacks
+
+    @property
+    def decisive(self) -> bool:
+        # Vuong's (1989) test guards against odds that a few rows make up.
+        return self.log_odds > max(DECISIVE, 1.65 * self.by_row.std() * np.sqrt(len(self.by_row)))
+
+
+def compare(these: Iterable[Fit], those: Iterable[Fit]) -> Comparison:
+    """Compare on the rows that all the equations share, so that blanks favour neither side."""
+    signed = [(1, fit.scored) for fit in these] + [(-1, fit.scored) for fit in those]
+    by_row = np.nan_to_num(sum((sign * density for sign, (density, _) in signed), np.zeros(1)))
+    return Comparison(float(by_row.sum() - sum(sign * penalty for sign, (_, penalty) in signed)), by_row)
+
+
+def same_time_causes(fit: Fit) -> frozenset[str]:
+    return frozenset(term.cause for term in fit.terms if term.lag == 0)
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The best order found in which one edge points the other way, and how much worse it is."""
+
+    order: Order
+    margin: Comparison
+
+
+class OrderSearch:
+    def __init__(self, names: list[str], rules: Rules, fit_many: FitMany, progress: Progress) -> None:
+        self.names, self.rules, self.fit_many, self.progress = names, rules, fit_many, progress
+        self.neighbours: dict[str, set[str]] = {name: set() for name in names}
+        self.known: dict[str, dict[frozenset[str], Fit]] = {name: {} for name in names}
+        self.order = self._sorted(
+            rules.precedes, tuple(sorted(names, key=lambda n: n not in rules.exogenous))
+        )
+
+    def link(self, pairs: Iterable[tuple[str, str]]) -> bool:
+        """Let these pairs share a same-time edge, and say whether that is news."""
+        new = [(a, b) for a, b in pairs if b not in self.neighbours[a]]
+        for a, b in new:
+            self.neighbours[a].add(b)
+            self.neighbours[b].add(a)
+        return bool(new)
+
+    def fits(self, order: Order) -> dict[str, Fit]:
+        return dict(zip(order, self._fetch([self._choice(name, order) for name in order])))
+
+    def run(self) -> dict[tuple[str, str], Rival]:
+        """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""
+        for _ in range(8):
+            moved = False
+            for done, name in enumerate(self.names):
+                moved |= self._place(name)
+                self.progress("Ordering same-time causes", done + 1, len(self.names))
+            if not moved and not self._turn_edges():
+                break
+        return self._rivals()
+
+    def _choice(self, name: str, order: Iterable[str]) -> Choice:
+        before = set()
+        for other in order:
+            if other == name:
+                break
+            before.add(other)
+        return name, frozenset(
+            c for c in before & self.neighbours[name] if self.rules.allows(Term(c, 0), name)
+        )
+
+    def _recall(self, name: str, causes: frozenset[str]) -> Fit | None:
+        """A fit that was offered more causes serves too, if it took none but these."""
+        known = self.known[name]
+        return known.get(causes) or next(
+            (f for c, f in known.items() if same_time_causes(f) <= causes <= c), None
+        )
+
+    def _fetch(self, choices: list[Choice]) -> list[Fit]:
+        jobs = []
+        for name, causes in dict.fromkeys(choices):
+            if (fit := self._recall(name, causes)) is not None:
+                self.known[name][causes] = fit
+                continue
+            nearest = min(self.known[name], key=lambda c: (len(c ^ causes), len(c)), default=None)
+            jobs.append((name, causes, None if nearest is None else self.known[name][nearest]))
+        for (name, causes, _), fit in zip(jobs, self.fit_many(jobs)):
+            self.known[name][causes] = fit
+        return [self.known[name][causes] for name, causes in choices]
+
+    def _changes(self, first: Order, second: Order) -> list[tuple[Choice, Choice]]:
+        differ = [i for i, (a, b) in enumerate(zip(first, second)) if a != b]
+        between = first[differ[0] : differ[-1] + 1] if differ else ()
+        pairs = ((self._choice(name, first), self._choice(name, second)) for name in between)
+        return [(a, b) for a, b in pairs if a != b]
+
+    def _compare(self, pairs: list[tuple[Order, Order]]) -> list[Comparison]:
+        changes = [self._changes(*pair) for pair in pairs]
+        self._fetch([choice for change in changes for both in change for choice in both])
+        return [
+            compare(*(self._fetch([both[side] for both in change]) for side in (0, 1))) for change in changes
+        ]
+
+    def _place(self, name: str) -> bool:
+        """Move one variable to its best place among its neighbours."""
+        rest, precedes = [other for other in self.order if other != name], self.rules.precedes
+        first = max((i + 1 for i, other in enumerate(rest) if (other, name) in precedes), default=0)
+        last = min((i for i, other in enumerate(rest) if (name, other) in precedes), default=len(rest))
+        places = [first] + [i + 1 for i in range(first, last) if rest[i] in self.neighbours[name]]
+        orders = [(*rest[:i], name, *rest[i:]) for i in places]
+        gains = np.cumsum([0, *(step.log_odds for step in self._compare(list(zip(orders[1:], orders))))])
+        now = int(np.searchsorted(places, self.order.index(name), side="right")) - 1
+        if gains.max() < gains[now] + WORTHWHILE:
+            return False
+        self.order = orders[int(gains.argmax())]
+        return True
+
+    def _turn_edges(self) -> bool:
+        """Take up rivals that turn out better: they make moves that no single variable can."""
+        better = [rival for rival in self._rivals().values() if rival.margin.log_odds < -1]
+        if better:
+            self.order = min(better, key=lambda rival: rival.margin.log_odds).order
+        return bool(better)
+
+    def _sorted(self, edges: Iterable[tuple[str, str]], like: Order) -> Order:
+        """The order nearest to `like` that respects the edges; empty if they make a loop."""
+        graph = nx.DiGraph(list(edges))
+        graph.add_nodes_from(like)
+        try:
+            return tuple(
+                nx.lexicographical_topological_sort(graph, key={n: i for i, n in enumerate(like)}.get)
+            )
+        except nx.NetworkXUnfeasible:
+            return ()
+
+    def _rivals(self) -> dict[tuple[str, str], Rival]:
+        fits, rivals = self.fits(self.order), {}
+        edges = [
+            (cause, effect)
+            for effect in self.order
+            for cause in self.order
+            if Term(cause, 0) in fits[effect].terms
+        ]
+        undecided = nx.Graph()
+        for cause, effect in edges:
+            if self.rules.allows(Term(effect, 0), cause):
+                orders = self._turned(cause, effect, edges, undecided)
+                margins = self._compare([(self.order, order) for order in orders])
+                rivals[cause, effect] = min(
+                    map(Rival, orders, margins), key=lambda rival: rival.margin.log_odds
+                )
+                if not rivals[cause, effect].margin.decisive:
+                    undecided.add_edge(cause, effect)
+        return rivals
+
+    def _turned(
+        self, cause: str, effect: str, edges: list[tuple[str, str]], undecided: nx.Graph
+    ) -> list[Order]:
+        """Orders that put `effect` before `cause`.
+
+        Either of the two moves; or, as it takes in a Gaussian chain, the undecided edges upstream all
+        turn too, by a maximum cardinality search from `effect`, which adds no v-structure.
+        """
+        start, stop = self.order.index(cause), self.order.index(effect)
+        head, between, tail = self.order[:start], self.order[start + 1 : stop], self.order[stop + 1 :]
+        forced = [*self.rules.precedes, (effect, cause)]
+        orders = [
+            self._sorted(forced, (*head, effect, cause, *between, *tail)),
+            self._sorted(forced, (*head, *between, effect, cause, *tail)),
+        ]
+        loose = nx.Graph([*undecided.edges, (cause, effect)])
+        visited, left = (
+            [effect],
+            [n for n in self.order if n in nx.node_connected_component(loose, effect) - {effect}],
+        )
+        while left:
+            visited.append(max(left, key=lambda name: sum(loose.has_edge(name, other) for other in visited)))
+            left.remove(visited[-1])
+        turned = [
+            (b, a)
+            if a in visited and loose.has_edge(a, b) and visited.index(b) < visited.index(a)
+            else (a, b)
+            for a, b in edges
+        ]
+        orders.append(self._sorted([*forced, *turned], self.order))
+        return list(dict.fromkeys(filter(None, orders)))
+
+
+def edges_of(fits: Mapping[str, Fit]) -> list[tuple[str, str]]:
+    """The same-time edges of these equations."""
+    return [(cause, effect) for effect, fit in fits.items() for cause in sorted(same_time_causes(fit))]

@@ -1,0 +1,151 @@
+"""The result of a discovery, in the user's own units and time stamps."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from causalgp.discovery import edges as edge_tables
+from causalgp.discovery import storage
+from causalgp.discovery.model import Z95, Model
+from causalgp.discovery.summary import summary
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Discovery(Model):
+    """A time-dependent causal model. `print` it for a summary in sentences."""
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The series as they were fitted."""
+        return pd.DataFrame(self.panel.values, self.panel.timeline.index, list(self.names), copy=True)
+
+    @cached_property
+    def _edges(self) -> pd.DataFrame:
+        return edge_tables.edge_table(self)
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """One row per edge, own lags included."""
+        return self._edges.copy()
+
+    @property
+    def terms(self) -> pd.DataFrame:
+        """Every term that was tried, with the probabilities that it is absent, constant or varying."""
+        return edge_tables.term_table(self)
+
+    @property
+    def lags(self) -> int:
+        """The lag order: the longest lag among the edges."""
+        return int(max(self._edges.lag, default=0))
+
+    @property
+    def orders(self) -> pd.DataFrame:
+        """The best same-time order, then others that can't be ruled out, with log odds against the best."""
+        others = sorted(self.structure.plausible.items(), key=lambda item: -item[1])
+        return pd.DataFrame([(self.structure.order, 0.0), *others], columns=["order", "log_odds"])
+
+    def edges_at(self, time: object) -> pd.DataFrame:
+        """The edges in force at that time, with their strength then."""
+        return edge_tables.edges_at(self, self._edges, self.step_at(time))
+
+    def coefficient(self, cause: str, effect: str, lag: int) -> pd.DataFrame:
+        """An edge's strength over time, with its 95% band.
+
+        For a term that was tried and left out, the band holds the strengths that the data allow.
+        """
+        term, effect = self.term(cause, lag), self.name(effect, "the effect")
+        if term in self.equations[effect].mechanism.terms:
+            knots = self.knots(effect)
+            curve = self.strength(term, effect, knots)
+            return self._band(*(np.interp(self.steps, knots, values) for values in (curve.mean, curve.sd)))
+        band = pd.DataFrame(0.0, self.panel.timeline.index, ["mean", "lower", "upper"])
+        if belief := self.equations[effect].beliefs.get(term):
+            ratio, reach = self.ratio(term.cause, effect), Z95 * belief.error
+            band["lower"] = ratio * min(0, belief.estimate - reach)
+            band["upper"] = ratio * max(0, belief.estimate + reach)
+        return band
+
+    def confounder(self, name: str, centred: bool = False) -> pd.DataFrame:
+        """The hidden smooth influence on a variable, with its 95% band.
+
+        It is g(t) of the model, the variable's level when all its causes are zero. With `centred`
+        the causes are at their medians instead, so that no choice of zero (°C or K) affects it.
+        """
+        name = self.name(name, "confounder")
+        cycles = self.equations[name].mechanism.periods
+        knots = self.steps if cycles else self.knots(name)
+        terms = self.equations[name].mechanism.terms
+        causes = np.array([self.scales[term.cause][0] if centred else 0.0 for term in terms])
+        parts = [self.expected(name, part, causes) for part in np.array_split(knots, 1 + len(knots) // 4096)]
+        mean, sd = np.hstack([(part.mean, part.sd) for part in parts])
+        return self._band(np.interp(self.steps, knots, mean), np.interp(self.steps, knots, sd))
+
+    def _band(self, mean: np.ndarray, sd: np.ndarray) -> pd.DataFrame:
+        columns = {"mean": mean, "lower": mean - Z95 * sd, "upper": mean + Z95 * sd}
+        return pd.DataFrame(columns, self.panel.timeline.index)
+
+    @property
+    def residuals(self) -> pd.DataFrame:
+        """What each equation leaves unexplained; blank where it lacked a value."""
+        columns = {
+            name: self.scales[name][1] * equation.residual for name, equation in self.equations.items()
+        }
+        return pd.DataFrame(columns, self.panel.timeline.index)
+
+    @property
+    def noise_levels(self) -> pd.DataFrame:
+        """The standard deviation of each variable's noise over time."""
+        columns = {
+            name: self.scales[name][1] * equation.scale * np.nanstd(equation.shocks) * equation.inflation
+            for name, equation in self.equations.items()
+        }
+        return pd.DataFrame(columns, self.panel.timeline.index)
+
+    def to_networkx(self) -> nx.MultiDiGraph:
+        """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
+        graph = nx.MultiDiGraph()
+        graph.add_nodes_from(self.names)
+        for edge in self._edges.to_dict("records"):
+            graph.add_edge(edge.pop("cause"), edge.pop("effect"), key=edge["lag"], **edge)
+        return graph
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Coefficients by (edge, time, band), and confounder terms and data by variable."""
+        import xarray as xr
+
+        edges, shape = self._edges, (-1, len(self.steps), 3)
+        curves = [self.coefficient(*edge) for edge in zip(edges.cause, edges.effect, edges.lag)]
+        variables: dict[str, Any] = {
+            "coefficient": (("edge", "time", "band"), np.reshape(curves, shape)),
+            "confounder": (
+                ("variable", "time", "band"),
+                np.reshape([self.confounder(n) for n in self.names], shape),
+            ),
+            "series": (("time", "variable"), self.panel.values.copy()),
+        }
+        time, band = self.panel.timeline.index.rename("time"), ["mean", "lower", "upper"]
+        labels = {column: ("edge", edges[column].to_numpy()) for column in edges}
+        renamed = {
+            (f"{key}_strength" if key in ("mean", "min", "max") else key): v for key, v in labels.items()
+        }
+        return xr.Dataset(variables, {"time": time, "variable": list(self.names), "band": band, **renamed})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole model to a NetCDF file, which `causalgp.load` reads."""
+        storage.write(self, path)
+
+    def __repr__(self) -> str:
+        return summary(self, self._edges)
+
+
+def load(path: str | os.PathLike[str]) -> Discovery:
+    """Read a model that `Discovery.save` wrote."""
+    return Discovery(**vars(storage.read(path)))

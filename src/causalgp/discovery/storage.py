@@ -1,0 +1,107 @@
+"""The model file: NetCDF with the arrays as variables and everything else as one JSON attribute."""
+
+import json
+import os
+from dataclasses import asdict, astuple
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from causalgp.discovery.families import MECHANISMS
+from causalgp.discovery.model import Model
+from causalgp.discovery.settings import Settings
+from causalgp.discovery.terms import Equation, Structure, Term
+from causalgp.errors import InputError
+from causalgp.files import atomic
+from causalgp.gp.selection import Belief
+from causalgp.tables.panel import Panel
+
+FORMAT, VERSION = "causalgp-model", 1
+
+
+def write(model: Model, path: str | os.PathLike[str]) -> None:
+    import xarray as xr
+
+    series, panel = model.panel.stored()
+    arrays, equations = {f"panel.{key}": array for key, array in series.items()}, []
+    for i, equation in enumerate(model.equations.values()):
+        values, own = equation.mechanism.stored()
+        arrays |= {f"mechanism{i}.{key}": array for key, array in own.items()}
+        arrays |= {f"equation{i}.residual": equation.residual, f"equation{i}.scale": equation.scale}
+        beliefs = [[*term, *astuple(belief)] for term, belief in equation.beliefs.items()]
+        equations.append(
+            {
+                "mechanism": values,
+                "beliefs": beliefs,
+                "memory": equation.memory,
+                "inflation": equation.inflation,
+            }
+        )
+    structure = model.structure
+    description = {
+        "panel": panel,
+        "settings": asdict(model.settings),
+        "scales": model.scales,
+        "equations": equations,
+        "order": structure.order,
+        "directions": list(structure.directions.items()),
+        "plausible": list(structure.plausible.items()),
+        "windows": list(structure.windows.items()),
+        "checks": model.checks.to_dict("list"),
+    }
+    variables = {
+        key: ([f"{key}.{axis}" for axis in range(array.ndim)], array) for key, array in arrays.items()
+    }
+    dataset = xr.Dataset(
+        variables, attrs={"format": FORMAT, "version": VERSION, "model": json.dumps(description)}
+    )
+    with atomic(path) as scratch:
+        dataset.to_netcdf(scratch, engine="h5netcdf")
+
+
+def read(path: str | os.PathLike[str]) -> Model:
+    import xarray as xr
+
+    if not Path(path).is_file():
+        raise InputError(f"There is no model file at {path}. Name the model.nc that discover wrote.")
+    foreign = InputError(
+        f"{path} is not a causalgp model, or it is damaged. Name the model.nc that discover wrote."
+    )
+    try:
+        dataset = xr.load_dataset(path, engine="h5netcdf", decode_cf=False)
+    except (OSError, ValueError):
+        raise foreign from None
+    if dataset.attrs.get("format") != FORMAT:
+        raise foreign
+    if (version := dataset.attrs["version"]) > VERSION:
+        raise InputError(
+            f"{path} has format version {version}; this causalgp reads up to {VERSION}. Upgrade it."
+        )
+
+    def arrays(group: str) -> dict[str, np.ndarray]:
+        named = ((str(key).partition("."), array) for key, array in dataset.data_vars.items())
+        return {key: array.to_numpy() for (first, _, key), array in named if first == group}
+
+    stored = json.loads(dataset.attrs["model"])
+    panel, settings = Panel.restored(arrays("panel"), stored["panel"]), Settings(**stored["settings"])
+    equations = {
+        name: Equation(
+            MECHANISMS[settings.model].restore(each["mechanism"], arrays(f"mechanism{i}")),
+            {Term(cause, lag): Belief(*belief) for cause, lag, *belief in each["beliefs"]},
+            memory=each["memory"],
+            inflation=each["inflation"],
+            **arrays(f"equation{i}"),
+        )
+        for i, (name, each) in enumerate(zip(panel.names, stored["equations"]))
+    }
+    structure = Structure(
+        tuple(stored["order"]),
+        {tuple(edge): grounds for edge, grounds in stored["directions"]},
+        {tuple(order): odds for order, odds in stored["plausible"]},
+        {tuple(edge): tuple(map(tuple, spans)) for edge, spans in stored["windows"]},
+    )
+    checks = pd.DataFrame(stored["checks"], pd.Index(panel.names, name="variable"))
+    return Model(
+        panel, settings, {n: tuple(s) for n, s in stored["scales"].items()}, equations, structure, checks
+    )

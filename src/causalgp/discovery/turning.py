@@ -1,0 +1,71 @@
+"""Same-time edges that turn round during the record."""
+
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+
+import networkx as nx
+import numpy as np
+
+from causalgp.discovery.order import DECISIVE, Rival, compare, edges_of, same_time_causes
+from causalgp.discovery.terms import Fit, Windows
+
+CELLS = 2000  # a turn is dated to this share of the record
+
+
+def stretches(by_row: np.ndarray) -> tuple[list[int], int]:
+    """Cut rows where the evidence for an edge's direction changes sides (Viterbi, two states).
+
+    Gives the first row of each stretch after the first, and the sign of the first. There are no cuts
+    unless every stretch is decisive on its own.
+    """
+    starts = np.unique(np.linspace(0, len(by_row), CELLS, endpoint=False).astype(int))
+    evidence, penalty = by_row.clip(-3, 3), np.log(len(by_row)) + 2
+    lead, leads = 0.0, []  # how far the best path that ends forwards is ahead of the one that ends backwards
+    for value in np.add.reduceat(evidence, starts).tolist():
+        lead = min(max(lead, -penalty), penalty) + value
+        leads.append(lead)
+    side, cuts = 1 if lead > 0 else -1, []
+    for i in range(len(leads) - 2, -1, -1):
+        if side * leads[i] < -penalty:
+            side, cuts = -side, [int(starts[i + 1]), *cuts]
+    parts = np.split(evidence, cuts)
+    sure = all(abs(part.sum()) > max(penalty, 3 * np.sqrt(part @ part)) for part in parts)
+    return (cuts if sure else []), side
+
+
+def find_turns(
+    steps: np.ndarray,
+    fits: dict[str, Fit],
+    rivals: Mapping[tuple[str, str], Rival],
+    refit: Callable[[Windows, str, frozenset[str], Fit], Fit],
+) -> Windows:
+    """The windows of the edges that turn round. `fits` gets the equations that go with them."""
+    windows: dict[tuple[str, str], tuple[tuple[float, float], ...]] = {}
+    for (cause, effect), rival in rivals.items():
+        cuts, side = stretches(rival.margin.by_row)
+        if not cuts:
+            continue
+        spans = tuple(pairwise([-np.inf, *map(float, steps[cuts]), np.inf]))
+        trial = windows | {(cause, effect): spans[side < 0 :: 2], (effect, cause): spans[side > 0 :: 2]}
+        if not _acyclic([*edges_of(fits), (effect, cause)], trial):
+            continue
+        pair = {
+            a: refit(trial, a, same_time_causes(fits[a]) | {b}, fits[a])
+            for a, b in ((cause, effect), (effect, cause))
+        }
+        gain = compare(pair.values(), (fits[cause], fits[effect])).log_odds
+        both = effect in same_time_causes(pair[cause]) and cause in same_time_causes(pair[effect])
+        if both and gain > DECISIVE + len(cuts) * np.log(len(steps)):
+            windows = trial
+            fits.update(pair)
+    return windows
+
+
+def _acyclic(edges: list[tuple[str, str]], windows: Windows) -> bool:
+    def holds(edge: tuple[str, str], step: float) -> bool:
+        return edge not in windows or any(start <= step < stop for start, stop in windows[edge])
+
+    starts = {start for spans in windows.values() for start, _ in spans}
+    return all(
+        nx.is_directed_acyclic_graph(nx.DiGraph([e for e in edges if holds(e, step)])) for step in starts
+    )

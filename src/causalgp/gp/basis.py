@@ -1,0 +1,118 @@
+"""Curves over time as a constant, a few jumps and a cosine series.
+
+The cosines are the Laplacian's eigenfunctions on a padded interval, so a stationary GP is a diagonal
+prior on their weights (Solin and Särkkä, 2020). Sums over rows are taken once per time bin; every
+Gram block then follows from one DCT, at a cost that does not depend on the number of rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+KERNELS = ("squared-exponential", "matern-3/2")
+PADDING = 1.5  # the interval's length over the record's, which keeps its ends from bending the curves
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A curve's features, in this order: the constant, a unit step at each break, `waves` cosines."""
+
+    waves: int = 0
+    breaks: tuple[int, ...] = ()
+
+    @property
+    def fixed(self) -> int:
+        return 1 + len(self.breaks)
+
+    @property
+    def size(self) -> int:
+        return self.fixed + self.waves
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The padded stretch of time on which the cosines live."""
+
+    origin: float
+    length: float
+
+    def features(self, layout: Layout, steps: np.ndarray) -> np.ndarray:
+        # A cosine series mirrors itself past the end; holding its last value is the safer forecast.
+        phase = np.pi * np.clip((steps - self.origin) / self.length, 0, 1)
+        jumps = steps[:, None] >= np.array(layout.breaks)
+        return np.hstack(
+            [np.ones((len(steps), 1)), jumps, np.cos(np.outer(phase, range(1, layout.waves + 1)))]
+        )
+
+    def spectrum(self, kernel: int, scale: float, waves: int) -> np.ndarray:
+        """Prior variance of each cosine's weight, for a GP of unit variance and length scale `scale`."""
+        x = (np.pi * np.arange(1, waves + 1) / self.length * scale) ** 2
+        density = np.sqrt(2 * np.pi) * np.exp(-x / 2) if kernel == 0 else 12 * np.sqrt(3) / (3 + x) ** 2
+        return 2 * scale / self.length * density
+
+
+@dataclass(frozen=True)
+class Bins:
+    """`span` grid steps cut into bins of `width`, within which a curve counts as constant."""
+
+    span: int
+    width: int
+
+    @cached_property
+    def count(self) -> int:
+        return -(-self.span // self.width)
+
+    @cached_property
+    def padded(self) -> int:
+        return int(fft.next_fast_len(int(PADDING * self.count) + 1, real=True))
+
+    @cached_property
+    def record(self) -> slice:
+        """Where the record lies among the padded bins."""
+        first = (self.padded - self.count) // 2
+        return slice(first, first + self.count)
+
+    @cached_property
+    def interval(self) -> Interval:
+        return Interval(-self.record.start * self.width - 0.5, self.padded * self.width)
+
+    def first_bins(self, layout: Layout) -> np.ndarray:
+        """The bin in which the constant and each jump begin."""
+        return np.array([0, *layout.breaks]) // self.width
+
+    def moments(self, sums: np.ndarray) -> np.ndarray:
+        """Inner products of each column of per-bin `sums` with cosine 0, 1, 2, ..."""
+        padded = np.zeros((self.padded, *sums.shape[1:]))
+        np.multiply(sums, 0.5, out=padded[self.record])
+        return fft.dct(padded, axis=0, overwrite_x=True)
+
+    def tails(self, sums: np.ndarray, layout: Layout) -> np.ndarray:
+        """Inner products of each column with the constant and the jumps."""
+        if not layout.breaks:
+            return sums.sum(0, keepdims=True)
+        return np.cumsum(sums[::-1], axis=0)[::-1][self.first_bins(layout)]
+
+    def curves(self, weights: np.ndarray, layout: Layout) -> np.ndarray:
+        """Per-bin values of the curves whose weights are the columns; one row if they are constant."""
+        values = weights[:1]
+        if layout.breaks:
+            values = (np.arange(self.count)[:, None] >= self.first_bins(layout)) @ weights[: layout.fixed]
+        if layout.waves:
+            series = np.zeros((self.padded, *weights.shape[1:]))
+            series[1 : layout.waves + 1] = weights[layout.fixed :] / 2
+            values = values + fft.dct(series, type=3, axis=0, overwrite_x=True)[self.record]
+        return values
+
+    def gram(self, sums: np.ndarray, moments: np.ndarray, rows: Layout, columns: Layout) -> np.ndarray:
+        """The Gram block of two curves' features under the per-bin weights `sums`."""
+        a, b = np.arange(rows.waves + 1)[:, None], np.arange(columns.waves + 1)
+        block = (moments[np.abs(a - b)] + moments[a + b]) / 2  # Toeplitz plus Hankel
+        if not (rows.breaks or columns.breaks):
+            return block
+        first, second, bins = self.first_bins(rows), self.first_bins(columns), np.arange(self.count)[:, None]
+        corner = np.cumsum(sums[::-1])[::-1][np.maximum.outer(first, second)]
+        top = self.moments(sums[:, None] * (bins >= first))[1 : columns.waves + 1].T
+        left = self.moments(sums[:, None] * (bins >= second))[1 : rows.waves + 1]
+        return np.block([[corner, top], [left, block[1:, 1:]]])

@@ -1,0 +1,62 @@
+"""Finding the frequencies of the cycles in a series."""
+
+import numpy as np
+from scipy import fft
+from scipy.optimize import minimize_scalar
+
+MOST_CYCLES = 12  # per series, harmonics included
+LEAST_TURNS = 8  # a slower cycle is a trend
+BLOCK = 48  # Fourier frequencies that share one background level
+
+
+def find_cycles(steps: np.ndarray, values: np.ndarray) -> list[tuple[float, float]]:
+    """(frequency per step, height over the background) of each sharp line, strongest first.
+
+    `values` should be roughly white apart from the lines. The test is liberal: a line becomes a
+    candidate regressor, which the evidence keeps or drops.
+    """
+    span = int(steps[-1] - steps[0]) + 1
+    if len(values) < 4 * LEAST_TURNS:
+        return []
+    steps = steps - steps[0]
+    left = np.clip(values, *np.quantile(values, [0.002, 0.998]))
+    left = left - left.mean()
+    size = 2 * fft.next_fast_len(span, real=True)
+    frequencies = fft.rfftfreq(size)
+    allowed = frequencies >= LEAST_TURNS / span
+    lines: list[tuple[float, float]] = []
+    while len(lines) < MOST_CYCLES:
+        power = np.abs(fft.rfft(np.bincount(steps, left, size))) ** 2
+        height = allowed * power / _background(power)
+        peak = int(height.argmax())
+        if height[peak] < np.log(span) + 5:
+            break
+        frequency = _refine(steps, left, frequencies[peak], 1 / size)
+        left = left - _sinusoid(steps, left, frequency)
+        lines.append((frequency, float(height[peak])))
+        allowed &= np.abs(frequencies - frequency) > 4 / span  # side bands are the line's own drift
+    return lines
+
+
+def _background(power: np.ndarray) -> np.ndarray:
+    width = min(len(power), max(2 * BLOCK, len(power) // 200))
+    blocks = power[: len(power) // width * width].reshape(-1, width)
+    centres = (np.arange(len(blocks)) + 0.5) * width
+    level = np.interp(np.arange(len(power)), centres, np.median(blocks, axis=1) / np.log(2))
+    return np.maximum(level, 1e-9 * power.mean() + 1e-300)
+
+
+def _sinusoid(steps: np.ndarray, values: np.ndarray, frequency: float) -> np.ndarray:
+    phase = 2 * np.pi * frequency * steps
+    pair = np.array([np.cos(phase), np.sin(phase)])
+    return np.linalg.solve(pair @ pair.T + 1e-6 * np.eye(2), pair @ values) @ pair
+
+
+def _refine(steps: np.ndarray, values: np.ndarray, frequency: float, reach: float) -> float:
+    if frequency + 2 * reach >= 0.5:
+        return 0.5
+
+    def loss(shift: float) -> float:
+        return -float(values @ _sinusoid(steps, values, frequency + shift * reach))
+
+    return frequency + reach * float(minimize_scalar(loss, bounds=(-1, 1), options={"xatol": 1e-3}).x)

@@ -1,0 +1,81 @@
+"""Finding the times at which a coefficient jumps."""
+
+from math import lgamma
+
+import numpy as np
+
+from causalgp.gp.basis import Layout
+from causalgp.gp.evidence import log_sum
+from causalgp.gp.posterior import Posterior, Shape
+from causalgp.gp.selection import Assessment, Column, assess
+
+MOST_JUMPS = 120
+
+
+def partition(
+    score: np.ndarray, information: np.ndarray, cells: int, penalty: float
+) -> list[tuple[int, float]]:
+    """The bins at which the best piecewise-constant curve breaks, each with the log of its leeway.
+
+    Optimal partitioning on about `cells` coarse cells finds the breaks; each is then placed to the bin.
+    """
+    scores, weights = (np.concatenate([[0], np.cumsum(values)]) for values in (score, information))
+    ridge = 1e-9 * weights[-1] + 1e-300
+
+    def gain(start: np.ndarray | int, stop: np.ndarray | int) -> np.ndarray:
+        return (scores[stop] - scores[start]) ** 2 / (2 * (weights[stop] - weights[start] + ridge))
+
+    edges = np.unique(np.linspace(0, len(score), cells + 1).astype(int))
+    best, previous = np.zeros(len(edges)), np.zeros(len(edges), dtype=int)
+    for i in range(1, len(edges)):
+        totals = best[:i] + gain(edges[:i], edges[i])
+        previous[i] = totals.argmax()
+        best[i] = totals[previous[i]] - penalty
+    cuts, i = [len(score)], len(edges) - 1
+    while i:
+        i = previous[i]
+        cuts.insert(0, int(edges[i]))
+    found = []
+    while len(cuts) > 2:
+        places = np.arange(cuts[0] + 1, cuts[2])
+        profile = gain(cuts[0], places) + gain(places, cuts[2])
+        # A jump inside a coarse cell is fenced in by two breaks, and one is idle once the other has moved.
+        if profile.max() - gain(cuts[0], cuts[2]) < penalty:
+            del cuts[1]
+            continue
+        cuts[:2] = [int(places[profile.argmax()])]
+        found.append((cuts[0], log_sum(profile) - profile.max()))
+    return found
+
+
+def with_jumps(rest: Posterior, j: int, column: Column, smooth: Assessment, rungs: range) -> Shape:
+    """The part without cosines that suits term `j` best: a constant, or a constant and jumps."""
+    bins, posterior = rest.sums.bins, rest.including(j, smooth.shape)
+    information = rest.sums.products(j)[:, j]
+    score = posterior.scores()[:, j] + information * posterior.curve(j)
+    found = partition(score, information, max(150, 2 * smooth.shape.layout.waves), np.log(bins.count))
+    if not 0 < len(found) <= MOST_JUMPS:
+        return column.constant()
+    starts = np.array([0] + [cut for cut, _ in found])
+    levels = np.add.reduceat(score, starts) / np.maximum(np.add.reduceat(information, starts), 1e-300)
+
+    def shape(chosen: list[int]) -> Shape:
+        n = len(chosen)
+        # Any number n of jumps has prior 1 / n(n + 1), and their places are uniform.
+        cost = np.log(n * (n + 1)) - lgamma(n + 1) + sum(np.log(bins.count) - found[i][1] for i in chosen) + 1
+        size = np.mean(np.diff(levels)[chosen] ** 2)
+        layout = Layout(0, tuple(found[i][0] * bins.width for i in chosen))
+        return Shape(layout, np.array([column.variance] + [size] * n), log_prior=column.cost - cost)
+
+    every = shape(list(range(len(found))))
+    options = [(smooth.gain, column.constant()), (assess(rest, j, column, range(0), fixed=every).gain, every)]
+    # On a drifting curve most breaks are just stairs; the real ones stand out beside the smooth fit.
+    left, pull = posterior.conditional(j, every.layout)
+    sharpness = pull[1:] ** 2 / (2 * left.diagonal()[1:] + 2 / every.variances[1:])
+    sharpest = [int(i) for i in np.argsort(-sharpness)[:6] if sharpness[i] > 2.5]
+    for n in range(1, len(sharpest) + 1):
+        fixed = shape(sorted(sharpest[:n]))
+        options.append((assess(rest, j, column, rungs, fixed=fixed).gain, fixed))
+        if options[-1][0] < max(gain for gain, _ in options) - 10:
+            break
+    return max(options, key=lambda option: option[0])[1]

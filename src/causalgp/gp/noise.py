@@ -1,0 +1,149 @@
+"""Noise whose level drifts and whose tails may be heavy.
+
+Without both, a shared burst of volatility or a few shared spikes pass for causal links.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.signal import lfilter
+from scipy.special import gammaln
+
+TAILS = np.array([2.0, 3, 4.5, 7, 12, 25, 1e6])  # Student-t degrees of freedom; the last is Gaussian
+_LOG_NORM = gammaln((TAILS + 1) / 2) - gammaln(TAILS / 2) - np.log(TAILS * np.pi) / 2
+_TAIL_COST = np.where(TAILS < 1e3, 1.5, 0.0)
+MEMORY = 7.0  # rows; the shortest memory of the noise level
+FLOOR = 1e-5  # the least noise, as a share of a series' spread
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Student-t noise with a scale for each row."""
+
+    scale: np.ndarray
+    tail: int  # index into TAILS
+    memory: float  # rows over which the level is averaged; infinite if it is constant
+    inflation: float  # how much larger new errors are than the residuals of the fit
+
+    def working(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Weights and residuals for a Gaussian regression that takes one Fisher-scoring step.
+
+        The usual EM weights would overstate what a fitted term knows, and with it the evidence.
+        """
+        nu, scale = TAILS[self.tail], self.scale * self.inflation
+        squares = (residual / self.scale) ** 2
+        pull = (nu + 1) / (nu + squares)
+        curvature = (pull * (nu - squares) / (nu + squares)).mean()
+        weights = np.minimum(max((pull**2 * squares).mean(), curvature), 2 * pull)
+        return weights / scale**2, residual * pull / weights
+
+    def log_density(self, residual: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each residual's log density, and the Occam penalty of the density's shape.
+
+        The direction of a same-time link shows in the noise's shape, so where the evidence allows
+        it the Student-t is tilted to fit skewed and light-tailed noise too.
+        """
+        z = residual / self.scale
+        tilt, penalty = _tilt(z, self.tail)
+        return _log_student(z**2, self.tail) - np.log(self.scale) + tilt, penalty + _TAIL_COST[self.tail]
+
+
+def fit_noise(residual: np.ndarray, freedom: float = 0.0, robust: bool = True) -> Noise:
+    """The noise behind residuals of a fit that spent `freedom` parameters.
+
+    It is constant and Gaussian unless `robust`.
+    """
+    n, sizes = len(residual), np.abs(residual)
+    inflation = float(np.sqrt(n / max(n - freedom, n / 4)))
+    if not robust:
+        return Noise(np.full(n, max(np.sqrt(sizes @ sizes / n), FLOOR)), len(TAILS) - 1, np.inf, inflation)
+    cut = n - 1 - max(3, n // 200)
+    ceiling = 2 * np.partition(sizes, cut)[cut]
+    sizes = np.maximum(np.minimum(sizes, ceiling), FLOOR)
+    memory = _memory(sizes)
+    level = _local_mean(sizes, np.ones(n), memory) if np.isfinite(memory) else np.full(n, sizes.mean())
+    tail, scale = _student(residual / level)
+    return Noise(level * scale, tail, memory, inflation)
+
+
+def _local_mean(totals: np.ndarray, counts: np.ndarray, memory: float) -> np.ndarray:
+    """An exponentially weighted mean of each row's neighbours, without the row itself."""
+    decay, both = np.exp(-1 / memory), np.array([totals, counts, totals[::-1], counts[::-1]])
+    sides = lfilter([0, decay], [1, -decay], both)
+    total, count = sides[:2] + sides[2:, ::-1]
+    overall = totals.sum() / counts.sum()
+    return np.maximum((total + overall) / (count + 1), 0.05 * overall)
+
+
+def _memory(sizes: np.ndarray) -> float:
+    """The memory that predicts the sizes best. Longer ones are tried on sums of 3, 9, ... rows."""
+    totals, counts, rows = sizes, np.ones(len(sizes)), 1
+    best, least = np.inf, len(sizes) * (np.log(sizes.mean()) + 1) - 2
+    while len(totals) >= 6 * MEMORY:
+        level = _local_mean(totals, counts, MEMORY)
+        loss = counts @ np.log(level) + (totals / level).sum()
+        if loss < least:
+            best, least = MEMORY * rows, loss
+        starts = np.arange(0, len(totals), 3)
+        totals, counts, rows = np.add.reduceat(totals, starts), np.add.reduceat(counts, starts), 3 * rows
+    return best
+
+
+def _log_student(squares: np.ndarray, tail: int) -> np.ndarray:
+    return _LOG_NORM[tail] - (TAILS[tail] + 1) / 2 * np.log1p(squares / TAILS[tail])
+
+
+def _student(z: np.ndarray) -> tuple[int, float]:
+    """The likeliest tail and scale, from a histogram of the sizes."""
+    squares = z**2
+    cells = (8 * np.log1p(4 * squares)).astype(int)
+    counts = np.bincount(cells)
+    share, squares = counts[counts > 0] / len(z), np.bincount(cells, squares)[counts > 0] / counts[counts > 0]
+    nu, variance = TAILS[:, None], np.ones((len(TAILS), 1))
+    for _ in range(8):
+        pull = share / (nu + squares / variance)
+        variance = np.maximum((pull @ squares) / pull.sum(1), 0.01)[:, None]
+    fit = (
+        _LOG_NORM
+        - (TAILS + 1) / 2 * (np.log1p(squares / (nu * variance)) @ share)
+        - np.log(variance[:, 0]) / 2
+    )
+    tail = int((len(z) * fit - _TAIL_COST).argmax())
+    return tail, float(np.sqrt(variance[tail, 0]))
+
+
+_DEGREE = 6
+_NODES, _WIDTHS = legendre.leggauss(64)
+_AT_NODES = legendre.legvander(_NODES, _DEGREE)[:, 1:]
+_TILT_VARIANCE = 4.0
+
+
+def _tilt(z: np.ndarray, tail: int) -> tuple[np.ndarray | float, float]:
+    """A log-polynomial correction to the Student-t density (Neyman's smooth alternatives)."""
+    powers = legendre.legvander(z / np.sqrt(z**2 + 4), _DEGREE)[:, 1:]
+    n, observed = len(z), powers.mean(0)
+    base = np.exp(_log_student(4 * _NODES**2 / (1 - _NODES**2), tail)) * _WIDTHS / (1 - _NODES**2) ** 1.5
+    base /= base.sum()
+
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        mass = base * np.exp(np.clip(_AT_NODES @ theta, -200, 200))
+        return n * (observed @ theta - np.log(mass.sum())) - theta @ theta / (2 * _TILT_VARIANCE), mass
+
+    theta, value, mass = np.zeros(_DEGREE), 0.0, base
+    for _ in range(20):
+        share = mass / mass.sum()
+        expected = share @ _AT_NODES
+        curvature = n * ((_AT_NODES.T * share) @ _AT_NODES - np.outer(expected, expected))
+        curvature += np.eye(_DEGREE) / _TILT_VARIANCE
+        slope = n * (observed - expected) - theta / _TILT_VARIANCE
+        step = np.linalg.solve(curvature, slope)
+        if step @ slope < 0.05:
+            break
+        while (trial := objective(theta + step))[0] < value and step @ step > 1e-12:
+            step /= 2
+        theta, (value, mass) = theta + step, trial
+    occam = np.linalg.slogdet(curvature * _TILT_VARIANCE)[1] / 2
+    if value <= occam:
+        return 0.0, 0.0
+    return powers @ theta - np.log(mass.sum()), float(occam + theta @ theta / (2 * _TILT_VARIANCE))

@@ -1,0 +1,50 @@
+"""Letting curves share what they know of how smooth and how large curves are."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from causalgp.gp.evidence import LOG_PRIOR, log_sum
+
+ALIKE = 0.8  # the prior share of curves that resemble the population; the others go their own way
+
+
+def _near(mass: np.ndarray) -> np.ndarray:
+    return gaussian_filter(mass, (0.45, 0.6, 1.0), mode="reflect")
+
+
+def pooled_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[tuple[np.ndarray, float]]:
+    """For each curve, the log prior over the grid and the log odds of varying that the others imply.
+
+    Curves' hyperparameters scatter round an unknown centre, which is averaged over. A curve is left
+    out of its own prior, so none of its evidence counts twice.
+    """
+    base, votes, chances = np.exp(LOG_PRIOR), [], []
+    for table, odds in zip(tables, varying_odds):
+        total = log_sum(table + LOG_PRIOR)
+        chance = float(np.exp(-np.logaddexp(0, -odds - total)))
+        votes.append(np.log1p(ALIKE * chance * (_near(np.exp(table - total)) - 1)))
+        chances.append(chance)
+    priors, everyone = [], LOG_PRIOR + sum(votes)
+    for vote, chance, odds in zip(votes, chances, varying_odds):
+        centre = np.exp(everyone - vote - log_sum(everyone - vote))
+        others, prior = sum(chances) - chance, 1 / (1 + np.exp(-odds))
+        # The default counts as four curves.
+        share = (others + 4 * prior) / (len(tables) - 1 + 4)
+        priors.append(
+            (np.log(ALIKE * _near(centre) + (1 - ALIKE) * base), float(np.log(share / (1 - share))))
+        )
+    return priors
+
+
+def shared_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[tuple[np.ndarray, float]]:
+    """The same, where all curves that vary have the one cell of greatest marginal likelihood."""
+    total = LOG_PRIOR + sum(np.logaddexp(0, table + odds) for table, odds in zip(tables, varying_odds))
+    return [(np.where(total == total.max(), 0.0, -np.inf), odds) for odds in varying_odds]
+
+
+def separate_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[tuple[np.ndarray, float]]:
+    """The same, where curves learn nothing from each other."""
+    return [(LOG_PRIOR, odds) for odds in varying_odds]
+
+
+SMOOTHNESS = {"pooled": pooled_priors, "shared": shared_priors, "separate": separate_priors}

@@ -1,0 +1,238 @@
+"""Which terms are absent, constant or varying: Tipping and Faul's (2003) sweep, by groups of weights."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalgp.gp.basis import Layout
+from causalgp.gp.evidence import (
+    AMPLITUDES,
+    LOG_PRIOR,
+    WAVES,
+    constant_evidence,
+    ladder_for,
+    log_sum,
+    split_fixed,
+)
+from causalgp.gp.posterior import Posterior, Shape, cholesky, solve_lower
+
+SLOW = 11  # the finest rung that is cheap; finer ones must earn their cubic cost
+FAST_SHARE = 0.004  # the evidence per row that a finer rung must promise
+MOST_WEIGHTS = 2500  # per regression
+
+
+@dataclass(frozen=True)
+class Column:
+    """A regressor and the prior of its coefficient."""
+
+    values: np.ndarray
+    present: np.ndarray | None = None  # rows with a measured value; None for all
+    log_odds: float = np.inf  # of being in the model at all
+    variance: float = 0.36  # of the constant part
+    unit: float = 1.0  # of the varying part's amplitude
+    varying_odds: float = -0.4  # log odds of varying, if present
+    shortest: float = 0.0  # the least length scale, in grid steps
+    may_jump: bool = True
+
+    def constant(self) -> Shape:
+        return Shape(Layout(), np.array([self.variance]), log_prior=self.cost)
+
+    @property
+    def cost(self) -> float:
+        """The log prior of being constant, against being absent."""
+        return (self.log_odds if np.isfinite(self.log_odds) else 0.0) - float(
+            np.logaddexp(0, self.varying_odds)
+        )
+
+
+@dataclass(frozen=True)
+class Belief:
+    """What the data say of one term, given the others."""
+
+    log_odds: float  # of being present
+    varying_odds: float  # log odds of varying, if present
+    estimate: float = 0.0  # as a constant
+    error: float = np.inf
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A term's best shape given the others, and the evidence for it."""
+
+    shape: Shape
+    gain: float  # log odds against leaving it out, as if that were allowed
+    varying_odds: float
+    table: np.ndarray | None = None
+
+
+def assess(
+    rest: Posterior, j: int, column: Column, rungs: range, kernels: int = 1, fixed: Shape | None = None
+) -> Assessment:
+    """Weigh term `j` exactly. `fixed` is its part that has no cosines: by default, a constant."""
+    fixed, ladder = fixed or column.constant(), ladder_for(rest.sums.bins)
+    waves = len(ladder.roots[0][rungs[-1]]) if rungs else 0
+    information, score = rest.conditional(j, replace(fixed.layout, waves=waves))
+    evidence, information, score = split_fixed(information, score, fixed.variances)
+    if not rungs:
+        return Assessment(fixed, evidence + fixed.log_prior, -np.inf)
+    table = ladder.table(information, score, column.unit, rungs, kernels)
+    weighted = table + LOG_PRIOR
+    odds = column.varying_odds + log_sum(weighted) + np.log(len(table) / kernels)
+    log_prior = fixed.log_prior + float(np.logaddexp(0, odds))
+    shape = replace(fixed, log_prior=log_prior)
+    if odds > 0:
+        kernel, rung, amplitude = cell = np.unravel_index(weighted.argmax(), table.shape)
+        variances = (column.unit * AMPLITUDES[amplitude] * ladder.roots[kernel][rung][:waves]) ** 2
+        layout = replace(fixed.layout, waves=len(variances))
+        shape = Shape(
+            layout, np.concatenate([fixed.variances, variances]), int(rung), log_prior - table[cell]
+        )
+    return Assessment(shape, evidence + log_prior, odds, table)
+
+
+def rungs_up_to(top: int) -> range:
+    """The ladder up to `top`; of the costly rungs, only the last few."""
+    return range(0 if top <= SLOW + 1 else top - 2, top + 1)
+
+
+class Selection:
+    """A greedy search over the terms of one weighted regression."""
+
+    def __init__(self, posterior: Posterior, columns: list[Column], rows: int) -> None:
+        self.posterior, self.columns, self.rows = posterior, columns, rows
+        self.ladder = ladder_for(posterior.sums.bins)
+        self.variances = np.array([column.variance for column in columns])
+        self.costs = np.array([column.cost for column in columns])
+        self.varying_odds = np.array([column.varying_odds for column in columns])
+        limits = {s: min(self.ladder.top, self.ladder.rung_of(s)) for s in {c.shortest for c in columns}}
+        self.limits = np.array([limits[column.shortest] for column in columns])
+        self.exact: dict[int, Assessment] = {}  # assessments that still hold
+
+    def run(self, thorough: bool) -> bool:
+        """Sweep until the terms settle, and say whether they changed."""
+        before = self._structure()
+        self._settle()
+        if thorough and self._add_jointly():
+            self._settle()
+        if thorough and any([self._swap(j) for j in list(self.posterior.shapes)]):  # noqa: C419
+            self._settle()
+        return self._structure() != before
+
+    def _structure(self) -> dict[int, bool]:
+        return {j: shape.rung >= 0 for j, shape in self.posterior.shapes.items()}
+
+    def _settle(self) -> None:
+        for _ in range(12):
+            before = self._structure()
+            gains, odds, hints = self._screen()
+            entering = [
+                j for j in np.argsort(-gains)[: len(before) + 6] if j not in before and gains[j] > -1.5
+            ]
+            for j in [
+                *sorted(before, key=lambda j: (self.columns[j].log_odds < np.inf, gains[j])),
+                *entering[:6],
+            ]:
+                doubtful = gains[j] < 3 and self.columns[j].log_odds < np.inf
+                if j not in self.exact and (before.get(j, True) or odds[j] > -1.5 or doubtful):
+                    self._revise(int(j), hints[j] if odds[j] > -1.5 else -1)
+            if self._structure() == before:
+                return
+
+    def _screen(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rough log odds of each term and of its varying, and the rung that suits it."""
+        posterior, sums = self.posterior, self.posterior.sums
+        information, score = posterior.constants()
+        evidence = constant_evidence(information, score, self.variances)
+        scores = posterior.scores()
+        left = posterior.partialled(scores)
+        for j, part in posterior.slices.items():
+            curve, own = posterior.curve(j), sums.products(j)[:, j]
+            left[:, j], information[j] = scores[:, j], sums.squares[j]
+            if len(curve) > 1:
+                left[:, j] += own * (curve - curve @ own / max(own.sum(), 1e-300))
+            variance = posterior.spread[part.start] @ posterior.spread[part.start]
+            evidence[j] = (
+                posterior.mean[part.start] ** 2 / variance + np.log(variance / self.variances[j])
+            ) / 2
+        by_rung = self.ladder.screen(left, information)
+        rung = np.arange(by_rung.shape[1])
+        promise = by_rung - by_rung[:, : SLOW + 1].max(1, keepdims=True).clip(0)
+        barred = (rung > self.limits[:, None]) | ((rung > SLOW) & (promise < max(10, FAST_SHARE * self.rows)))
+        by_rung[barred] = -np.inf
+        odds = self.varying_odds + np.logaddexp.reduce(by_rung, axis=1)
+        return self.costs + evidence + np.logaddexp(0, odds), odds, by_rung.argmax(1)
+
+    def _revise(self, j: int, hint: int) -> None:
+        """Give term `j` its best shape, or drop it."""
+        old, rest = self.posterior.shapes.get(j), self.posterior.without(j)
+        start = max(hint, old.rung if old else -1)
+        affordable = int((MOST_WEIGHTS - len(rest.roots) >= WAVES).sum()) - 1
+        limit = min(self.limits[j], affordable, max(SLOW, hint + 1, start))
+        top = min(start + 1, limit) if start >= 0 else -1
+        found = assess(rest, j, self.columns[j], rungs_up_to(top))
+        while 0 <= found.shape.rung == top < limit:
+            top = min(top + 2, limit)
+            found = assess(rest, j, self.columns[j], rungs_up_to(top))
+        keep = found.gain > 0 or self.columns[j].log_odds == np.inf
+        if keep != (old is not None) or (old and (old.rung >= 0) != (found.shape.rung >= 0)):
+            self.exact.clear()
+        self.exact[j] = found
+        self.posterior = rest.including(j, found.shape) if keep else rest
+
+    def _add_jointly(self) -> bool:
+        """Admit terms that only matter together, such as the two lags of a difference."""
+        outside = [j for j in range(len(self.columns)) if j not in self.posterior.shapes]
+        if not 1 < len(outside) < self.rows / 3:
+            return False
+        roots = np.sqrt(self.variances[outside])
+        factor = cholesky(self.posterior.joint_information()[np.ix_(outside, outside)], roots)
+        inverse = solve_lower(factor, np.eye(len(outside)))
+        mean, variance = (
+            inverse.T @ inverse @ (roots * self.posterior.constants()[1][outside]),
+            (inverse**2).sum(0),
+        )
+        gains = (mean**2 / variance + np.log(variance)) / 2 + self.costs[outside]
+        added = {j: self.columns[j].constant() for j, gain in zip(outside, gains) if gain > 0}
+        if len(added) < 2:
+            return False
+        self.posterior = Posterior(self.posterior.sums, {**self.posterior.shapes, **added})
+        self.exact.clear()
+        return True
+
+    def _rivals(self, j: int) -> tuple[Posterior, np.ndarray]:
+        """The model without term `j`, and each absent term's log odds of standing in for it."""
+        rest = self.posterior.without(j)
+        gains = self.costs + constant_evidence(*rest.constants(), self.variances)
+        gains[list(self.posterior.shapes)] = -np.inf
+        return rest, gains
+
+    def _swap(self, j: int) -> bool:
+        if self.columns[j].log_odds == np.inf:
+            return False
+        rest, gains = self._rivals(j)
+        if gains.max() <= max(0, self.posterior.log_evidence - rest.log_evidence) + 0.5:
+            return False
+        self.posterior = rest.including(int(gains.argmax()), self.columns[gains.argmax()].constant())
+        self.exact.clear()
+        return True
+
+    def beliefs(self) -> list[Belief]:
+        """The odds of every term. One that a look-alike could replace shares its odds with it."""
+        gains, odds, _ = self._screen()
+        information, score = self.posterior.constants()
+        for j, found in self.exact.items():
+            gains[j], odds[j] = found.gain, found.varying_odds if found.table is not None else odds[j]
+        alone = self.costs + constant_evidence(information, score, self.variances)
+        for j in self.posterior.shapes:
+            if self.columns[j].log_odds == np.inf:
+                gains[j] = np.inf
+                continue
+            rest, rivals = self._rivals(j)
+            own = self.posterior.log_evidence - rest.log_evidence
+            # Only what a rival gains from this term's absence counts against this term.
+            rivals[rivals < alone + 1] = -np.inf
+            gains[j] = own - np.logaddexp(0, np.logaddexp.reduce(rivals))
+            outside = np.isfinite(rivals)
+            gains[outside] = np.logaddexp(gains[outside], rivals[outside] - own)
+        precision = information + 1 / self.variances
+        return [Belief(*map(float, row)) for row in zip(gains, odds, score / precision, precision**-0.5)]
