@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from causalgp.decision.advice import Recommendation as Recommendation
     from causalgp.decision.effects import Effect as Effect
     from causalgp.decision.effects import effect as effect
+    from causalgp.decision.folder.study_folder import StudyFolder as StudyFolder
     from causalgp.decision.levers import Constraint as Constraint
     from causalgp.decision.levers import Lever as Lever
     from causalgp.decision.levers import Limit as Limit
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "Study": "decision.study",
+    "StudyFolder": "decision.folder.study_folder",
     "effect": "decision.effects",
     "Effect": "decision.effects",
     "Recommendation": "decision.advice",
@@ -35,13 +37,17 @@ _HOMES = {
     "discover": "discovery.api",
     "Discovery": "discovery.result",
     "load": "discovery.result",
+    "GroupDiscovery": "discovery.group.result",
+    "report": "reporting.page",
     "CausalGraph": "graph.causal_graph",
     "read_table": "tables.read",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "plot"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("causalgp.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'causalgp' has no attribute {name!r}")
     return getattr(import_module(f"causalgp.{_HOMES[name]}"), name)

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
-from causalgp.cli.check import check
+from causalgp.cli.study import app as study_app
 from causalgp.errors import InputError
 
 app = App(name="causalgp", help="Find what causes what, how that changes, and what to do about it.")
-app.command(check)
+for name, purpose in {
+    "discover": "Find the causes in time series, and how they change.",
+    "check": "Show how files are read, and what is wrong with them.",
+    "forecast": "Forecast from a saved model.",
+    "study": "Choose experiments, one after another, from a folder.",
+}.items():
+    app.command(f"causalgp.cli.{name}:{name}", name=name, help=purpose)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
