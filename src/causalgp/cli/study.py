@@ -1,0 +1,214 @@
+"""`causalgp study`: experiments that are run by hand, kept in a folder."""
+
+import os
+import sys
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from causalgp.errors import InputError
+
+if TYPE_CHECKING:
+    from causalgp.decision.folder.study_folder import StudyFolder
+    from causalgp.decision.trial import Trial
+
+app = App(
+    name="study",
+    help="Find the best setting by experiment, with everything kept in a folder.",
+    default_parameter=Parameter(negative=(), json_list=False),
+)
+
+
+@app.command
+def init(
+    folder: Path,
+    /,
+    *,
+    graph: str,
+    target: str,
+    goal: Literal["minimize", "maximize", "learn"],
+    lever: list[str],
+    constraint: list[str] | None = None,
+    limit: list[str] | None = None,
+    probability: float = 0.9,
+    observations: Path | None = None,
+    trials: Path | None = None,
+    missing: list[float] | None = None,
+    keep: list[float] | None = None,
+    seed: int = 0,
+    json: bool = False,
+) -> None:
+    """Start a study. All of this can be changed later, in the folder's study.toml.
+
+    Args:
+        folder: Where to keep it.
+        graph: What causes what, such as "Temp -> Purity -> Yield", or a file of arrows, dagitty or DOT.
+        target: The variable to improve.
+        goal: Which way; or to learn the effect of every setting.
+        lever: Once for each variable that you can set: "Temp=20..80", "Dose=0..1,step=0.1,cost=3",
+            "Passes=1..3,integer" or "Solvent=water,ethanol".
+        constraint: A rule on levers, such as "Water + Ethanol <= 1".
+        limit: A bound on another outcome, such as "Impurity <= 2".
+        probability: How sure it must be that the limits hold.
+        observations: A table of runs in which nothing was set.
+        trials: A table of earlier experiments. A column with a lever's name is what was set.
+        missing: A number that stands for "not recorded", such as --missing=-999.
+        keep: A measured number that only looks like such a code.
+        seed: The same seed and results give the same suggestions.
+        json: Print the result as JSON.
+    """
+    from causalgp.cli import study_options as options
+    from causalgp.decision.folder import description, sheet
+    from causalgp.decision.folder.study_folder import StudyFolder
+
+    levers = dict(map(options.lever, lever))
+    limits = dict(options.limit(text, probability) for text in limit or ())
+    if len(levers) < len(lever) or len(limits) < len(limit or ()):
+        raise InputError("A variable has two levers or two limits. Give one; a limit can be '6 <= pH <= 8'.")
+    if not set(graph) & set("<>→←↔") and not os.path.isfile(graph):
+        raise InputError(f'The graph {graph!r} is no file and has no arrow. Write it in quotes: "A -> B".')
+    StudyFolder.create(
+        folder,
+        description.read_text(Path(graph)) if os.path.isfile(graph) else graph,
+        target=target,
+        goal=goal,
+        levers=levers,
+        constraints=[options.constraint(text, list(levers)) for text in constraint or ()],
+        limits=limits,
+        observations=observations,
+        trials=trials,
+        missing=missing,
+        keep=keep,
+        seed=seed,
+        notify=_notify,
+    )
+    files = {"description": str(folder / description.NAME), "sheet": str(folder / sheet.NAME)}
+    said = f"Wrote {' and '.join(files.values())}. 'causalgp study next' suggests a trial."
+    print(dumps(files) if json else said)
+
+
+@app.command(name="next")
+def suggest(folder: Path, /, *, count: Annotated[int, Parameter(alias="-n")] = 1, json: bool = False) -> None:
+    """Suggest what to try next, and enter it in the sheet as pending.
+
+    Args:
+        folder: The study.
+        count: How many trials to run side by side.
+        json: Print the result as JSON.
+    """
+    trials = _open(folder).ask(count)
+    _show(trials, json, reasons=True)
+
+
+@app.command
+def record(
+    folder: Path,
+    trial: str | None = None,
+    /,
+    *measured: str,
+    settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    failed: bool = False,
+    correct: bool = False,
+    replicate: bool = False,
+    ignore: bool = False,
+    source: Annotated[Path | None, Parameter(name="--from")] = None,
+    cost: float | None = None,
+    time: str | None = None,
+    note: str | None = None,
+    json: bool = False,
+) -> None:
+    """Record a result: record DIR 3 Yield=71.5. Typing it into the folder's trials.csv does the same.
+
+    Args:
+        folder: The study.
+        trial: The trial's number, or "new" for an experiment that the study didn't ask for.
+        measured: NAME=VALUE for each variable that was measured.
+        settings: NAME=VALUE that was really set, once for each. NAME= says that it was left alone.
+        failed: The run gave no result.
+        correct: Replace values that are already recorded.
+        replicate: This was another run with the trial's settings.
+        ignore: Leave the trial out of the study.
+        source: A table of experiments; or, with a trial, of the observations that it asked for.
+        cost: What the run really cost.
+        time: When it was run: a date such as 2027-03-31, or a number.
+        note: A remark for the sheet.
+        json: Print the result as JSON.
+    """
+    from causalgp.cli.study_options import assignments
+
+    study, outcomes, do = _open(folder), assignments(list(measured)), assignments(settings or [])
+    details: dict[str, Any] = {"do": do, "cost": cost, "time": time, "note": note}
+    modes = {"failed": failed, "correct": correct, "replicate": replicate, "ignore": ignore, "from": source}
+    mode = _one_of(modes, bool(outcomes), cost is not None or any(details.values()))
+    if source and trial is None:
+        _show(study.add_trials(source), json)
+    elif trial == "new" and mode in (None, "failed"):
+        if not do:
+            raise InputError("Say what was set, with --set NAME=VALUE, or with --set NAME= if nothing was.")
+        _show([study.add(outcomes=None if failed else outcomes, **details)], json)
+    elif trial is None or not trial.isdecimal():
+        raise InputError(
+            "Give the trial's number first, as in 'record DIR 3 Yield=71.5', or 'new' with --set."
+        )
+    elif source:
+        _show([study.observe(int(trial), source)], json)
+    elif ignore:
+        study.ignore(int(trial))
+        print(dumps([{"id": int(trial), "status": "ignored"}]) if json else f"Trial {trial} is ignored.")
+    elif failed:
+        _show([study.fail(int(trial), **details)], json)
+    else:
+        method = study.correct if correct else study.replicate if replicate else study.tell
+        _show([method(int(trial), outcomes, **details)], json)
+
+
+@app.command
+def best(folder: Path, /, *, json: bool = False) -> None:
+    """Say which setting is best so far, how sure that is, and whether to go on.
+
+    Args:
+        folder: The study.
+        json: Print the result as JSON.
+    """
+    found = _open(folder).best()
+    print(dumps(asdict(found)) if json else found)
+
+
+def _one_of(modes: dict[str, Any], outcomes: bool, details: bool) -> str | None:
+    """The chosen way of recording, once sure that it will use all that was typed."""
+    chosen = [mode for mode, given in modes.items() if given]
+    if len(chosen) > 1:
+        raise InputError(f"--{chosen[0]} and --{chosen[1]} don't go together. Give one.")
+    mode = chosen[0] if chosen else None
+    if (mode in ("ignore", "from") and (outcomes or details)) or (mode == "failed" and outcomes):
+        raise InputError(f"--{mode} would not use the values given with it. Leave them out.")
+    return mode
+
+
+def _open(folder: Path) -> "StudyFolder":
+    from causalgp.decision.folder.study_folder import StudyFolder
+
+    return StudyFolder(folder, _notify)
+
+
+def _notify(notice: str) -> None:
+    print(notice, file=sys.stderr)
+
+
+def _show(trials: list["Trial"], json: bool, reasons: bool = False) -> None:
+    from causalgp.decision.trial import describe
+
+    if json:
+        print(dumps(list(map(asdict, trials)), default=str))
+        return
+    for trial in trials:
+        task = f"observe {trial.observe} runs" if trial.observe else describe(trial.do)
+        result = f"; measured {describe(trial.outcomes)}" if trial.outcomes else ""
+        print(f"Trial {trial.id} ({trial.status}): {task}{result}")
+        if reasons:
+            print(f"  Cost {trial.cost:g}. {trial.reason}")
+    if not trials:
+        print("No new trials.")

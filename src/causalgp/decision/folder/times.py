@@ -1,0 +1,60 @@
+"""When trials were run: all numbers, or all dates, which are kept as ISO text."""
+
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from causalgp.decision.folder.values import number
+from causalgp.errors import InputError
+from causalgp.tables.dates import parse_times
+
+Time = float | str
+
+
+def read_times(texts: Mapping[str, str], before: Mapping[str, Any]) -> dict[str, Time]:
+    """Times for texts, both keyed by where they stand.
+
+    Spreadsheet programs respell dates as 03/04/2027. What a cell held `before` tells which way round.
+    """
+    options = {where: _readings(text, where) for where, text in texts.items()}
+    orders = {
+        next(iter(fits))
+        for where, readings in options.items()
+        for fits in (readings, [order for order in readings if readings[order] == before.get(where)])
+        if len(fits) == 1
+    }
+    times = {}
+    for where, readings in options.items():
+        candidates = set(readings.values())
+        if len(candidates) > 1 and len(orders) != 1:
+            raise InputError(
+                f"{where}: the time {texts[where]!r} can be {readings[True]} or {readings[False]}. "
+                "Write it in one of these ways."
+            )
+        times[where] = candidates.pop() if len(candidates) == 1 else readings[next(iter(orders))]
+    return times
+
+
+def _readings(text: str, where: str) -> dict[bool, Time]:
+    """The time if the day comes first (True), and if the month does."""
+    if (value := number(text)) is not None:
+        return dict.fromkeys((True, False), value)
+    orders = [True] if re.match(r"\d\d?\.\d\d?\.", text) else [True, False]
+    stamps = {order: parse_times(pd.Series([text], dtype=object), order)[0] for order in orders}
+    readings = {order: _iso(stamp) for order, stamp in stamps.items() if isinstance(stamp, pd.Timestamp)}
+    if not readings:
+        raise InputError(f"{where}: the time {text!r} is neither a number nor a date like 2027-03-31.")
+    return dict(readings)
+
+
+def _iso(stamp: pd.Timestamp) -> str:
+    return str(stamp).removesuffix(" 00:00:00")
+
+
+def stored(time: Any) -> Time:
+    """A time from Python or the command line, as the sheet holds it."""
+    text = repr(float(time)) if isinstance(time, Real) else str(time).strip()
+    return read_times({"In the result": text}, {})["In the result"]

@@ -1,0 +1,103 @@
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from causalgp import Constraint, Lever, Limit
+from causalgp.cli import main, study_options
+
+INIT = """init lab --graph "{Water temp, Solvent} -> Yield; Water temp -> Impurity"
+    --target Yield --goal maximize
+    --lever "Water temp=20..80,step=0.5" --lever Solvent=water,ethanol,acetone --limit "Impurity <= 2" """
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        code = main(["study", *shlex.split(line)])
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return err if status else json.loads(out) if "--json" in line else out
+
+    return run
+
+
+def simulate(do):
+    """The yield peaks at 65 degrees, but the impurity passes its limit at 55."""
+    temp, solvent = do.get("Water temp", 25), do.get("Solvent", "water")
+    return 70 - (temp - 65) ** 2 / 50 + 10 * (solvent == "ethanol"), 2 + (temp - 55) / 20
+
+
+def test_a_whole_study(study):
+    rng = np.random.default_rng(0)
+    study(INIT)
+    assert "Trial 2 (pending)" in study("next lab -n 2")
+    study("record lab 1 --failed --note 'flask broke'")
+    study("record lab 2 --ignore")
+    study("record lab new Yield=5.2 Impurity=1 --set 'Water temp=35' --set Solvent=water --time 2027-01-01")
+    assert "--correct" in study("record lab 3 Yield=52", status=2)
+    study("record lab 3 Yield=52 --correct")
+    assert "Trial 4 (done)" in study("record lab 3 Yield=52,3 --replicate")
+    for _ in range(16):
+        (trial,) = study("next lab --json")
+        assert trial["do"].get("Water temp", 20) % 0.5 == 0
+        product, impurity = simulate(trial["do"]) + rng.normal(0, [0.3, 0.02])
+        study(f"record lab {trial['id']} Yield={product:.2f} Impurity={impurity:.2f}")
+    best = study("best lab --json")
+    product, impurity = simulate(best["do"])
+    assert product > 74 and impurity <= 2  # the most within the limit is 78
+    assert best["lower"] - 0.5 < product < best["upper"] + 0.5
+    assert "ethanol" in study("best lab")
+
+
+def test_a_new_process_suggests_the_same(study):
+    study(INIT)
+    for temp in (30, 50, 70):
+        study(f"record lab new Yield={temp % 45} Impurity=1 --set 'Water temp={temp}' --set Solvent=water")
+    shutil.copytree("lab", "twin")
+    command = [sys.executable, "-c", "import causalgp.cli as c; c.main()", "study", "next", "twin", "-n", "2"]
+    other = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONHASHSEED": "7"})
+    assert other.stdout == study("next lab -n 2")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("record lab Yield=1", "trial's number first"),
+        ("record lab new Yield=1", "Say what was set"),
+        ("record lab 1 Yield 1", "NAME=VALUE"),
+        ("record lab 1 Yield=1 Yield=2", "twice"),
+        ("record lab 1 Yield=0 --failed", "would not use"),
+        ("record lab 1 --correct --replicate", "don't go together"),
+        ("record lab --from nothing.csv", "no file"),
+        ("next lab -n 0", "1 or more"),
+        ("next nowhere", "no study.toml"),
+        (INIT, "already has"),
+        ("init b --graph g.txt --target Y --goal maximize --lever A=0..1", "no file"),
+        ("init b --graph A->Y --target Y --goal maximize --lever A=0-1", "Can't read the lever"),
+        ("init b --graph A->Y --target Y --goal maximize --lever A=0,5..1,5", "Can't read the lever"),
+        ("init b --graph A->Y --target Y --goal maximize --lever A=0..1,stpe=1", "Did you mean 'step'"),
+        ("init b --graph A->Y --target Y --goal maximize --lever A=0..1 --constraint A+B<=1", "read 'B'"),
+        ("init b --graph A->Y --target Y --goal maximize --lever A=0..1 --constraint A>=2", "2 <= "),
+    ],
+)
+def test_mistakes_get_one_line(study, line, message):
+    study(INIT)
+    error = study(line, status=2)
+    assert message in error and error.count("\n") == 1
+
+
+def test_typed_levers_constraints_and_limits():
+    assert study_options.lever("pH value = -1.5..1e1, cost=2") == ("pH value", Lever(-1.5, 10, 2))
+    assert study_options.lever("n=1..3,integer") == ("n", Lever(1, 3, integer=True))
+    assert study_options.lever("n=1,2.5") == ("n", Lever(choices=[1, 2.5]))
+    assert study_options.limit("8 >= pH >= 6", 0.8) == ("pH", Limit(low=6, high=8, probability=0.8))
+    rule = study_options.constraint("-A + 0.5*2-propanol - 2 AB = 1", ["A", "AB", "2-propanol"])
+    assert rule == Constraint({"A": -1, "2-propanol": 0.5, "AB": -2}, low=1, high=1)
