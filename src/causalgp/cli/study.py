@@ -15,14 +15,15 @@ if TYPE_CHECKING:
     from causalgp.decision.folder.study_folder import StudyFolder
     from causalgp.decision.trial import Trial
 
-app = App(
+study = App(
     name="study",
     help="Find the best setting by experiment, with everything kept in a folder.",
     default_parameter=Parameter(negative=(), json_list=False),
 )
+app = study
 
 
-@app.command
+@study.command
 def init(
     folder: Path,
     /,
@@ -90,7 +91,7 @@ def init(
     print(dumps(files) if json else said)
 
 
-@app.command(name="next")
+@study.command(name="next")
 def suggest(folder: Path, /, *, count: Annotated[int, Parameter(alias="-n")] = 1, json: bool = False) -> None:
     """Suggest what to try next, and enter it in the sheet as pending.
 
@@ -103,7 +104,7 @@ def suggest(folder: Path, /, *, count: Annotated[int, Parameter(alias="-n")] = 1
     _show(trials, json, reasons=True)
 
 
-@app.command
+@study.command
 def record(
     folder: Path,
     trial: str | None = None,
@@ -139,33 +140,33 @@ def record(
     """
     from causalgp.cli.study_options import assignments
 
-    study, outcomes, do = _open(folder), assignments(list(measured)), assignments(settings or [])
+    opened, outcomes, do = _open(folder), assignments(list(measured)), assignments(settings or [])
     details: dict[str, Any] = {"do": do, "cost": cost, "time": time, "note": note}
     modes = {"failed": failed, "correct": correct, "replicate": replicate, "ignore": ignore, "from": source}
     mode = _one_of(modes, bool(outcomes), cost is not None or any(details.values()))
     if source and trial is None:
-        _show(study.add_trials(source), json)
+        _show(opened.add_trials(source), json)
     elif trial == "new" and mode in (None, "failed"):
         if not do:
             raise InputError("Say what was set, with --set NAME=VALUE, or with --set NAME= if nothing was.")
-        _show([study.add(outcomes=None if failed else outcomes, **details)], json)
+        _show([opened.add(outcomes=None if failed else outcomes, **details)], json)
     elif trial is None or not trial.isdecimal():
         raise InputError(
             "Give the trial's number first, as in 'record DIR 3 Yield=71.5', or 'new' with --set."
         )
     elif source:
-        _show([study.observe(int(trial), source)], json)
+        _show([opened.observe(int(trial), source)], json)
     elif ignore:
-        study.ignore(int(trial))
+        opened.ignore(int(trial))
         print(dumps([{"id": int(trial), "status": "ignored"}]) if json else f"Trial {trial} is ignored.")
     elif failed:
-        _show([study.fail(int(trial), **details)], json)
+        _show([opened.fail(int(trial), **details)], json)
     else:
-        method = study.correct if correct else study.replicate if replicate else study.tell
+        method = opened.correct if correct else opened.replicate if replicate else opened.tell
         _show([method(int(trial), outcomes, **details)], json)
 
 
-@app.command
+@study.command
 def best(folder: Path, /, *, json: bool = False) -> None:
     """Say which setting is best so far, how sure that is, and whether to go on.
 

@@ -69,8 +69,8 @@ class StudyFolder:
         if observations is not None:
             with _as_file(observations) as source:
                 tables.append(values.read_observations(source, contents.columns))
-                arguments["observations"] = "observations" + source.suffix.lower()
-                copies[arguments["observations"]] = source.read_bytes()
+                arguments["observations"] = name = "observations" + source.suffix.lower()
+                copies[name] = source.read_bytes()
         if trials is not None:
             with _as_file(trials) as source:
                 contents.add_file(source)
