@@ -1,10 +1,13 @@
 """What a study may set, what that costs, and the rules that settings and outcomes must obey."""
 
 import math
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from causalgp.errors import InputError
 
@@ -28,6 +31,12 @@ def count(value: Any, what: str) -> int:
     if finite(value, what) < 1 or value != int(value):
         raise InputError(f"{what} must be a whole number, 1 or more, not {value!r}.")
     return int(value)
+
+
+def check_seed(seed: Any) -> int:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+    return int(seed)
 
 
 @dataclass(frozen=True)
@@ -75,12 +84,47 @@ class Lever:
         if not self.spacing:
             return float(low), float(self.high)
         steps = math.floor((self.high - low) / self.spacing + 1e-9)
-        return float(low), min(float(self.high), low + steps * self.spacing)
+        return float(low), min(float(self.high), float(f"{low + steps * self.spacing:.13g}"))
 
     @property
     def spacing(self) -> float:
         """The gap between legal values of a range; 0 if it is continuous."""
         return self.step or float(self.integer)
+
+    @property
+    def landmarks(self) -> Sequence[Value]:
+        """Legal values that mark out its range."""
+        if self.choices is not None:
+            return self.choices
+        low, high = self.bounds
+        return (low, high) if high - low <= self.spacing else (low, (low + high) / 2, high)
+
+    def places(self, values: Sequence[Any]) -> np.ndarray:
+        """Where values lie, from 0 to 1 across the range. Each name gets a whole number of its own."""
+        if self.categorical:
+            return np.array([zlib.crc32(value.encode()) for value in values], float)
+        low, high = self.bounds
+        return (np.array(values, float) - low) / (high - low or abs(high) or 1.0)
+
+    def grid(self, most: int) -> Sequence[Value]:
+        """Its choices, or up to `most` legal values that are evenly spread."""
+        if self.choices is not None:
+            return self.choices
+        low, high = self.bounds
+        values = np.linspace(low, high, most)
+        if self.spacing:
+            values = np.minimum(low + np.round((values - low) / self.spacing) * self.spacing, high)
+        return np.unique(values).astype(int if self.integer else float).tolist()
+
+    def covers(self, value: Any) -> bool:
+        """Whether a value is within its range, legal or not."""
+        return value in self.landmarks if self.categorical else self.bounds[0] <= value <= self.bounds[1]
+
+    def allows(self, value: Any) -> bool:
+        if self.choices is not None:
+            return value in self.choices
+        steps = (value - self.bounds[0]) / self.spacing if self.spacing else 0
+        return self.covers(value) and abs(steps - round(steps)) < 1e-6
 
     def cost_at(self, value: Value) -> float:
         """The cost of setting it to `value` in one run."""

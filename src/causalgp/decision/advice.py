@@ -1,0 +1,106 @@
+"""What a finished search recommends, and why, in words and numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalgp.decision.effects import Z95
+from causalgp.decision.levers import Value
+from causalgp.decision.search import Search
+from causalgp.decision.sets import Sets
+from causalgp.decision.trial import Trial, describe
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The setting with the best posterior mean, among those that meet the limits.
+
+    Attributes:
+        mean, sd, lower, upper: The target's mean there, with a 95% interval.
+        gain, gain_sd: How much better that is than doing nothing.
+        outside: Sentences on how the setting goes beyond the data. Empty once a trial has been near it.
+        limits: The probability that it meets each limit.
+        meets_limits: False if no setting does so with the stated probabilities; this one then comes closest.
+        next_gain, next_cost: The expected improvement from the best further trial, and its cost.
+    """
+
+    target: str
+    do: dict[str, Value]
+    mean: float
+    sd: float
+    lower: float
+    upper: float
+    gain: float
+    gain_sd: float
+    outside: list[str]
+    limits: dict[str, float]
+    meets_limits: bool
+    next_gain: float
+    next_cost: float
+    worth_another_run: bool
+
+    def __str__(self) -> str:
+        lines = [
+            f"Best setting: {describe(self.do)}.",
+            f"Expected {self.target}: {self.mean:.4g} (95% interval {self.lower:.4g} to {self.upper:.4g}).",
+        ]
+        if self.do:
+            low, high = self.gain - Z95 * self.gain_sd, self.gain + Z95 * self.gain_sd
+            doubt = " It may be no better." if low < 0 else ""
+            lines.append(f"Gain over doing nothing: {self.gain:.3g} ({low:.3g} to {high:.3g}).{doubt}")
+        if self.outside:
+            lines.append(" ".join(["It lies outside the data, and no trial has tested it.", *self.outside]))
+        if not self.meets_limits:
+            lines.append("No setting is yet known to meet the limits; this one comes closest.")
+        lines += [_meets(name, chance) for name, chance in self.limits.items()]
+        verdict = "is worth" if self.worth_another_run else "is probably not worth"
+        lines.append(
+            f"Another run {verdict} its cost of {self.next_cost:g}: it should gain {self.next_gain:.2g}."
+        )
+        return "\n".join(lines)
+
+
+def recommended(search: Search, sets: Sets) -> int:
+    """The row of the best setting. Levers that the graph calls idle stay only if trials show they help."""
+    best = int(search.merit().argmax())
+    do = search.dos[best]
+    names = sets.reduced(frozenset(do))
+    if names == do.keys() or not sets.allows(names):
+        return best
+    plain = search.row({name: value for name, value in do.items() if name in names})
+    gain, sd = difference(search, best, plain)
+    shortfall = search.shortfall()
+    return best if gain > Z95 * sd or shortfall[plain] > shortfall[best] else plain
+
+
+def difference(search: Search, row: int, other: int) -> tuple[float, float]:
+    """How much better one setting is than another: mean and sd."""
+    pair, contrast = search.target.take([row, other]), np.array([1.0, -1.0])
+    variance = contrast @ search.posteriors[search.aim.target].covariance(pair, pair) @ contrast
+    return float(search.aim.sign * contrast @ pair.mean) + 0.0, float(np.sqrt(max(variance, 0)))
+
+
+def reason(search: Search, row: int, gain: float, trials: Sequence[Trial]) -> str:
+    """Why this setting is the one to try."""
+    belief, target, sentences = search.target, search.aim.target, []
+    if same := [trial for trial in trials if trial.do == search.dos[row] and not trial.observe]:
+        again = " It failed then." if same[-1].status == "failed" else ""
+        sentences.append(f"Replicate of trial {same[-1].id}.{again}")
+    expected = f"{target} should be {belief.mean[row]:.4g} (sd {belief.sd[row]:.2g})"
+    if search.aim.sign:
+        best = int(search.merit().argmax())
+        if belief.sd[row] > abs(belief.mean[row] - belief.mean[best]) * 4:
+            sentences.append(f"Tests a setting that looks as good as any: {expected}.")
+        else:
+            sentences.append(f"Explores: {expected}, against {belief.mean[best]:.4g} at the best setting.")
+        sentences.append(f"Its result should improve the recommendation by {gain:.2g}.")
+    else:
+        sentences.append(f"{expected}. Its result should cut the typical sd of all effects by {gain:.2g}.")
+    if belief.points.novelty[row] > 0.25:
+        sentences.append("Observations say little about it.")
+    return " ".join([*sentences, *(_meets(name, chance[row]) for name, chance in search.chances().items())])
+
+
+def _meets(name: str, chance: float) -> str:
+    return f"It meets the limit on {name} with probability {np.floor(100 * chance) / 100:.2f}."

@@ -1,0 +1,171 @@
+"""From the user's table to standardised numbers."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalgp.decision.levers import Lever, Value
+from causalgp.errors import InputError, unknown_name
+from causalgp.graph.causal_graph import CausalGraph
+
+Array = np.ndarray
+
+MOST_LEVELS = 30
+
+
+def read_observations(table: Any, graph: CausalGraph, needed: Collection[str]) -> pd.DataFrame:
+    """The graph's columns, each of floats or of names, with NaN for a blank."""
+    try:
+        frame = pd.DataFrame(table)
+    except (TypeError, ValueError):
+        raise InputError("The observations must be a table with a column for each variable.") from None
+    if not len(frame):
+        return pd.DataFrame()
+    columns = [name for name in graph.nodes if name in frame.columns]
+    others = {str(name).strip().casefold(): name for name in frame.columns if name not in columns}
+    for name in graph.nodes:
+        if name in columns:
+            continue
+        if near := get_close_matches(name.casefold(), others, n=1, cutoff=0.6 if name in needed else 0.85):
+            raise InputError(
+                f"The observations have no column {name!r} but have {others[near[0]]!r}. "
+                "Rename it, or drop it if it is something else."
+            )
+        if name in needed:
+            raise InputError(f"The observations have no column {name!r}. Add it, blank where it is unknown.")
+    return pd.DataFrame({name: _read_column(name, frame[name]) for name in columns})
+
+
+def _read_column(name: str, column: pd.Series | pd.DataFrame) -> pd.Series:
+    if isinstance(column, pd.DataFrame):
+        raise InputError(f"The observations have two columns called {name!r}. Drop or rename one.")
+    column = column.reset_index(drop=True)
+    if column.dtype.kind in "mM":
+        raise InputError(f"Column {name!r} holds dates or times. Turn them into numbers, such as days.")
+    if column.dtype.kind not in "biuf":
+        column = column.astype(object).map(lambda v: (v.strip() or None) if isinstance(v, str) else v)
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    words = column[numbers.isna() & column.notna()]
+    if words.empty:
+        if np.isinf(numbers).any():
+            raise InputError(f"Column {name!r} holds an infinite value. Correct it or leave it blank.")
+        return numbers
+    if numbers.notna().sum() > len(words) and numbers.nunique() > 2:
+        raise InputError(
+            f"Column {name!r} holds numbers, but row {words.index[0] + 1} has {words.iloc[0]!r}. "
+            "Correct it or leave it blank."
+        )
+    if column.nunique() > MOST_LEVELS:
+        raise InputError(
+            f"Column {name!r} holds {column.nunique()} different texts, such as {words.iloc[0]!r}; the limit "
+            f"is {MOST_LEVELS}. If they are numbers, read them with read_table; else merge the rare ones."
+        )
+    return column.map(str, na_action="ignore").astype(object)
+
+
+def levels_of(column: pd.Series | None) -> list[str] | None:
+    """The names in a column of names; None for numbers or no column."""
+    return None if column is None or column.dtype.kind == "f" else sorted(column.dropna().unique())
+
+
+def known_levels(
+    observations: pd.DataFrame, levers: Mapping[str, Lever], outcomes: Iterable[str]
+) -> dict[str, list[str] | None]:
+    """For each variable whose kind is known, its names, or None if it is a number."""
+    levels = {name: levels_of(column) for name, column in observations.items() if column.notna().any()}
+    for name in outcomes:
+        check_numeric(name, levels.setdefault(name, None))
+    for name, lever in levers.items():
+        if name in levels and (levels[name] is not None) != lever.categorical:
+            kinds = ("numbers", "names") if lever.categorical else ("names", "numbers")
+            raise InputError(
+                f"The observations of {name!r} are {kinds[0]}, but its lever takes {kinds[1]}. Make them agree."
+            )
+        levels[name] = (
+            sorted({*(levels.get(name) or ()), *map(str, lever.landmarks)}) if lever.categorical else None
+        )
+    return levels
+
+
+def check_numeric(outcome: str, levels: Sequence[str] | None) -> None:
+    if levels is not None:
+        raise InputError(
+            f"{outcome!r} holds names, which have no mean. Use a column that is 1 for {levels[-1]!r} and else 0."
+        )
+
+
+def check_value(name: str, value: Any, levels: Sequence[str] | None) -> Value:
+    """A value that was set or measured, as a plain number or name."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if levels is not None:
+        if value not in levels:
+            raise unknown_name(value, levels, f"the values of {name!r}")
+        return value
+    if not isinstance(value, int | float) or not abs(value) < 1e100:
+        raise InputError(f"The value of {name!r} must be a finite number, not {value!r}.")
+    return int(value) if isinstance(value, bool) else value
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How one variable becomes columns: a number is standardised, names get an indicator each.
+
+    `levels` holds the names, or the two values of a number that has only two.
+    """
+
+    centre: float = 0.0
+    spread: float = 1.0
+    span: tuple[float, float] = (-1.0, 1.0)
+    levels: tuple[Value, ...] = ()
+
+    @property
+    def named(self) -> bool:
+        return bool(self.levels) and isinstance(self.levels[0], str)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) if self.named and len(self.levels) > 2 else 1
+
+    def encode(self, values: Sequence[Any] | pd.Series) -> Array:
+        """(width, values), NaN for a blank. Levels are coded -1 and 1."""
+        if not self.named:
+            return (np.asarray(values, float)[None] - self.centre) / self.spread
+        codes = pd.Index(self.levels).get_indexer(pd.Index(values, dtype=object))
+        marks = codes == np.arange(len(self.levels))[-self.width :, None]
+        return np.where(codes < 0, np.nan, 2.0 * marks - 1)
+
+    @classmethod
+    def of(cls, observed: pd.Series | None, settable: Sequence[Value], measured: Sequence[Value]) -> "Coding":
+        """Scales come from the observations where there are some, and else from the trials."""
+        seen = np.array([]) if observed is None else observed.dropna().to_numpy()
+        others = [*settable, *measured]
+        if any(isinstance(value, str) for value in [*seen[:1], *others]):
+            return cls(levels=tuple(sorted({*seen, *others})))
+        everything = np.unique(np.concatenate([seen.astype(float), others]))
+        if not len(everything):
+            return cls()
+        low, high = float(everything[0]), float(everything[-1])
+        if len(everything) == 2 and len(seen) > 5:
+            return cls((low + high) / 2, (high - low) / 2, levels=(low, high))
+        reach = float(np.ptp(np.array(settable, float))) if len(settable) else 0.0
+        if len(seen) < 3 or np.ptp(seen) == 0:
+            centre = float(np.mean(everything))
+            spread = reach / 4 or float(np.std(everything)) or abs(centre) or 1.0
+            if len(settable):
+                centre = (low + high) / 2
+        else:
+            centre, spread = float(seen.mean()), max(float(seen.std()), reach / 16)
+        return cls(centre, spread, ((low - centre) / spread, (high - centre) / spread))
+
+
+def values_by_name(records: Iterable[Mapping[str, Value]]) -> dict[str, list[Value]]:
+    found: dict[str, list[Value]] = {}
+    for record in records:
+        for name, value in record.items():
+            found.setdefault(name, []).append(value)
+    return found

@@ -1,0 +1,58 @@
+"""What is believed of E[outcome | do] before any trial of that outcome."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from causalgp.decision.levers import Value
+
+Array = np.ndarray
+Do = Mapping[str, Value]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """A Gaussian belief about several settings of the same levers, in units of the prior's spread.
+
+    Attributes:
+        factors: Two settings, of any levers, covary by the sum over shared keys of their rows' products.
+        novelty: How far each setting is from what was observed: 0 inside, about 1 a standard deviation
+            out or where the effect isn't identified. Trials overrule the prior more readily there.
+        lever_novelty: The same for each lever's own value.
+    """
+
+    mean: Array
+    factors: dict[str, Array] = field(default_factory=dict)
+    novelty: Array | float = 0.0
+    lever_novelty: dict[str, Array] = field(default_factory=dict)
+
+
+class Prior(Protocol):
+    """A joint prior over all intervention functions of one outcome."""
+
+    @property
+    def centre(self) -> float:
+        """The outcome's value at 0 in standard units."""
+
+    @property
+    def spread(self) -> float:
+        """The size of a standard unit."""
+
+    @property
+    def run_variance(self) -> float:
+        """The likely variance of one run about its mean, in standard units."""
+
+    @property
+    def shared(self) -> bool:
+        """Whether trials of one set of levers say anything about another."""
+
+    def embed(self, dos: Sequence[Do]) -> Embedding:
+        """The belief about these settings, which all set the same variables."""
+
+    def effective(self, names: frozenset[str]) -> frozenset[str]:
+        """Those of these variables that are believed to matter when all are set."""
+
+    def doubts(self, do: Do) -> list[str]:
+        """Sentences on where this setting goes beyond what the observations show."""

@@ -1,0 +1,219 @@
+"""Simulating interventions by pushing particles through the fitted mechanisms.
+
+A particle starts as an observed row. Variables that an intervention can't reach keep that row's values;
+the others are drawn afresh, each particle with its own draw of the mechanism and of a residual.
+"""
+
+import copy
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from causalgp.decision.columns import Coding
+from causalgp.decision.levers import Value
+from causalgp.decision.mechanism import DRAWS, Evaluation, Mechanism
+from causalgp.decision.plan import NATURAL, SET, Chain, Conditional, Plan, Planner, Slot
+from causalgp.decision.trial import Trial
+from causalgp.gp import regression
+from causalgp.gp.knots import Input
+
+Array = np.ndarray
+Columns = list[Array]
+
+_REPLICATES = 16  # simulated data sets behind a conditional that the observations don't show directly
+_MOST_SIMULATED = 12_000
+
+
+class Simulator:
+    """The mechanisms behind one outcome, fitted when they are first needed."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        codings: Mapping[str, Coding],
+        observations: pd.DataFrame,
+        particles: tuple[int, int],
+        seed: int,
+    ) -> None:
+        """`particles` gives the least and the most to use; between them, there is one for each row."""
+        self.planner, self.codings, self.rows, self._seed = planner, codings, len(observations), seed
+        self.data = {
+            name: coding.encode(observations[name] if name in observations else [np.nan] * self.rows)
+            for name, coding in codings.items()
+        }
+        least, most = particles
+        self.particles = min(most, self.rows * -(-least // self.rows)) if self.rows else DRAWS
+        # Even steps through the rows in order of their outcome make a sample that is like the whole.
+        places = ((np.arange(self.particles) + 0.5) * self.rows / self.particles).astype(int)
+        self._starts = np.argsort(self.data[planner.outcome][0], kind="stable")[places] if self.rows else None
+        self._knots: dict[str, list[Input]] = {}
+        self._plans: dict[tuple[frozenset[str], str], Plan] = {}
+        self._luck: dict[Slot, tuple[Array, Array]] = {}
+        self._base: Simulator | None = None
+        self._trials: Sequence[Trial] = ()
+        self._mechanisms: dict[Conditional, Mechanism] = {}
+        self._natural: dict[str, tuple[Columns, Array]] = {}
+
+    def informed(self, trials: Sequence[Trial]) -> "Simulator":
+        """A copy whose mechanisms, other than the outcome's, also learn from what these trials measured."""
+        other = copy.copy(self)
+        other._base, other._trials, other._mechanisms, other._natural = self, trials, {}, {}
+        return other
+
+    def plan(self, do: frozenset[str], goal: str | None = None) -> Plan:
+        key = do, goal or self.planner.outcome
+        if key not in self._plans:
+            self._plans[key] = self.planner.plan(*key)
+        return self._plans[key]
+
+    def run(self, plan: Plan, dos: Sequence[Mapping[str, Value]]) -> list[Evaluation]:
+        """Each step at each of these settings of the same variables: arrays of (settings, particles)."""
+        values: dict[Slot, Columns] = {}
+        evaluations = []
+        for step in plan.steps:
+            x = []
+            for name, kind in step.reads:
+                if kind == SET:
+                    x += list(self.codings[name].encode([do[name] for do in dos])[:, :, None])
+                else:
+                    x += self.natural(name)[0] if kind == NATURAL else values[name, kind]
+            mechanism = self.mechanism(step.conditional)
+            if step is plan.steps[-1]:
+                evaluations.append(Evaluation(mechanism, x))
+            else:
+                luck, picks = self._random(step.slot)
+                evaluations.append(Evaluation(mechanism, x, picks))
+                values[step.slot] = mechanism.add_noise(evaluations[-1].means, luck)
+        return evaluations
+
+    def natural(self, name: str) -> tuple[Columns, Array]:
+        """A variable's undisturbed value in each particle, and where it had to be drawn.
+
+        It is drawn where the row has a blank, and then so is everything that depends on it.
+        """
+        if name not in self._natural:
+            conditional, data = self.planner.natural[name], self.data[name]
+            seen = (
+                np.full((len(data), self.particles), np.nan)
+                if self._starts is None
+                else data[:, self._starts]
+            )
+            inputs = [self.natural(other) for other in conditional.inputs]
+            fresh = np.any([np.isnan(seen[0]), *(drawn for _, drawn in inputs)], axis=0)
+            columns = list(seen[:, None])
+            if fresh.any():
+                mechanism, (luck, picks) = self.mechanism(conditional), self._random((name, NATURAL))
+                means = Evaluation(mechanism, [c for columns, _ in inputs for c in columns], picks).means
+                columns = [np.where(fresh, *pair) for pair in zip(mechanism.add_noise(means, luck), columns)]
+            self._natural[name] = columns, fresh
+        return self._natural[name]
+
+    def mechanism(self, conditional: Conditional) -> Mechanism:
+        if conditional not in self._mechanisms:
+            if self._base is not None:
+                found = self._updated(conditional, self._base.mechanism(conditional))
+            else:
+                found = self._refitted(conditional) if conditional.source else self._observed(conditional)
+            self._mechanisms[conditional] = found
+        return self._mechanisms[conditional]
+
+    def _observed(self, conditional: Conditional) -> Mechanism:
+        x, y = self._stack(conditional.inputs, self.data, self.rows), self.data[conditional.name]
+        whole = ~np.isnan(x).any(0) & ~np.isnan(y[0])
+        return self._fitted(conditional, x[:, whole], y[:, whole])
+
+    def _fitted(self, conditional: Conditional, x: Array, y: Array) -> Mechanism:
+        inputs = [knots for name in conditional.inputs for knots in self._inputs(name)]
+        models = tuple(regression.fit(inputs, list(x), column) for column in y)
+        return Mechanism(models, bool(self.codings[conditional.name].levels), x, y, self._key(conditional))
+
+    def _refitted(self, conditional: Conditional) -> Mechanism:
+        """Fit to simulations of the source chain. Their scatter carries that chain's own uncertainty."""
+        rng, sets = np.random.default_rng(self._key(conditional, "source")), []
+        rows = min(3 * self.rows, _MOST_SIMULATED) or DRAWS
+        for replicate in range(_REPLICATES):
+            values = self._simulate(conditional.source, conditional.name, rows, replicate, rng)
+            sets.append((self._stack(conditional.inputs, values, rows), values[conditional.name]))
+        first = self._fitted(conditional, *sets[0])
+        models = tuple(
+            regression.pool([model, *(regression.fit_terms(model.terms, list(x), y[k]) for x, y in sets[1:])])
+            for k, model in enumerate(first.models)
+        )
+        seen = self._stack(conditional.inputs, self.data, self.rows)
+        return replace(first, models=models, x=seen[:, ~np.isnan(seen).any(0)])
+
+    def _simulate(
+        self, chain: Chain, last: str, rows: int, pick: int, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """Rows from a chain, whose outside causes take observed values that are unrelated to its own."""
+        borrowed = rng.integers(self.particles, size=rows)
+        values: dict[str, Array] = {}
+        for link in chain:
+            for name in link.inputs:
+                if name not in values:
+                    values[name] = np.vstack(self.natural(name)[0])[:, borrowed]
+            mechanism = self.mechanism(link)
+            means = Evaluation(
+                mechanism, list(self._stack(link.inputs, values, rows)), np.array([pick])
+            ).means
+            values[link.name] = np.vstack(mechanism.add_noise(means, rng.random(rows)))
+            if link.name == last:
+                break
+        return values
+
+    def _updated(self, conditional: Conditional, mechanism: Mechanism) -> Mechanism:
+        """Each trial that measured the variable shows its mean under that intervention, with noise."""
+        name, inputs, measured, spreads = conditional.name, [], [], []
+        for trial in self._trials if name != self.planner.outcome else ():
+            if name not in trial.outcomes:
+                continue
+            plan = self.plan(frozenset(trial.do), name)
+            if plan.identified and plan.steps[-1].conditional == conditional and not conditional.source:
+                # The last step would ask for the very mechanism that is being built.
+                self._mechanisms[conditional] = mechanism
+                last = self.run(plan, [trial.do])[-1]
+                inputs.append([np.broadcast_to(column, (1, self.particles))[0] for column in last.x])
+                spreads.append([mean.var() for mean in last.means])
+                measured.append(trial.outcomes[name])
+        if not measured:
+            return mechanism
+        x = list(np.array(inputs).reshape(len(measured), -1, self.particles).swapaxes(0, 1))
+        models = tuple(
+            regression.fit_terms(
+                model.terms,
+                list(mechanism.x),
+                seen,
+                regression.Averages(x, y, 1 / (1 + spread / model.noise)),
+            )
+            for model, seen, y, spread in zip(
+                mechanism.models, mechanism.y, self.codings[name].encode(measured), np.transpose(spreads)
+            )
+        )
+        return replace(mechanism, models=models)
+
+    def _inputs(self, name: str) -> list[Input]:
+        if name not in self._knots:
+            coding, values = self.codings[name], self.data[name][0]
+            self._knots[name] = (
+                [Input.two_valued(-1, 1)] * coding.width
+                if coding.levels
+                else [Input.spanning(values[~np.isnan(values)], *coding.span)]
+            )
+        return self._knots[name]
+
+    def _random(self, slot: Slot) -> tuple[Array, Array]:
+        """Stratified uniforms and posterior draws: the same for every intervention, so that they compare."""
+        if slot not in self._luck:
+            rng, size = np.random.default_rng(self._key(slot)), self.particles
+            self._luck[slot] = (rng.permutation(size) + 0.5) / size, rng.permutation(size) % DRAWS
+        return self._luck[slot]
+
+    def _key(self, *what: object) -> tuple[int, int]:
+        return self._seed, zlib.crc32(repr(what).encode())
+
+    @staticmethod
+    def _stack(names: Sequence[str], columns: Mapping[str, Array], rows: int) -> Array:
+        return np.vstack([np.empty((0, rows)), *(columns[name] for name in names)])

@@ -1,0 +1,59 @@
+"""The models of a study's outcomes, as functions of its trials."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from causalgp.decision.causal_prior import BlankPrior, CausalPrior, Layout, SeparatePrior
+from causalgp.decision.levers import Lever
+from causalgp.decision.prior import Prior
+from causalgp.decision.simulator import Simulator
+from causalgp.decision.trial import Trial
+from causalgp.errors import unknown_name
+from causalgp.graph.causal_graph import CausalGraph
+
+# The talk's DAG-GP+, GP+, DAG-GP and GP.
+PRIORS = {
+    "dag-gp": CausalPrior,
+    "causal-gp": SeparatePrior,
+    "plain-dag-gp": CausalPrior,
+    "plain-gp": BlankPrior,
+}
+_PARTICLES = (64, 256)
+
+
+class Surrogate(Protocol):
+    """Where a study's priors come from."""
+
+    def prior(self, outcome: str, observations: pd.DataFrame, trials: Sequence[Trial]) -> Prior:
+        """The prior of `outcome`. It may learn from whatever the done `trials` measured, except `outcome`.
+
+        Equal arguments must give equal priors, so that a study can be rebuilt from its trials.
+        """
+
+
+class GraphSurrogate:
+    """Priors from a causal graph and observations."""
+
+    def __init__(self, kind: str, graph: CausalGraph, levers: Mapping[str, Lever], seed: int) -> None:
+        if kind not in PRIORS:
+            raise unknown_name(kind, PRIORS, "the surrogates")
+        self._kind, self._graph, self._seed = kind, graph, seed
+        self._settable = {name: lever.landmarks for name, lever in levers.items()}
+        self._fitted: dict[str, tuple[Layout, pd.DataFrame, Simulator]] = {}
+
+    def prior(self, outcome: str, observations: pd.DataFrame, trials: Sequence[Trial]) -> Prior:
+        layout = Layout.of(self._graph, outcome, observations, self._settable, trials)
+        known = self._fitted.get(outcome)
+        if known is None or known[0] != layout or known[1] is not observations:
+            shown = observations
+            if self._kind == "plain-dag-gp" and outcome in observations:
+                shown = observations.assign(**{outcome: np.nan})
+            known = self._fitted[outcome] = (
+                layout,
+                observations,
+                layout.simulator(shown, _PARTICLES, self._seed),
+            )
+        return PRIORS[self._kind](known[2].informed(trials))

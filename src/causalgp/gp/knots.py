@@ -1,0 +1,146 @@
+"""Functions held as values at knots and interpolated between them.
+
+Evaluating such a function, or averaging its features over many points, is a table look-up whose cost
+doesn't depend on how wiggly it is (structured kernel interpolation: Wilson and Nickisch, 2015).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+
+from causalgp.gp.variances import Part, square_root
+
+Array = np.ndarray
+
+# Length scales in units of an input's spread, with the median variance of the curve at each.
+SCALES = ((2.0, 0.15), (0.8, 0.08), (0.3, 0.01))
+_BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The knots of one input, in standard units."""
+
+    knots: Array
+
+    def locate(self, x: Array) -> tuple[Array, Array]:
+        """The knot below each x, and the share of the way to the next."""
+        below = np.searchsorted(self.knots[1:-1], x, side="right")
+        return below, np.clip((x - self.knots[below]) / self.gaps[below], 0, 1)
+
+    @cached_property
+    def gaps(self) -> Array:
+        return np.diff(self.knots)
+
+    def curve(self, scale: float) -> Array:
+        """A square root of the squared-exponential kernel at the knots."""
+        return square_root(np.exp(-0.5 * (np.subtract.outer(self.knots, self.knots) / scale) ** 2), 1e-3)
+
+    @cached_property
+    def shapes(self) -> list[tuple[Array, Part]]:
+        """The parts of a function of this input alone: a line, and curves of several length scales."""
+        curves = [(self.curve(scale), Part(median, 1.5)) for scale, median in SCALES]
+        return [(self.knots[:, None], Part(0.3, 1.5)), *(curves if len(self.knots) > 2 else [])]
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """Fine knots for an input's own effect, and coarse ones for its interactions."""
+
+    fine: Axis
+    coarse: Axis
+
+    @classmethod
+    def spanning(cls, values: Array, low: float, high: float) -> "Input":
+        """Knots that are dense among the values, cover low to high, and thin out beyond."""
+
+        def axis(even: int, quantiles: int, gap: float, beyond: Array) -> Axis:
+            wanted = np.linspace(low, high, even)
+            if len(values):
+                wanted = np.union1d(wanted, np.quantile(values, np.linspace(0, 1, quantiles)))
+            knots = [wanted[0]]
+            for knot in wanted[1:]:
+                if knot - knots[-1] >= gap:
+                    knots.append(knot)
+            return Axis(np.concatenate([low - beyond[::-1], knots, high + beyond]))
+
+        return cls(axis(72, 33, 0.07, _BEYOND), axis(6, 8, 0.5, _BEYOND[-1:]))
+
+    @classmethod
+    def two_valued(cls, low: float, high: float) -> "Input":
+        axis = Axis(np.array([low, high]))
+        return cls(axis, axis)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A function of the inputs numbered `uses`, held on the product of their knots."""
+
+    uses: tuple[int, ...]
+    axes: tuple[Axis, ...]
+
+    @classmethod
+    def of(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
+        return cls(uses, tuple(inputs[i].fine if len(uses) == 1 else inputs[i].coarse for i in uses))
+
+    @cached_property
+    def size(self) -> int:
+        return int(np.prod([len(axis.knots) for axis in self.axes]))
+
+    @cached_property
+    def shapes(self) -> list[tuple[Array, Part]]:
+        """Square roots of the parts of its prior, each with the prior of its variance."""
+        if len(self.axes) == 1:
+            return self.axes[0].shapes
+        one = np.ones((1, 1))
+        lines = reduce(np.kron, [axis.knots[:, None] for axis in self.axes], one)
+        if not self.axes:
+            return [(lines, Part(1.0, 1.0))]
+        curves = reduce(np.kron, [axis.curve(1.2) for axis in self.axes], one)
+        return [(lines, Part(0.05, 2.0)), (curves[:, (curves**2).sum(0) > 1e-2], Part(0.05, 2.0))]
+
+
+class Cells:
+    """Where some points fall among a term's knots. The arrays of `x` broadcast against each other."""
+
+    def __init__(self, term: Term, x: Sequence[Array]) -> None:
+        self.term = term
+        self._places = [axis.locate(x[i]) for i, axis in zip(term.uses, term.axes)]
+
+    def corners(self, along: int | None = None) -> Iterator[tuple[Array, Array]]:
+        """The index and weight of each surrounding knot; with `along`, the weights of that derivative."""
+        for sides in product((0, 1), repeat=len(self._places)):
+            index, weight = np.zeros(1, int), np.ones(1)
+            for k, (side, (below, share), axis) in enumerate(zip(sides, self._places, self.term.axes)):
+                part = (2 * side - 1) / axis.gaps[below] if k == along else share if side else 1 - share
+                index, weight = (
+                    (index * len(axis.knots) + below + side, weight * part) if k else (below + side, part)
+                )
+            yield index, weight
+
+    def read(self, table: Array, offset: Array | int = 0, along: int | None = None) -> Array:
+        """The function whose values at the knots start at `offset` in `table`."""
+        return reduce(np.add, (table[index + offset] * weight for index, weight in self.corners(along)))
+
+    def average(self, weights: Array | None = None) -> Array:
+        """The features' weighted mean over the points' last axis: (rows, knots)."""
+        total = np.zeros((1, self.term.size))
+        for index, weight in self.corners():
+            weight = np.atleast_2d(weight if weights is None else weight * weights)
+            rows, points = weight.shape
+            flat = np.broadcast_to(index + self.term.size * np.arange(rows)[:, None], weight.shape)
+            sums = np.bincount(flat.ravel(), weight.ravel(), rows * self.term.size)
+            total = total + sums.reshape(rows, -1) / points
+        return total
+
+    def design(self, rows: int) -> sparse.csr_array:
+        """The features of `rows` points, one to a row."""
+        index, weight = (
+            np.column_stack([np.broadcast_to(part, rows) for part in parts]) for parts in zip(*self.corners())
+        )
+        starts = np.arange(rows + 1) * index.shape[1]
+        return sparse.csr_array((weight.ravel(), index.ravel(), starts), shape=(rows, self.term.size))
