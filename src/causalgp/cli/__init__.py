@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
-from causalgp.cli.study import app as study_app
 from causalgp.errors import InputError
 
 app = App(name="causalgp", help="Find what causes what, how that changes, and what to do about it.")

@@ -21,7 +21,7 @@ def _spread_out(rows: np.ndarray) -> np.ndarray:
 
 def independence(noise: np.ndarray, others: list[np.ndarray], jointly: bool = False) -> float:
     """The HSIC p-value of `noise` against each of `others`, Bonferroni-corrected. NaN marks a blank."""
-    rows = _spread_out(~np.isnan([noise, *others]).any(axis=0))
+    rows = _spread_out(~np.isnan(sum(others, noise)))
     if not others or len(rows) < 10:
         return 1.0
     own, *scores = (normal_scores(values[rows])[:, None] for values in (noise, *others))

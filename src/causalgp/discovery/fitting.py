@@ -6,11 +6,13 @@ from threadpoolctl import threadpool_limits
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import check
 from causalgp.discovery.families import family_of
-from causalgp.discovery.result import Discovery
+from causalgp.discovery.linear import LinearFitter
+from causalgp.discovery.model import Model
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.search import Search
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Equation, Structure, Term
+from causalgp.discovery.terms import Fit, Structure, Term
+from causalgp.discovery.two_step import two_step
 from causalgp.discovery.workers import Workers
 from causalgp.errors import InputError
 from causalgp.tables.panel import Panel
@@ -22,7 +24,7 @@ def design_of(panel: Panel, settings: Settings) -> Design:
     return Design.of(panel, settings.noise == "robust", settings.cycles)
 
 
-def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Discovery:
+def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Model:
     rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
     _refuse_short(panel, rules)
     # The matrices are small: threads inside BLAS only get in each other's way.
@@ -30,18 +32,19 @@ def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Discovery:
         search = Search(family, design_of(panel, settings), rules, workers)
         _refuse_unfittable(search)
         fits, structure = search.run()
-        equations = family(search.design).finish(fits)
-        return assemble(panel, settings, search.design, equations, structure)
+        return finish(panel, settings, search.design, fits, structure)
 
 
-def assemble(
-    panel: Panel, settings: Settings, design: Design, equations: dict[str, Equation], structure: Structure
-) -> Discovery:
+def finish(
+    panel: Panel, settings: Settings, design: Design, fits: dict[str, Fit], structure: Structure
+) -> Model:
+    """The model whose equations have the terms of these thorough fits."""
+    equations = family_of(settings.model, settings.smoothness)(design).finish(fits)
+    if settings.estimator == "two-step":
+        equations = two_step(LinearFitter(design, settings.smoothness), equations, settings.seed)
     scales = {name: (design.series[name].centre, design.series[name].unit) for name in panel.names}
     checks = check(design, equations).loc[list(panel.names)]
-    return Discovery(
-        panel, settings, scales, {name: equations[name] for name in panel.names}, structure, checks
-    )
+    return Model(panel, settings, scales, {name: equations[name] for name in panel.names}, structure, checks)
 
 
 def _refuse_short(panel: Panel, rules: Rules) -> None:

@@ -27,12 +27,10 @@ class Candidates:
         chance = min(0.2, 1 / len(names))
         return cls(names, rules, (chance, chance), 1 if rules.lags is None else rules.lags)
 
-    def learned(self, fits: Mapping[str, Fit]) -> "Candidates":
-        """With the share of edges that these fits show, the first guess counting as two edges."""
-        pairs, terms = (
-            len(self.names) * (len(self.names) - 1),
-            [(t, e) for e, f in fits.items() for t in f.terms],
-        )
+    def learned(self, chosen: Mapping[str, Iterable[Term]]) -> "Candidates":
+        """With the share of edges among these equations' terms, the first guess counting as two edges."""
+        pairs = len(self.names) * (len(self.names) - 1)
+        terms = [(term, effect) for effect, own in chosen.items() for term in own]
         found = [sum(term.lag == lag and term.cause != effect for term, effect in terms) for lag in (0, 1)]
         same, lagged = ((k + 2) / (n + 2 / p) for k, n, p in zip(found, (pairs / 2, pairs), self.density))
         lags = max([self.lags, *(term.lag for term, _ in terms)])

@@ -10,10 +10,9 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.terms import Equation, Fit, Gaussian, Term, on_rows
 from causalgp.gp.basis import Interval, Layout
 from causalgp.gp.evidence import SCALES
-from causalgp.gp.pooling import SMOOTHNESS
-from causalgp.gp.refinement import Curves, Refined, Refinement
+from causalgp.gp.refinement import Curves, Refined, Refinement, finish_together
 from causalgp.gp.selection import SLOW, Column
-from causalgp.gp.varying import Target, regress
+from causalgp.gp.varying import Regression, Target, regress
 
 
 class Wave(NamedTuple):
@@ -124,7 +123,7 @@ class LinearFitter:
                 columns[wave] = Column(wave.at(steps), None, 0.0, size**2, size, -1.5, slowly, may_jump=False)
         return columns
 
-    def _columns(self, effect: str, candidates: Mapping[Term, float]) -> dict[Hashable, Column]:
+    def columns(self, effect: str, candidates: Mapping[Term, float]) -> dict[Hashable, Column]:
         columns, series = self._confounder(effect), self.design.series
         for term, log_odds in candidates.items():
             # A series that moves little from step to step can only have small coefficients on quick causes.
@@ -133,7 +132,7 @@ class LinearFitter:
         return columns
 
     def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
-        columns = self._columns(effect, candidates)
+        columns = self.columns(effect, candidates)
         own = [
             key
             for key in columns
@@ -163,28 +162,26 @@ class LinearFitter:
         return {name for name in regress(target, columns).shapes if isinstance(name, str)}
 
     def finish(self, fits: Mapping[str, Fit]) -> dict[str, Equation]:
-        drafts, keys = {}, {}
-        for effect, fit in fits.items():
-            keys[effect] = sorted(fit.state.shapes, key=lambda key: (isinstance(key, Wave), key))
-            state = replace(fit.state, shapes={key: fit.state.shapes[key] for key in keys[effect]})
-            columns = self._columns(effect, dict.fromkeys(fit.terms, np.inf))
-            drafts[effect] = Refinement(self.design.target(effect), columns, state)
-        places = [(effect, j) for effect, fit in fits.items() for j in range(len(fit.terms))]
-        tables = [drafts[effect].tables[j] for effect, j in places]
-        odds = [drafts[effect].columns[j].varying_odds for effect, j in places]
-        priors = dict(zip(places, SMOOTHNESS[self.smoothness](tables, odds)))
-        return {
-            effect: _equation(
-                fit,
-                keys[effect],
-                drafts[effect].finish({j: priors[effect, j] for j in range(len(fit.terms))}),
+        drafts = [
+            draft(
+                self.design.target(effect), self.columns(effect, dict.fromkeys(fit.terms, np.inf)), fit.state
             )
             for effect, fit in fits.items()
-        }
+        ]
+        refined = finish_together(drafts, self.smoothness)
+        return {effect: _equation(fit, each) for (effect, fit), each in zip(fits.items(), refined)}
 
 
-def _equation(fit: Fit, keys: list[Any], refined: Refined) -> Equation:
-    terms, waves = tuple(keys[: len(fit.terms)]), tuple(keys[len(fit.terms) :])
+def draft(target: Target, columns: Mapping[Hashable, Column], fit: Regression) -> Refinement:
+    """Begin the final fit, with the terms before the waves. Only the terms' hyperparameters are pooled."""
+    keys: list[Any] = sorted(fit.shapes, key=lambda key: (isinstance(key, Wave), key))
+    return Refinement(
+        target, {key: columns[key] for key in keys}, fit, sum(isinstance(key, Term) for key in keys)
+    )
+
+
+def _equation(fit: Fit, refined: Refined) -> Equation:
+    terms, waves = tuple(refined.keys[: len(fit.terms)]), tuple(refined.keys[len(fit.terms) :])
     beliefs = {
         term: replace(fit.beliefs[term], varying_odds=odds) for term, odds in zip(terms, refined.varying_odds)
     }

@@ -70,7 +70,7 @@ class Model:
         return Gaussian(slope.mean * factor, slope.spread * factor[:, None])
 
     def standard_causes(self, effect: str, steps: np.ndarray, causes: np.ndarray) -> np.ndarray:
-        """Causes in the user's units, one column for each of the equation's terms, as its mechanism takes them."""
+        """Causes in the user's units, a column for each of the equation's terms, put in standard units."""
         terms = self.equations[effect].mechanism.terms
         standard = np.array(np.broadcast_to(causes, (len(steps), len(terms))), dtype=float)
         for column, term in zip(standard.T, terms):

@@ -39,8 +39,9 @@ class Search:
             return fits, Structure(order, dict.fromkeys(edges_of(fits), "given"))
         self._find_neighbours()
         rivals = self.orders.run()
-        self.candidates = self.candidates.learned(self.orders.fits(self.orders.order))
-        fits = self._in_full(self.orders.fits(self.orders.order))
+        fits = self.orders.fits(self.orders.order)
+        self.candidates = self.candidates.learned({name: fit.terms for name, fit in fits.items()})
+        fits = self._in_full(fits)
         if self.orders.link(
             edges_of(fits)
         ):  # links too weak for the first screen; their direction is untested

@@ -24,7 +24,8 @@ def stretches(by_row: np.ndarray) -> tuple[list[int], int]:
     for value in np.add.reduceat(evidence, starts).tolist():
         lead = min(max(lead, -penalty), penalty) + value
         leads.append(lead)
-    side, cuts = 1 if lead > 0 else -1, []
+    side = 1 if lead > 0 else -1
+    cuts: list[int] = []
     for i in range(len(leads) - 2, -1, -1):
         if side * leads[i] < -penalty:
             side, cuts = -side, [int(starts[i + 1]), *cuts]

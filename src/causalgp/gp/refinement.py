@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from causalgp.gp.basis import KERNELS, Bins, Interval, Layout
 from causalgp.gp.evidence import AMPLITUDES, LOG_PRIOR, NEGLIGIBLE, SCALES, ladder_for, log_sum
 from causalgp.gp.jumps import with_jumps
 from causalgp.gp.noise import Noise, fit_noise
+from causalgp.gp.pooling import SMOOTHNESS
 from causalgp.gp.posterior import Posterior, Shape
 from causalgp.gp.selection import SLOW, Column, assess, rungs_up_to
 from causalgp.gp.sums import Regressors
@@ -34,6 +36,7 @@ class Curves:
 
 @dataclass(frozen=True)
 class Refined:
+    keys: list[Any]  # of the curves' columns
     curves: Curves
     varying_odds: list[float]
     timescales: list[float]  # grid steps over which each curve changes
@@ -44,14 +47,18 @@ class Refined:
 class Refinement:
     """Tabulates each term's evidence; `finish` then averages over it, under priors from outside."""
 
-    def __init__(self, target: Target, columns: Mapping[Hashable, Column], fit: Regression) -> None:
-        self.target, self.rows, self.columns = target, fit.rows, [columns[key] for key in fit.shapes]
+    def __init__(
+        self, target: Target, columns: Mapping[Hashable, Column], fit: Regression, pooled: int
+    ) -> None:
+        """`columns` are those that `fit` kept, of which the first `pooled` share their prior."""
+        self.target, self.rows, self.pooled = target, fit.rows, pooled
+        self.keys, self.columns = list(columns), list(columns.values())
         span = int(target.steps[-1]) + 1
         bins = Bins(span, -(-span // MOST_BINS))
         self.ladder = ladder_for(bins)
         regressors = Regressors([column.values for column in self.columns], target.steps, bins)
         sums = reweighted(regressors, target, fit.rows, fit.residual, fit.noise)
-        self.posterior = Posterior(sums, dict(enumerate(fit.shapes.values())))
+        self.posterior = Posterior(sums, {j: fit.shapes[key] for j, key in enumerate(columns)})
         self.fixed = [column.constant() for column in self.columns]
         self.tables = [np.full(LOG_PRIOR.shape, NEGLIGIBLE)] * len(self.columns)
         self.waves = [0] * len(self.columns)
@@ -91,7 +98,7 @@ class Refinement:
             sums.bins.interval, [shape.layout for shape in shapes], posterior.mean, posterior.spread
         )
         noise = fit_noise(residual, posterior.freedom, self.target.robust)
-        return Refined(curves, list(odds), list(timescales), residual, noise)
+        return Refined(self.keys, curves, list(odds), list(timescales), residual, noise)
 
     def _average(self, j: int, log_prior: np.ndarray, prior_odds: float) -> tuple[Shape, float, float]:
         """Term `j`'s prior with each variance at its posterior mean, "constant" being one of the cases."""
@@ -111,3 +118,12 @@ class Refinement:
         if fixed.layout.breaks:
             return shape, np.inf, min(timescale, span / fixed.layout.fixed)
         return shape, odds, timescale
+
+
+def finish_together(drafts: list[Refinement], smoothness: str) -> list[Refined]:
+    """Finish several regressions, whose curves share hyperparameters in one of the ways of `SMOOTHNESS`."""
+    members = [
+        (draft.tables[j], draft.columns[j].varying_odds) for draft in drafts for j in range(draft.pooled)
+    ]
+    priors = iter(SMOOTHNESS[smoothness]([table for table, _ in members], [odds for _, odds in members]))
+    return [draft.finish({j: next(priors) for j in range(draft.pooled)}) for draft in drafts]

@@ -1,0 +1,35 @@
+"""Taking in new rows without searching again."""
+
+from dataclasses import replace
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from causalgp.discovery.families import family_of
+from causalgp.discovery.fitting import design_of, finish
+from causalgp.discovery.lags import Candidates
+from causalgp.discovery.model import Model
+from causalgp.discovery.order import edges_of
+from causalgp.discovery.rules import rules_for
+from causalgp.discovery.terms import Term
+
+
+def updated(model: Model, new_rows: Any) -> Model:
+    """The model on the longer record. The lags to try and the same-time order stay; the rest is refitted."""
+    panel, settings, structure = model.panel.extended(new_rows), model.settings, model.structure
+    rules = rules_for(settings, panel)
+    with threadpool_limits(1, "blas"):
+        design = replace(design_of(panel, settings), windows=structure.windows)
+        known = {name: equation.mechanism.terms for name, equation in model.equations.items()}
+        candidates = Candidates.sparse(design.names, rules).learned(known)
+        fitter = family_of(settings.model, settings.smoothness)(design)
+        fits = {
+            name: fitter.fit(name, candidates.of(name, model.equations[name].beliefs), None, True)
+            for name in design.names
+        }
+        directions = {
+            (cause, effect): "undecided" if rules.allows(Term(effect, 0), cause) else "given"
+            for cause, effect in edges_of(fits)
+        }
+        directions = {edge: structure.directions.get(edge, grounds) for edge, grounds in directions.items()}
+        return finish(panel, settings, design, fits, replace(structure, directions=directions))
