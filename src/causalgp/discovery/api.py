@@ -60,4 +60,4 @@ def discover(
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
     panel = to_panel(data)
     cores = effective_n_jobs(n_jobs or (-1 if len(panel.values) >= LONG else 1))
-    return fit_panel(panel, settings, Workers(cores, progress_for(progress)))
+    return Discovery(**vars(fit_panel(panel, settings, Workers(cores, progress_for(progress)))))

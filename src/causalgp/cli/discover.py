@@ -1,0 +1,108 @@
+"""`causalgp discover`."""
+
+import sys
+from json import dumps
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from causalgp.cli.reading import Reading, read
+from causalgp.errors import InputError
+
+Switch = Annotated[bool, Parameter(negative=())]
+Repeated = Annotated[tuple[str, ...], Parameter(negative=(), json_list=False, show_default=False)]
+
+
+def discover(
+    *files: Path,
+    out: Path = Path("causalgp-results"),
+    example: Switch = False,
+    model: Literal["linear", "nonlinear"] = "linear",
+    lags: str = "auto",
+    order: Repeated = (),
+    require: Repeated = (),
+    forbid: Repeated = (),
+    exogenous: Repeated = (),
+    fdr: float = 0.05,
+    seed: int = 0,
+    estimator: Literal["one-step", "two-step"] = "one-step",
+    smoothness: Literal["pooled", "shared", "separate"] = "pooled",
+    noise: Literal["robust", "gaussian"] = "robust",
+    cycles: bool = True,
+    jobs: Annotated[int | None, Parameter(alias="--n-jobs")] = None,
+    progress: bool = True,
+    json: Switch = False,
+    reading: Reading | None = None,
+) -> None:
+    """Find the causes in time series, and how they change.
+
+    Parameters
+    ----------
+    files
+        CSV, TSV or xlsx files. Several are joined on time or, with --group, are one subject each.
+    out
+        The folder for edges.csv, coefficients.csv, model.nc, report.html and the other tables.
+    example
+        Run on a simulated house instead, and save its readings there as house.csv.
+    model
+        Whether effects are straight lines or may bend.
+    lags
+        The longest lag to try (0 included), or auto.
+    order
+        The known order of same-time causes, causes first: "rain, soil + canal, river".
+        A plus leaves the order of two series open.
+    require
+        An edge to keep: "rain -> river" at every lag, or "rain -> river @ 2". Repeat it for more.
+    forbid
+        An edge to rule out, in the same form.
+    exogenous
+        Series that no other column causes: "rain, set-point".
+    fdr
+        The expected share of false edges in the edge list.
+    seed
+        For the draws behind forecasts and responses.
+    estimator
+        All equations in one step, or the two steps of Huang, Zhang and Schölkopf.
+    smoothness
+        How far coefficients share their hyperparameters.
+    noise
+        Heavy tails and a drifting level, or constant Gaussian noise.
+    cycles
+        Whether the hidden influences may hold cycles.
+    jobs
+        How many cores to use; by default, all where that helps.
+    progress
+        Show how far a long fit has come, on stderr.
+    json
+        Print the result as JSON.
+    """
+    if example == bool(files):
+        raise InputError("Name the files to read, or give --example alone to try a simulated house.")
+    from causalgp.cli import discover_options as options
+    from causalgp.cli import discover_output as output
+    from causalgp.discovery import api
+
+    output.refuse_unusable(out, files)
+    data = read([output.example_file(out)] if example else files, reading)
+    names = list(data.columns)
+    found = api.discover(
+        data,
+        model=model,
+        lags=int(lags) if lags.isdecimal() else lags,
+        order=options.order(order, names),
+        require=[options.edge(text, names, "--require") for text in require],
+        forbid=[options.edge(text, names, "--forbid") for text in forbid],
+        exogenous=options.listed(exogenous, names),
+        fdr=fdr,
+        seed=seed,
+        n_jobs=jobs,
+        progress=progress,
+        estimator=estimator,
+        smoothness=smoothness,
+        noise=noise,
+        cycles=cycles,
+    )
+    written = output.write(found, out)
+    print(dumps(output.account(found, written), indent=2) if json else found)
+    print(f"Wrote {', '.join(path.name for path in written)} to {out}.", file=sys.stderr)

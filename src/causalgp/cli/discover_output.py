@@ -1,0 +1,110 @@
+"""The folder of results that `causalgp discover` writes."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import causalgp
+from causalgp.discovery.model import Z95
+from causalgp.discovery.result import Discovery
+from causalgp.discovery.terms import Term
+from causalgp.errors import InputError
+from causalgp.examples.house import house
+from causalgp.tables.write import write_csv
+
+FILES = ("edges.csv", "coefficients.csv", "confounders.csv", "checks.csv", "model.nc", "report.html")
+MOST_LINES = 300_000  # in a table of curves, so that a spreadsheet opens it
+BAND = ["mean", "lower", "upper"]
+
+
+def refuse_unusable(out: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a folder that the results could not, or must not, be written to. Nothing is made yet."""
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        why = error.strerror if nearest.is_dir() else f"{nearest} is a file"
+        raise InputError(f"Can't write results to {out} ({why}). Name another folder with --out.") from None
+    read = {file.expanduser().resolve() for file in inputs}
+    for path in (out / name for name in FILES):
+        if path.is_dir() or path.resolve() in read:
+            what = "a folder" if path.is_dir() else "an input file"
+            raise InputError(f"The results would replace {path}, {what}. Name another folder with --out.")
+
+
+def example_file(out: Path) -> Path:
+    """Save the simulated house in the folder, unless a file of the user's has its name."""
+    path = out / "house.csv"
+    with TemporaryDirectory() as scratch:
+        write_csv(house().reset_index(), fresh := Path(scratch, path.name))
+        if path.exists() and path.read_bytes() != fresh.read_bytes():
+            raise InputError(f"The example would replace {path}. Name another folder with --out.")
+    write_csv(house().reset_index(), path)
+    return path
+
+
+def write(found: Discovery, out: Path) -> list[Path]:
+    """Write every file, and only then move them in, so that an interruption leaves the last results whole."""
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=out) as scratch:
+        for name, table in _tables(found, MOST_LINES).items():
+            write_csv(table, Path(scratch, f"{name}.csv"))
+        found.save(Path(scratch, "model.nc"))
+        causalgp.report(found, Path(scratch, "report.html"))
+        return [Path(scratch, name).replace(out / name) for name in FILES]
+
+
+def account(found: Discovery, written: list[Path]) -> dict[str, Any]:
+    """The result as JSON values."""
+    tables = {"edges": found.edges, "checks": found.checks.reset_index()}
+    return {
+        "variables": found.names,
+        **{
+            name: json.loads(table.to_json(orient="records", double_precision=15))
+            for name, table in tables.items()
+        },
+        "settings": asdict(found.settings),
+        "summary": str(found),
+        "files": {path.name: str(path) for path in written},
+    }
+
+
+def _tables(found: Discovery, lines: int) -> dict[str, pd.DataFrame]:
+    return {
+        "edges": found.edges,
+        "coefficients": _stacked(_coefficients(found, lines), ["cause", "effect", "lag", "time", *BAND]),
+        "confounders": _stacked(_confounders(found, lines), ["variable", "time", *BAND]),
+        "checks": found.checks.reset_index(),
+    }
+
+
+def _stacked(parts: Iterator[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    return pd.concat(list(parts) or [pd.DataFrame(columns=columns)])[columns]
+
+
+def _rows(found: Discovery, effect: str, most: int) -> np.ndarray:
+    """All rows or, of too many, evenly spaced ones and those on both sides of each jump."""
+    return np.unique(np.searchsorted(found.steps, found.knots(effect, max(most, 50))))
+
+
+def _coefficients(found: Discovery, lines: int) -> Iterator[pd.DataFrame]:
+    edges = found.edges
+    for cause, effect, lag in zip(edges.cause, edges.effect, edges.lag):
+        rows = _rows(found, effect, lines // len(edges))
+        parts = np.array_split(found.steps[rows], 1 + len(rows) // 4096)
+        curves = (found.strength(Term(cause, lag), effect, steps) for steps in parts)
+        mean, sd = np.hstack([(curve.mean, curve.sd) for curve in curves])
+        band = pd.DataFrame(dict(zip(BAND, (mean, mean - Z95 * sd, mean + Z95 * sd))))
+        yield band.assign(cause=cause, effect=effect, lag=lag, time=found.panel.timeline.index[rows])
+
+
+def _confounders(found: Discovery, lines: int) -> Iterator[pd.DataFrame]:
+    for name in found.names:
+        band = found.confounder(name).iloc[_rows(found, name, lines // len(found.names))]
+        yield band.rename_axis("time").reset_index().assign(variable=name)

@@ -1,0 +1,130 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import causalgp as cg
+from causalgp.cli import discover_options, discover_output, main
+from causalgp.discovery import api
+
+
+def river(seed=0, rows=300):
+    rain, noise = np.random.default_rng(seed).laplace(size=(2, rows))
+    days = pd.date_range("2024-01-01", periods=rows, name="date")
+    return pd.DataFrame({"rain": rain, "river": noise - 0.8 * np.roll(rain, 2)}, days)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    river().to_csv("river.csv")
+
+    def run(*arguments):
+        return main(["discover", *arguments]), *capsys.readouterr()
+
+    return run
+
+
+def test_every_output_shows_the_same_edge(run, tmp_path):
+    status, said, _ = run("river.csv", "--out", "a/b", "--json")
+    out, account = tmp_path / "a/b", json.loads(said)
+    assert status == 0
+    assert {path.name for path in out.iterdir()} == set(account["files"]) >= {"report.html", "checks.csv"}
+    found = cg.load(out / "model.nc")
+    for edges in (pd.read_csv(out / "edges.csv"), pd.DataFrame(account["edges"]), found.edges):
+        assert edges[["cause", "effect", "lag"]].to_numpy().tolist() == [["rain", "river", 2]]
+        assert edges["mean"][0] == pytest.approx(-0.8, abs=0.1)
+    curve = pd.read_csv(out / "coefficients.csv", index_col="time", parse_dates=True)
+    assert curve.index.equals(found.data.index)
+    np.testing.assert_allclose(curve[["mean", "lower", "upper"]], found.coefficient("rain", "river", 2))
+
+
+def test_two_price_files_give_a_result_in_one_command(run, tmp_path):
+    east, own = 0.01 * np.random.default_rng(1).laplace(size=(2, 500))
+    days = pd.bdate_range("2020-01-01", periods=500, name="Date")
+    for name, returns, holidays in (("east", east, [40, 200]), ("west", 0.7 * east + own, [90, 91, 350])):
+        close = 1000 * np.exp(returns.cumsum())
+        prices = pd.DataFrame({"Open": close * 0.99, "Close": close, "Adj Close": close, "Volume": 0}, days)
+        prices = prices.astype(object)
+        prices.iloc[holidays[0]] = "null"
+        prices.drop(days[holidays[1:]]).to_csv(f"{name}.csv")
+    status, said, _ = run("east.csv", "west.csv", "--columns", "Adj Close", "--log-returns")
+    assert status == 0
+    assert "in east raises west by 0." in said
+    assert (tmp_path / "causalgp-results/report.html").stat().st_size > 1000
+
+
+def test_the_example_can_be_run_again_from_its_file(run):
+    status, said, _ = run("--example", "--out", "demo")
+    assert status == 0
+    assert "valve" in said
+    assert run("demo/house.csv", "--out", "demo")[:2] == (0, said)
+
+
+def test_rules_and_settings_reach_the_fit(run):
+    rules = ["--require", "rain -> river @ 1", "--forbid", "rain->river@2", "--exogenous", "rain"]
+    _, said, _ = run("river.csv", *rules, "--lags", "3", "--order", "rain, river", "--no-cycles", "--json")
+    account = json.loads(said)
+    assert [edge["lag"] for edge in account["edges"] if edge["cause"] == "rain"] == [1]
+    assert [account["settings"][name] for name in ("lags", "order", "exogenous", "cycles")] == [
+        3,
+        [["rain"], ["river"]],
+        ["rain"],
+        False,
+    ]
+
+
+def test_names_are_not_taken_apart():
+    names = ["a, b", "Na+", "T @ 2", "c"]
+    assert discover_options.order(["a, b -> Na+", "c + T @ 2"], names) == [["a, b"], ["Na+"], ["c", "T @ 2"]]
+    assert discover_options.edge("a, b -> T @ 2", names, "") == ("a, b", "T @ 2")
+    assert discover_options.edge("c -> T @ 2 @ 0", names, "") == ("c", "T @ 2", 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "--example"),
+        (["river.csv", "--example"], "--example alone"),
+        (["river.csv", "--out", "river.csv/results"], "is a file"),
+        (["edges.csv", "--out", "."], "an input file"),
+        (["--example", "--out", "."], "would replace house.csv"),
+        (["river.csv", "--require", "rain"], "in quotes"),
+        (["river.csv", "--forbid", "rian -> river"], "Did you mean 'rain'"),
+        (["river.csv", "--lags", "few"], "whole number"),
+        (["absent.csv"], "absent.csv"),
+    ],
+)
+def test_a_mistake_is_one_line_and_changes_nothing(run, tmp_path, arguments, cause):
+    for name in ("edges.csv", "house.csv"):
+        river().to_csv(name)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    status, said, error = run(*arguments)
+    assert (status, said, error.count("\n")) == (2, "", 1)
+    assert cause in error
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_bad_folder_is_refused_before_the_fit(run, monkeypatch):
+    monkeypatch.setattr(api, "discover", lambda *_, **__: pytest.fail("It was fitted."))
+    assert run("river.csv", "--out", "river.csv")[0] == 2
+
+
+def test_an_interruption_leaves_the_last_results_whole(run, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    run("river.csv", "--out", "out")
+    before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    monkeypatch.setattr(cg, "report", interrupt)
+    assert run("river.csv", "--out", "out", "--lags", "1")[0] == 130
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_long_curves_are_thinned_from_end_to_end(run, monkeypatch):
+    monkeypatch.setattr(discover_output, "MOST_LINES", 60)
+    run("river.csv", "--out", "out")
+    times = pd.read_csv("out/coefficients.csv", parse_dates=["time"]).time
+    assert len(times) == 60
+    assert list(times.iloc[[0, -1]]) == list(river().index[[0, -1]])
