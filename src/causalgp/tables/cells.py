@@ -18,7 +18,10 @@ from causalgp.tables.numbers import decimal_marks, is_missing, read_numbers
 from causalgp.tables.rows import SAMPLE, Rows, is_value, read_rows
 from causalgp.tables.write import unguarded
 
-_UNIT = re.compile(r"[(\[].*[)\]]|.*[°%].*|\w{1,3}/\w{1,3}|[kmcµ]?[smgVAWl]|h|min|[CK-]|units?|(?i:yyyy.*)")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[°%].?|\w{1,4}/\w{1,3}|[kMmchuµ]?([smgVAWlLJN]|Pa|bar|Wh|Hz|mol)|[CK-]|USD|EUR"
+    r"|(?i:h|min|sec|deg ?[cf]?|rpm|pp[mb]|psi|lux|units?|yyyy.*|dd\W.*|hh:.*)"
+)
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,7 @@ def _find_header(head: Rows) -> tuple[int, int]:
     if not above:
         named = min(numeric) in labels[first] or _numbered(head[first])
         return (first, first + 1) if named else (0, first)
-    header = max(above, key=lambda line: (distinct(line), not _is_units(head[line]), line))
+    header = max(above, key=lambda at: (distinct(at), not values[at], not _is_units(head[at]), at))
     # A row with any value in it is data, however odd: it must not be dropped as a row of units.
     return header, next(line for line in lines if line > header and (values[line] & numeric or line == first))
 

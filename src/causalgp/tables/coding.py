@@ -44,7 +44,9 @@ def typed(
         if not unread.any():
             return pd.Series(values, texts.index, name=texts.name)
         states = set(map(_word, texts.unique())) <= _ON | _OFF | {""}
-        if unread.sum() < np.isfinite(values).sum() and not states and not _NOTES.fullmatch(str(texts.name)):
+        numbers = values[np.isfinite(values)]
+        measured = unread.sum() < len(numbers) * (4 if len(np.unique(numbers)) > MAX_CATEGORIES else 1)
+        if measured and not states and not _NOTES.fullmatch(str(texts.name)):
             text = texts.iloc[unread.argmax()]
             raise InputError(
                 f"{where}, {label} {texts.index[unread.argmax()]}: {text!r} in {texts.name!r} is not "

@@ -57,9 +57,17 @@ def from_numbers(numbers: pd.Index) -> pd.Index:
     for unit, scale in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
         if 3e8 * scale < low <= high < 4.2e9 * scale:
             return pd.to_datetime(numbers, unit=unit).round("us")
-    if re.search("dat[eu]|fecha", str(numbers.name), re.IGNORECASE) and 10_000 < low <= high < 80_000:
+    if 10_000 < low <= high < 80_000 and _counts_days(numbers):
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s")
     return numbers
+
+
+def _counts_days(numbers: pd.Index) -> bool:
+    """Whether the name says "date", or the step is whole minutes of a day but no round decimal, like 1/24."""
+    if re.search("dat[eu]|fecha", str(numbers.name), re.IGNORECASE):
+        return True
+    step = np.median(np.diff(np.unique(numbers))) if numbers.nunique() > 2 else 1
+    return any(abs(step * 1440 / minutes - 1) < 0.003 for minutes in (1, 5, 10, 15, 30, 60))
 
 
 def in_zone(stamps: pd.Index, zone: str) -> pd.DatetimeIndex:

@@ -108,5 +108,8 @@ def merge_repeats(frame: pd.DataFrame, lines: pd.Index | None = None, where: str
 
 def _may_be_clock_change(stamp: object) -> bool:
     return (
-        isinstance(stamp, pd.Timestamp) and stamp.tz is None and stamp.dayofweek == 6 and 1 <= stamp.hour <= 3
+        isinstance(stamp, pd.Timestamp)
+        and stamp.tz is None
+        and stamp.day_of_week == 6
+        and 1 <= stamp.hour <= 3
     )

@@ -47,8 +47,9 @@ def timed_frame(data: Any) -> tuple[pd.DataFrame, list[str]]:
         else:
             frame.index = pd.RangeIndex(len(frame))
             notes.append("The index holds labels, not times, and is not used.")
-    elif index.dtype.kind in "iuf" and index.name is not None:
-        frame.index = from_numbers(pd.Index(index.to_numpy(), name=index.name))
+    elif index.dtype.kind in "iuf":
+        numbers = pd.Index(index.to_numpy(), name=index.name)
+        frame.index = numbers if index.name is None else from_numbers(numbers)
     frame = with_numbers(frame)
     if frame.index.dtype.kind in "iu" and frame.index.name is None and (names := time_columns(frame)):
         frame = frame.drop(columns=names).set_axis(stamps_of(frame, names))

@@ -28,36 +28,45 @@ def unusable(columns: dict[str, np.ndarray], drivers: Collection[str]) -> dict[s
 
 
 def _collinear(columns: dict[str, np.ndarray]) -> dict[str, str]:
-    """Propose relations from a sample of shared rows by Gram-Schmidt, and confirm them on all rows."""
-    names: list[str] = []
-    shared = np.array(True)
-    for name, column in columns.items():
-        both = shared & ~np.isnan(column)
-        if both.sum() >= len(names) + 6:
-            names.append(name)
-            shared = both
+    """Search sets of columns that have rows in common, until each column has been in one."""
+    present = {name: ~np.isnan(column) for name, column in columns.items()}
     reasons: dict[str, str] = {}
-    if len(names) > 1:
-        rows = np.flatnonzero(shared)
-        if len(rows) > 2000:
-            rows = np.random.default_rng(0).choice(rows, 2000)
-        sample = np.array([columns[name][rows] for name in names])
-        sample -= sample.mean(axis=1, keepdims=True)
-        sample /= np.maximum(np.linalg.norm(sample, axis=1, keepdims=True), 1e-300)
-        basis = np.empty_like(sample)
-        kept: list[int] = []
-        for at, name in enumerate(names):
-            known = basis[: len(kept)]
-            rest = sample[at] - (known @ sample[at]) @ known
-            rest -= (known @ rest) @ known
-            if (size := np.linalg.norm(rest)) > _EXACT:
-                basis[len(kept)] = rest / size
-                kept.append(at)
-            elif kept:
-                weights = np.linalg.solve(known @ sample[kept].T, known @ sample[at])
-                parts = sorted(names[other] for other, weight in zip(kept, weights) if abs(weight) > _EXACT)
-                if parts and _is_exact(columns[name], [columns[part] for part in parts]):
-                    reasons[name] = f"it is an exact linear function of {', '.join(map(repr, parts))}"
+    seen: set[str] = set()
+    for seed in columns:
+        if seed in seen:
+            continue
+        shared = present[seed]
+        chosen: dict[str, np.ndarray] = {}
+        for name in columns:
+            if name not in reasons and np.count_nonzero(both := shared & present[name]) >= len(chosen) + 6:
+                chosen[name], shared = columns[name], both
+        seen.update(chosen)
+        if len(chosen) > 1:
+            reasons |= _relations(chosen, np.flatnonzero(shared))
+    return reasons
+
+
+def _relations(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, str]:
+    """Propose relations from a sample of the rows by Gram-Schmidt, and confirm them on all rows."""
+    if len(rows) > 2000:
+        rows = np.random.default_rng(0).choice(rows, 2000)
+    names, sample = list(columns), np.array([column[rows] for column in columns.values()])
+    sample -= sample.mean(axis=1, keepdims=True)
+    sample /= np.maximum(np.linalg.norm(sample, axis=1, keepdims=True), 1e-300)
+    basis, reasons = np.empty_like(sample), {}
+    kept: list[int] = []
+    for at, name in enumerate(names):
+        known = basis[: len(kept)]
+        rest = sample[at] - (known @ sample[at]) @ known
+        rest -= (known @ rest) @ known
+        if (size := np.linalg.norm(rest)) > _EXACT:
+            basis[len(kept)] = rest / size
+            kept.append(at)
+        elif kept:
+            weights = np.linalg.solve(known @ sample[kept].T, known @ sample[at])
+            parts = sorted(names[other] for other, weight in zip(kept, weights) if abs(weight) > _EXACT)
+            if parts and _is_exact(columns[name], [columns[part] for part in parts]):
+                reasons[name] = f"it is an exact linear function of {', '.join(map(repr, parts))}"
     return reasons
 
 

@@ -42,7 +42,9 @@ def read_rows(path: Path, sheet: str | None) -> tuple[Rows, str | None, str | No
         return rows, None, name
     raw = path.read_bytes()
     check_size(max(raw.count(b"\n"), raw.count(b"\r")) - 1, 1, path.name)
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Its own ranking, made for prose, puts cp1252 above valid UTF-8 that has many minus signs.
+    decoded = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
     if decoded is None:
         raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
     text = str(decoded)
@@ -98,7 +100,8 @@ def _workbook_rows(path: Path, sheet: str | None) -> tuple[Rows, str]:
         with CalamineWorkbook.from_path(path) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise unknown_name(sheet, book.sheet_names, f"the sheets of {path.name}")
-            sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+            names = [sheet] if sheet else book.sheet_names
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
             chosen = max(sheets, key=lambda each: each.height)
             # Cover sheets and notes are short; two real tables are for the user to choose between.
             tables = [each.name for each in sheets if each.width > 1 and each.height > chosen.height / 2]

@@ -65,6 +65,11 @@ def local(index: pd.Index) -> pd.DatetimeIndex:
     return index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index.tz_localize(None)
 
 
+def universal(index: pd.Index) -> pd.Index:
+    """Stamps without a zone: in UTC if they had one."""
+    return index if getattr(index, "tz", None) is None else index.tz_convert(None)
+
+
 def is_dated(index: pd.Index) -> bool:
     """Whether the stamps are on the calendar."""
     return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
@@ -72,7 +77,7 @@ def is_dated(index: pd.Index) -> bool:
 
 def spacings(index: pd.Index) -> np.ndarray:
     """The distances between neighbouring stamps, in seconds unless they are plain numbers."""
-    gaps = np.diff((local(index) if isinstance(index, pd.PeriodIndex) else index).values)
+    gaps = np.diff(universal(local(index) if isinstance(index, pd.PeriodIndex) else index).to_numpy())
     return gaps / np.timedelta64(1, "s") if gaps.dtype.kind == "m" else gaps.astype(float)
 
 
@@ -150,7 +155,7 @@ def _monthly(index: pd.Index) -> Step | None:
 def _trading(index: pd.Index) -> Step | None:
     """A calendar with a weekend, if one or two days of the week are all but absent."""
     days = local(index).normalize()
-    counts = np.bincount(days.dayofweek, minlength=7)
+    counts = np.bincount(days.day_of_week, minlength=7)
     is_open = counts > 0.05 * np.median(counts)
     step = Step("trading day", 1, "".join(str(int(flag)) for flag in is_open))
     enough = len(days) >= (6 if step.weekmask == "1111100" else 20)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.steps import Step, is_dated, local
+from causalgp.tables.steps import Step, is_dated, local, universal
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Timeline:
             if index.dtype.kind == "m":
                 bare = isinstance(time, int | float)
                 return pd.Timedelta(seconds=time) if bare else pd.Timedelta(time)
-            if isinstance(time, pd.Period):
-                time = time.start_time
+            if isinstance(time, pd.Period) or "Q" in str(time).upper():
+                time = pd.Period(time, getattr(self.index.dtype, "freq", None)).start_time
             stamp = pd.Timestamp(str(time))
             if stamp is not pd.NaT:
                 if stamp.tz and index.tz:
@@ -117,7 +117,7 @@ class Timeline:
             name = getattr(zone, "key", None) or getattr(zone, "zone", None)
             zone = name or (offset.total_seconds() if offset is not None else _dateutil_name(zone))
         plain = index.dtype.kind in "iuf"
-        dtype = index.dtype if isinstance(index, pd.PeriodIndex) else index.values.dtype
+        dtype = universal(index).dtype
         name = None if index.name is None else str(index.name)
         attributes = {"name": name, "dtype": str(dtype), "zone": zone, "step": asdict(self.step)}
         return {"stamps": index.to_numpy() if plain else index.asi8, "steps": self.steps}, attributes
