@@ -1,7 +1,7 @@
 """What a finished search recommends, and why, in words and numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Recommendation:
         limits: The probability that it meets each limit.
         meets_limits: False if no setting does so with the stated probabilities; this one then comes closest.
         next_gain, next_cost: The expected improvement from the best further trial, and its cost.
+        notes: Anything else that bears on the choice.
     """
 
     target: str
@@ -39,6 +40,7 @@ class Recommendation:
     next_gain: float
     next_cost: float
     worth_another_run: bool
+    notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         lines = [
@@ -58,7 +60,7 @@ class Recommendation:
         lines.append(
             f"Another run {verdict} its cost of {self.next_cost:g}: it should gain {self.next_gain:.2g}."
         )
-        return "\n".join(lines)
+        return "\n".join(lines + self.notes)
 
 
 def recommended(search: Search, sets: Sets) -> int:

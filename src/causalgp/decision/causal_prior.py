@@ -26,7 +26,7 @@ Array = np.ndarray
 _FEW = 3  # a column with fewer values counts as not observed
 _NOTABLE = 0.25  # novelty from which a setting is said to lie outside the data
 _MOST_NOVELTY = 2.5
-_PROBES = 12  # particles of each candidate setting that are checked for overlap with the data
+_PROBES = 8  # particles of each candidate setting that are checked for overlap with the data
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class Layout:
                 observations.get(name),
                 settable.get(name, ()),
                 [*tried.get(name, ()), *measured.get(name, ())],
+                name == outcome,
             )
             for name in graph.ordered(graph.ancestors([outcome]))
         }
@@ -86,6 +87,9 @@ class CausalPrior:
 
     def effective(self, names: frozenset[str]) -> frozenset[str]:
         return self._planner.graph.effective(self._planner.outcome, names)
+
+    def drift(self, trials: Sequence[Trial]) -> None:
+        return None
 
     def embed(self, dos: Sequence[Do]) -> Embedding:
         names = self.effective(frozenset(dos[0]))

@@ -115,12 +115,14 @@ def check_value(name: str, value: Any, levels: Sequence[str] | None) -> Value:
 class Coding:
     """How one variable becomes columns: a number is standardised, names get an indicator each.
 
-    `levels` holds the names, or the two values of a number that has only two.
+    In standard units, `span` covers all its values and `reach` those that can be set. `levels` holds the
+    names, or the two values of a number that has only two.
     """
 
     centre: float = 0.0
     spread: float = 1.0
     span: tuple[float, float] = (-1.0, 1.0)
+    reach: tuple[float, float] | None = None
     levels: tuple[Value, ...] = ()
 
     @property
@@ -140,7 +142,9 @@ class Coding:
         return np.where(codes < 0, np.nan, 2.0 * marks - 1)
 
     @classmethod
-    def of(cls, observed: pd.Series | None, settable: Sequence[Value], measured: Sequence[Value]) -> "Coding":
+    def of(
+        cls, observed: pd.Series | None, settable: Sequence[Value], measured: Sequence[Value], outcome: bool
+    ) -> "Coding":
         """Scales come from the observations where there are some, and else from the trials."""
         seen = np.array([]) if observed is None else observed.dropna().to_numpy()
         others = [*settable, *measured]
@@ -152,15 +156,19 @@ class Coding:
         low, high = float(everything[0]), float(everything[-1])
         if len(everything) == 2 and len(seen) > 5:
             return cls((low + high) / 2, (high - low) / 2, levels=(low, high))
-        reach = float(np.ptp(np.array(settable, float))) if len(settable) else 0.0
+        ends = np.array([min(settable), max(settable)] if len(settable) else [], float)
+        width = float(np.ptp(ends)) if len(ends) else 0.0
         if len(seen) < 3 or np.ptp(seen) == 0:
-            centre = float(np.mean(everything))
-            spread = reach / 4 or float(np.std(everything)) or abs(centre) or 1.0
-            if len(settable):
-                centre = (low + high) / 2
+            centre = float(np.mean(ends if len(ends) else everything))
+            spread = width / 4 or float(np.std(everything)) or abs(centre) or 1.0
         else:
-            centre, spread = float(seen.mean()), max(float(seen.std()), reach / 16)
-        return cls(centre, spread, ((low - centre) / spread, (high - centre) / spread))
+            centre, spread = float(seen.mean()), float(seen.std())
+            if not outcome:
+                # Length scales should suit the bulk of a long-tailed cause.
+                lower, centre, upper = map(float, np.quantile(seen, [0.25, 0.5, 0.75]))
+                spread = max(min(spread, upper - lower), spread / 10 if upper > lower else spread, width / 16)
+        reach = ((ends[0] - centre) / spread, (ends[1] - centre) / spread) if width else None
+        return cls(centre, spread, ((low - centre) / spread, (high - centre) / spread), reach)
 
 
 def values_by_name(records: Iterable[Mapping[str, Value]]) -> dict[str, list[Value]]:

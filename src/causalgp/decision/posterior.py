@@ -1,30 +1,33 @@
 """The joint posterior of all intervention functions of one outcome, given trials.
 
-E[outcome | do] is the prior's belief plus a residual GP, whose variances are learned from the trials. The
-residual is what lets experiments overrule a poor mechanism, an effect that isn't identified, or a wrong graph.
+E[outcome | do] is the prior's belief plus a residual GP, whose variances are learned from the trials.
+The residual lets experiments overrule a poor mechanism, an effect that isn't identified, or a wrong graph.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from causalgp.decision.levers import Lever
-from causalgp.decision.prior import Do, Prior
+from causalgp.decision.prior import Do, Drift, Prior
 from causalgp.gp.variances import Part, fit_variances, square_root
 
 Array = np.ndarray
 
-_SCALES = (0.12, 0.5)  # length scales, as shares of a lever's range
-# The parts of the residual, in the order of Posterior._kernels. At each length scale: each lever's own
-# curve, shared by all sets, and a surface for each set; each of them everywhere, and away from the data.
-_RESIDUAL = [
-    *(Part(0.003, 2.5), Part(0.08, 1.3), Part(0.002, 2.5), Part(0.03, 1.3)),
-    *(Part(0.003, 2.5), Part(0.08, 1.3), Part(0.003, 2.5), Part(0.08, 1.3)),
+_SCALES = (0.07, 0.5)  # length scales, as shares of a lever's range
+_CAPS = (1.0, np.inf)  # far from the data a trend can stray ever further, but ripples don't grow
+_PARTS = [
+    Part(1.0, 0.8, least=1.0),  # the prior: trials may show it too sure of itself, never too unsure
     Part(1e-4, 4.0),  # levers that the graph says don't matter
+    # Each lever's own curve, which all sets share: short and long, each everywhere and away from the data.
+    *(Part(0.003, 2.5), Part(0.06, 1.0, kinship=1.5), Part(0.003, 2.5), Part(0.08, 1.3)),
+    # The same for a surface that each set has to itself.
+    *(Part(0.002, 2.5), Part(0.01, 1.0, kinship=1.5), Part(0.003, 2.5), Part(0.05, 1.3)),
 ]
-_PRIOR = Part(1.0, 0.8, least=1.0)  # trials may show the prior too sure of itself, never too unsure
+_TRIAL_NOISE = Part(0.05, 2.0, least=1e-7)
+_MOST_FITTED = 150  # trials from which the variances are learned
 _NOISE_SHARES = np.geomspace(1e-4, 30, 23)
 
 
@@ -35,8 +38,8 @@ class Points:
     mean: Array  # the prior's
     novelty: Array
     places: Array  # (settings, variables): from 0 to 1 across a lever's range; NaN if not set
-    matters: Array  # (settings, variables): set, and a cause of the outcome under this intervention
-    lever_novelty: Array
+    amplitudes: Array  # (settings, variables, 3): 1 if set and a cause, its novelty, 1 if set but idle
+    sets: Array  # a number that names the variables that matter
     factors: dict[str, Array]
 
     def __len__(self) -> int:
@@ -89,6 +92,7 @@ class Posterior:
     Args:
         levers: The range or choices of every variable that a setting may name.
         noise: The sd of a result about its mean, if it is known.
+        drift: How the system has changed since each trial, if it changes.
     """
 
     def __init__(
@@ -98,33 +102,41 @@ class Posterior:
         dos: Sequence[Do],
         y: Sequence[float],
         noise: float | None = None,
+        drift: Drift | None = None,
     ) -> None:
         self.prior, self._levers = prior, levers
+        self._set_numbers: dict[frozenset[str], int] = {}
         self._named = np.array([lever.categorical for lever in levers.values()], bool)
-        parts = [_PRIOR, *_RESIDUAL]
-        self._variances = np.array([part.median for part in parts])
+        self._variances = np.array([part.median for part in _PARTS])
         # A trial may be one noisy unit or the mean of many, so the prior of its noise is wide.
         usual = max(prior.run_variance, 1e-3)
-        doubt = Part(0.15 * usual, 2.2, least=1e-7)
+        doubt, levels = replace(_TRIAL_NOISE, median=_TRIAL_NOISE.median * usual), usual * _NOISE_SHARES
         if noise is not None:
             doubt = Part(max((noise / prior.spread) ** 2, 1e-7), 0.01, least=1e-7)
+            levels = np.array([doubt.median])
         self._trials = self._points(dos) if dos else None
         self._weights, self._shrink, level = np.zeros(0), np.zeros((0, 0)), doubt.median
+        drift = drift or Drift(np.zeros(len(dos)), np.zeros(len(dos)))
+        self._fading = np.exp(-np.abs(drift.ages))
         if self._trials is not None:
-            surprise = (np.asarray(y, float) - prior.centre) / prior.spread - self._trials.mean
-            kernels = self._kernels(self._trials, self._trials)
-            roots = [square_root(kernel, 1e-9) for kernel in kernels]
-            self._variances = fit_variances(roots, surprise, [*parts, doubt])[0][:-1]
-            levels = usual * _NOISE_SHARES if noise is None else np.array([level])
+            between = np.exp(-np.abs(np.subtract.outer(drift.ages, drift.ages)))
+            surprise = (np.asarray(y, float) - drift.shift - prior.centre) / prior.spread - self._trials.mean
+            rows = np.unique(np.linspace(0, len(dos) - 1, _MOST_FITTED).astype(int))
+            some, apart = self._trials.take(rows), between[np.ix_(rows, rows)]
+            roots = [
+                square_root(self._kernel(some, some, only) * apart, 1e-9) for only in np.eye(len(_PARTS))
+            ]
+            self._variances = fit_variances(roots, surprise[rows], [*_PARTS, doubt])[0][:-1]
             level = self._average_over_noise(
-                np.tensordot(self._variances, kernels, 1), surprise, levels, doubt
+                self._kernel(self._trials, self._trials) * between, surprise, levels, doubt
             )
         self.noise_variance = level * prior.spread**2
 
     def at(self, dos: Sequence[Do]) -> Belief:
         points, spread = self._points(dos), self.prior.spread
         links = np.zeros((len(dos), 0)) if self._trials is None else self._kernel(points, self._trials)
-        variance = self._kernel(points) - np.einsum("ij,ij->i", links @ self._shrink, links)
+        links *= self._fading
+        variance = self._diagonal(points) - np.einsum("ij,ij->i", links @ self._shrink, links)
         mean = self.prior.centre + spread * (points.mean + links @ self._weights)
         return Belief(mean, spread**2 * np.maximum(variance, 1e-12), points, links)
 
@@ -145,7 +157,7 @@ class Posterior:
         self._weights = shares @ weights
         scatter = (weights - self._weights).T * np.sqrt(shares)
         self._shrink = (vectors * (shares @ (1 / totals))) @ vectors.T - scatter @ scatter.T
-        return float(np.exp(shares @ np.log(levels)))
+        return float(shares @ levels)
 
     def _points(self, dos: Sequence[Do]) -> Points:
         groups: dict[frozenset[str], list[int]] = {}
@@ -157,54 +169,57 @@ class Posterior:
 
     def _group(self, dos: Sequence[Do]) -> Points:
         found, effective = self.prior.embed(dos), self.prior.effective(frozenset(dos[0]))
-        places, lever_novelty = (
-            np.full((len(dos), len(self._levers)), np.nan),
-            np.zeros((len(dos), len(self._levers))),
-        )
-        for column, (name, lever) in enumerate(self._levers.items()):
+        places = np.full((len(dos), len(self._levers)), np.nan)
+        amplitudes = np.zeros((*places.shape, 3))
+        for j, (name, lever) in enumerate(self._levers.items()):
             if name in dos[0]:
-                places[:, column] = lever.places([do[name] for do in dos])
-                lever_novelty[:, column] = found.lever_novelty.get(name, 0.0)
-        matters = np.broadcast_to([name in effective for name in self._levers], places.shape)
-        novelty = np.broadcast_to(found.novelty, len(dos))
-        return Points(found.mean, novelty, places, matters, lever_novelty, found.factors)
+                places[:, j] = lever.places([do[name] for do in dos])
+                amplitudes[:, j, 0 if name in effective else 2] = 1
+                amplitudes[:, j, 1] = found.lever_novelty.get(name, 0.0)
+        sets = np.full(len(dos), self._set_numbers.setdefault(effective, len(self._set_numbers)))
+        return Points(
+            found.mean, np.broadcast_to(found.novelty, len(dos)), places, amplitudes, sets, found.factors
+        )
 
-    def _kernel(self, a: Points, b: Points | None = None) -> Array:
-        return np.tensordot(self._variances, self._kernels(a, b), 1)
-
-    def _kernels(self, a: Points, b: Points | None) -> Array:
-        """Each part's covariance of every a with every b; without b, its variance at each a."""
-        paired = b is None
-        other = a if b is None else b
-
-        def pair(operation: np.ufunc, left: Array, right: Array) -> Array:
-            return operation(left, right) if paired else operation.outer(left, right)
-
-        shape = (len(a),) if paired else (len(a), len(other))
-        kernels = np.zeros((1 + len(_RESIDUAL), *shape))
-        for key in sorted(a.factors.keys() & other.factors.keys()):
-            left, right = a.factors[key], other.factors[key]
-            kernels[0] += np.einsum("ij,ij->i", left, right) if paired else left @ right.T
-        same, distance = np.ones(shape, bool), np.zeros(shape)
+    def _kernel(self, a: Points, b: Points, variances: Array | None = None) -> Array:
+        """The prior covariance of every a with every b."""
+        variances = self._variances if variances is None else variances
+        own, joint = variances[2:].reshape(2, len(_SCALES), 2)
+        total, distance = np.zeros((2, len(a), len(b)))
+        for key in sorted(a.factors.keys() & b.factors.keys()) if variances[0] else ():
+            total += variances[0] * (a.factors[key] @ b.factors[key].T)
         for j, named in enumerate(self._named):
-            set_a, set_b = ~np.isnan(a.places[:, j]), ~np.isnan(other.places[:, j])
-            same &= pair(np.equal, a.matters[:, j], other.matters[:, j])
-            if not (set_a.any() and set_b.any()):
+            rows, columns = (np.flatnonzero(~np.isnan(side.places[:, j])) for side in (a, b))
+            if not (len(rows) and len(columns)):
                 continue
-            gap = pair(np.subtract, np.nan_to_num(a.places[:, j]), np.nan_to_num(other.places[:, j]))
-            squared = (gap != 0) * 0.6 if named else gap**2
-            both = pair(np.multiply, a.matters[:, j], other.matters[:, j])
-            far = pair(np.multiply, a.lever_novelty[:, j], other.lever_novelty[:, j])
-            distance += squared * both
-            for k, scale in enumerate(_SCALES):
-                curve = np.exp(-0.5 / scale**2 * squared)
-                kernels[1 + 4 * k] += curve * both
-                kernels[2 + 4 * k] += curve * far
-            kernels[-1] += curve * pair(np.multiply, set_a & ~a.matters[:, j], set_b & ~other.matters[:, j])
+            gap = np.subtract.outer(a.places[rows, j], b.places[columns, j])
+            squared, block = (gap != 0) * 0.6 if named else gap**2, np.ix_(rows, columns)
+            left, right = a.amplitudes[rows, j], b.amplitudes[columns, j]
+            distance[block] += squared * np.outer(left[:, 0], right[:, 0])
+            sizes = np.column_stack([own, [0, variances[1]]])
+            for scale, cap, size in zip(_SCALES, _CAPS, sizes):
+                total[block] += _curve(squared, scale) * ((left.clip(0, cap) * size) @ right.clip(0, cap).T)
+        same = np.equal.outer(a.sets, b.sets)
+        rows, columns = np.nonzero(same)
         # More levers need a smoother surface, or no trial would say anything about its neighbours.
-        size = np.maximum(a.matters.sum(1), 1).reshape(-1, *[1] * (len(shape) - 1))
-        far = pair(np.multiply, a.novelty, other.novelty)
-        for k, scale in enumerate(_SCALES):
-            kernels[3 + 4 * k] = same * np.exp(-0.5 / scale**2 * distance / size)
-            kernels[4 + 4 * k] = kernels[3 + 4 * k] * far
-        return kernels if self.prior.shared else kernels * same
+        squared = distance[same] / np.maximum(a.amplitudes[:, :, 0].sum(1), 1)[rows]
+        for scale, cap, (near, away) in zip(_SCALES, _CAPS, joint):
+            far = a.novelty.clip(0, cap)[rows] * b.novelty.clip(0, cap)[columns]
+            total[same] += _curve(squared, scale) * (near + away * far)
+        return total if self.prior.shared else total * same
+
+    def _diagonal(self, a: Points) -> Array:
+        own, joint = self._variances[2:].reshape(2, len(_SCALES), 2)
+        total = self._variances[0] * sum(np.einsum("ij,ij->i", f, f) for _, f in sorted(a.factors.items()))
+        for cap, size, (near, away) in zip(_CAPS, np.column_stack([own, [0, self._variances[1]]]), joint):
+            total = (
+                total
+                + (a.amplitudes.clip(0, cap) ** 2).sum(1) @ size
+                + near
+                + away * a.novelty.clip(0, cap) ** 2
+            )
+        return total
+
+
+def _curve(squared: Array, scale: float) -> Array:
+    return np.exp(np.maximum(-0.5 / scale**2 * squared, -60))

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from causalgp.decision.levers import Value
+from causalgp.decision.trial import Trial
 
 Array = np.ndarray
 Do = Mapping[str, Value]
@@ -27,6 +28,19 @@ class Embedding:
     factors: dict[str, Array] = field(default_factory=dict)
     novelty: Array | float = 0.0
     lever_novelty: dict[str, Array] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How the system has changed since each trial.
+
+    Attributes:
+        shift: What the trial's setting was expected to give then, less now, in the outcome's units.
+        ages: On a clock by which two times' functions correlate by exp(-|difference|). Now is 0.
+    """
+
+    shift: Array
+    ages: Array
 
 
 class Prior(Protocol):
@@ -53,6 +67,9 @@ class Prior(Protocol):
 
     def effective(self, names: frozenset[str]) -> frozenset[str]:
         """Those of these variables that are believed to matter when all are set."""
+
+    def drift(self, trials: Sequence[Trial]) -> Drift | None:
+        """How the system has changed since these trials; None if it doesn't change."""
 
     def doubts(self, do: Do) -> list[str]:
         """Sentences on where this setting goes beyond what the observations show."""

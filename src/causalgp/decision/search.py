@@ -15,7 +15,8 @@ from causalgp.decision.trial import Trial
 
 Array = np.ndarray
 
-_WATCHED = 64  # settings that a trial's result is allowed to promote
+_PATIENCE = 80  # trials over which sets that aren't possibly optimal gain their full weight
+_WATCHED = 48  # settings that a trial's result is allowed to promote
 _TOO_NEAR = 0.02  # share of a lever's range within which two runs count as one
 
 
@@ -49,11 +50,15 @@ class Search:
         self._failed = [do for do in failed if not (space.distance(do, self._done) < _TOO_NEAR).any()]
         self._outlooks: dict[str, Outlook] = {}
         self.dos: list[Setting] = []
+        self.costs: list[float] = []
+        self._promising: list[bool] = []
         self.beliefs: dict[str, Belief] = {}
         self._rows: dict[frozenset, int] = {}
         starts = sets.starting(rng)
         share = min(1.0, 8 / len(starts))
-        self.extend(do for s in starts for do in space.sample(s, round(share * 32 * min(len(s), 3)) + 8, rng))
+        self.extend(
+            do for s in starts for do in space.sample(s, round(share * (24 + 12 * min(len(s), 4))) + 4, rng)
+        )
         self._spread_out = len(self.dos)
         self.extend(dict(do) for do in self._done if sets.allows(frozenset(do)) and space.allows(do))
 
@@ -66,6 +71,8 @@ class Search:
         for do in dos:
             if self._rows.setdefault(frozenset(do.items()), len(self.dos)) == len(self.dos):
                 self.dos.append(do)
+                self.costs.append(self._space.cost(do))
+                self._promising.append(self._sets.possibly_optimal(frozenset(do)))
         for name, posterior in self.posteriors.items() if len(self.dos) > start else ():
             belief = posterior.at(self.dos[start:])
             self.beliefs[name] = Belief.join([self.beliefs[name], belief]) if start else belief
@@ -135,14 +142,14 @@ class Search:
     def priority(self, gains: Array, most_cost: float, patient: bool = True) -> Array:
         """Gain per cost, for the settings that may be tried now; -inf for those that cost too much.
 
-        If `patient`, possibly-optimal sets go first, and the others come into play over the first trials.
+        If `patient`, possibly-optimal sets go first.
         """
-        costs = np.maximum([self._space.cost(do) for do in self.dos], self._space.least_cost)
+        costs = np.maximum(self.costs, self._space.least_cost)
         # Where nothing is left to gain, learn most.
         worth = (gains + 1e-9 * self.target.sd) / costs
         if self.aim.sign and patient:
-            patience = min(1.0, ((1 + len(self._done) + len(self._pending)) / 8) ** 2)
-            worth *= [1.0 if self._sets.possibly_optimal(frozenset(do)) else patience for do in self.dos]
+            patience = min(1.0, ((3 + len(self._done) + len(self._pending)) / _PATIENCE) ** 2)
+            worth *= np.where(self._promising, 1.0, patience)
         worth *= 1 - 0.98 * np.exp(-0.5 * (self._nearest(self._failed) / 0.15) ** 2)
         open_ = costs <= most_cost
         if (distinct := open_ & (self._nearest(self._pending, exact=True) > _TOO_NEAR)).any():

@@ -200,7 +200,7 @@ class Simulator:
             self._knots[name] = (
                 [Input.two_valued(-1, 1)] * coding.width
                 if coding.levels
-                else [Input.spanning(values[~np.isnan(values)], *coding.span)]
+                else [Input.spanning(values[~np.isnan(values)], coding.span, coding.reach)]
             )
         return self._knots[name]
 

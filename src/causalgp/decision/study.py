@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, overload
+from html import escape
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,10 @@ from causalgp.decision.threads import one_thread
 from causalgp.decision.trial import Trial
 from causalgp.errors import InputError, unknown_name
 from causalgp.graph.causal_graph import CausalGraph
+
+if TYPE_CHECKING:
+    from causalgp.decision.dynamic.study import DynamicStudy
+    from causalgp.discovery.result import Discovery
 
 SIGNS = {"minimize": -1, "maximize": 1, "learn": 0}
 MOST_LEVERS = 40
@@ -98,6 +103,26 @@ class Study:
         self._surrogate = surrogate
         self._posteriors: dict[str, tuple[list[Trial], Posterior]] = {}
         self._adopt(read_observations(observations, self.graph, [target, *levers]), trials)
+
+    @staticmethod
+    def from_discovery(
+        found: "Discovery",
+        target: str,
+        levers: Mapping[str, Lever],
+        goal: str = "minimize",
+        *,
+        horizon: int = 1,
+        at: Any = None,
+        **options: Any,
+    ) -> "DynamicStudy":
+        """A study whose prior is a discovered model. `options` are those of `Study`.
+
+        The levers are held in the `horizon` steps after `at`, by default the last row, and the target is
+        read in the last of them.
+        """
+        from causalgp.decision.dynamic.study import DynamicStudy
+
+        return DynamicStudy(found, target, levers, goal, horizon=horizon, at=at, **options)
 
     # Trials
 
@@ -242,9 +267,8 @@ class Study:
         search, row = self._recommend([trial for trial in self.records if trial.status != "pending"])
         do, mean, sd = search.dos[row], float(search.target.mean[row]), float(search.target.sd[row])
         gains, posterior = search.gains(), search.posteriors[self.target]
-        costs = np.array([self._space.cost(other) for other in search.dos])
         following = int(search.priority(gains, math.inf, patient=False).argmax())
-        gain, cost = float(gains[following]), float(costs[following])
+        gain, cost = float(gains[following]), search.costs[following]
         pays = (
             gain > _WORTHWHILE * posterior.prior.spread if self._worth is None else gain * self._worth > cost
         )
@@ -290,6 +314,12 @@ class Study:
     def __repr__(self) -> str:
         return f"<Study to {self.goal} {self.target} by {', '.join(self.levers)}: {len(self.records)} trials>"
 
+    def _repr_html_(self) -> str:
+        lines = [repr(self)[1:-1], *(str(self.best()).splitlines() if self._aim.sign else ())]
+        table = self.trials.to_html(max_rows=20, na_rep="", float_format="{:.4g}".format, border=0)
+        text = "".join(f"<p>{escape(line)}</p>" for line in lines)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{text}{table if self.records else ""}</div>'
+
     # Inside
 
     def _check(self, levers: Mapping[str, Lever]) -> None:
@@ -332,7 +362,7 @@ class Study:
             for do in asked
             if not all(name in self.levers and self.levers[name].covers(value) for name, value in do.items())
         ]
-        if outcome not in self._outcomes:
+        if outcome not in self._outcomes and isinstance(self._surrogate, GraphSurrogate):
             self._ledger.check_outcome(outcome, asked)
         if self._posteriors.get(outcome, (None,))[0] != done + odd:
             shown = [trial for trial in done if outcome not in trial.do]
@@ -342,7 +372,10 @@ class Study:
             results = [trial for trial in shown if outcome in trial.outcomes]
             dos, y = [trial.do for trial in results], [float(trial.outcomes[outcome]) for trial in results]
             noise = self._noise if outcome == self.target else None
-            self._posteriors[outcome] = done + odd, Posterior(prior, levers, dos, y, noise)
+            self._posteriors[outcome] = (
+                done + odd,
+                Posterior(prior, levers, dos, y, noise, prior.drift(results)),
+            )
         return self._posteriors[outcome][1]
 
     def _search(self, trials: Sequence[Trial]) -> Search:

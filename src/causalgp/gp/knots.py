@@ -30,7 +30,7 @@ class Axis:
     def locate(self, x: Array) -> tuple[Array, Array]:
         """The knot below each x, and the share of the way to the next."""
         below = np.searchsorted(self.knots[1:-1], x, side="right")
-        return below, np.clip((x - self.knots[below]) / self.gaps[below], 0, 1)
+        return below, ((x - self.knots.take(below)) / self.gaps.take(below)).clip(0, 1)
 
     @cached_property
     def gaps(self) -> Array:
@@ -43,7 +43,7 @@ class Axis:
     @cached_property
     def shapes(self) -> list[tuple[Array, Part]]:
         """The parts of a function of this input alone: a line, and curves of several length scales."""
-        curves = [(self.curve(scale), Part(median, 1.5)) for scale, median in SCALES]
+        curves = [(self.curve(scale), Part(median, 1.1, kinship=1.3)) for scale, median in SCALES]
         return [(self.knots[:, None], Part(0.3, 1.5)), *(curves if len(self.knots) > 2 else [])]
 
 
@@ -55,11 +55,16 @@ class Input:
     coarse: Axis
 
     @classmethod
-    def spanning(cls, values: Array, low: float, high: float) -> "Input":
-        """Knots that are dense among the values, cover low to high, and thin out beyond."""
+    def spanning(
+        cls, values: Array, span: tuple[float, float], focus: tuple[float, float] | None = None
+    ) -> "Input":
+        """Knots that are dense among the values and in `focus`, cover `span`, and thin out beyond."""
+        low, high = span
 
         def axis(even: int, quantiles: int, gap: float, beyond: Array) -> Axis:
             wanted = np.linspace(low, high, even)
+            if focus is not None:
+                wanted = np.union1d(wanted, np.linspace(*focus, even))
             if len(values):
                 wanted = np.union1d(wanted, np.quantile(values, np.linspace(0, 1, quantiles)))
             knots = [wanted[0]]
@@ -68,7 +73,7 @@ class Input:
                     knots.append(knot)
             return Axis(np.concatenate([low - beyond[::-1], knots, high + beyond]))
 
-        return cls(axis(72, 33, 0.07, _BEYOND), axis(6, 8, 0.5, _BEYOND[-1:]))
+        return cls(axis(64, 33, 0.08, _BEYOND), axis(6, 8, 0.5, _BEYOND[-1:]))
 
     @classmethod
     def two_valued(cls, low: float, high: float) -> "Input":
@@ -113,18 +118,26 @@ class Cells:
 
     def corners(self, along: int | None = None) -> Iterator[tuple[Array, Array]]:
         """The index and weight of each surrounding knot; with `along`, the weights of that derivative."""
-        for sides in product((0, 1), repeat=len(self._places)):
-            index, weight = np.zeros(1, int), np.ones(1)
-            for k, (side, (below, share), axis) in enumerate(zip(sides, self._places, self.term.axes)):
-                part = (2 * side - 1) / axis.gaps[below] if k == along else share if side else 1 - share
-                index, weight = (
-                    (index * len(axis.knots) + below + side, weight * part) if k else (below + side, part)
-                )
+        sides = [
+            ((below, -1 / axis.gaps[below]), (below + 1, 1 / axis.gaps[below]))
+            if k == along
+            else ((below, 1 - share), (below + 1, share))
+            for k, ((below, share), axis) in enumerate(zip(self._places, self.term.axes))
+        ]
+        for corner in product(*sides or [[(np.zeros(1, int), np.ones(1))]]):
+            index, weight = corner[0]
+            for (place, part), axis in zip(corner[1:], self.term.axes[1:]):
+                index, weight = index * len(axis.knots) + place, weight * part
             yield index, weight
 
     def read(self, table: Array, offset: Array | int = 0, along: int | None = None) -> Array:
         """The function whose values at the knots start at `offset` in `table`."""
-        return reduce(np.add, (table[index + offset] * weight for index, weight in self.corners(along)))
+        if len(self._places) == 1:
+            (below, share), gaps = self._places[0], self.term.axes[0].gaps
+            left = table.take(index := below + offset)
+            rise = table.take(index + 1) - left
+            return left + share * rise if along is None else rise / gaps.take(below)
+        return reduce(np.add, (table.take(index + offset) * weight for index, weight in self.corners(along)))
 
     def average(self, weights: Array | None = None) -> Array:
         """The features' weighted mean over the points' last axis: (rows, knots)."""
@@ -132,7 +145,9 @@ class Cells:
         for index, weight in self.corners():
             weight = np.atleast_2d(weight if weights is None else weight * weights)
             rows, points = weight.shape
-            flat = np.broadcast_to(index + self.term.size * np.arange(rows)[:, None], weight.shape)
+            flat = index + self.term.size * np.arange(rows)[:, None]
+            if flat.shape[1] < points:
+                weight = weight.sum(1)
             sums = np.bincount(flat.ravel(), weight.ravel(), rows * self.term.size)
             total = total + sums.reshape(rows, -1) / points
         return total

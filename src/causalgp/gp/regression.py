@@ -1,6 +1,6 @@
 """GP regression as a sum of terms: a line and curves for each input, and the interactions that earn a place.
 
-Inputs and output are in standard units. The rows enter through one Gram matrix, so the cost is linear in them.
+Inputs and output are in standard units. The rows enter through a Gram matrix, so the cost is linear in them.
 """
 
 from collections.abc import Sequence
@@ -85,9 +85,11 @@ def fit_terms(
         rows = [root[:, None] * Cells(term, averages.x).average() for term in terms]
         design = sparse.vstack([design, sparse.csr_array(np.hstack(rows))], format="csr")
         y = np.concatenate([y, root * averages.y])
+    # The priors assume an output of unit size, which a long tail or a surprising average would break.
+    size = max(float(np.mean(y**2)), 1.0) if len(y) else 1.0
     shapes = [shape for term in terms for shape in term.shapes]
     widths = [factor.shape[1] for factor, _ in shapes]
-    basis = block_diag(*(np.hstack([factor for factor, _ in term.shapes]) for term in terms))
+    basis = np.sqrt(size) * block_diag(*(np.hstack([f for f, _ in term.shapes]) for term in terms))
     features, targets = _compress(design, basis, y)
     rest = max(y @ y - targets @ targets, 0.0), len(y) - len(targets)
     factors = np.split(features, np.cumsum(widths)[:-1], axis=1)
@@ -131,7 +133,7 @@ def _allow_uneven_noise(model: Regression, design: sparse.csr_array) -> Regressi
     """The sandwich correction: the fit is less sure where the residuals are large."""
     squares = model.residuals**2
     excess = 0.8 * (squares - squares.mean()) / model.noise**2
-    change = model.factor.T @ ((design.T @ design.multiply(excess[:, None])) @ model.factor)
+    change = model.factor.T @ (design.T @ design.multiply(excess[:, None])).toarray() @ model.factor
     values, vectors = np.linalg.eigh(change)
     return replace(model, factor=model.factor @ (vectors * np.sqrt(np.maximum(1 + values, 0.2))))
 

@@ -21,11 +21,13 @@ class Support:
             self._constant = _NO_DATA if len(rows) < 3 else 0.0
             return
         rows = rows[:: -(-len(rows) // _MOST_ROWS)]
-        values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(rows.T)))
+        # A few wild rows mustn't make everything look near.
+        tame = np.clip(rows - np.median(rows, axis=0), -3, 3)
+        values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(tame.T)))
         self._whiten = vectors / np.sqrt(np.maximum(values, 0) + 0.02)
         self._tree = KDTree(rows @ self._whiten)
         gaps = self._tree.query(rows[:: -(-len(rows) // 500)] @ self._whiten, k=2)[0][:, 1]
-        self._usual = np.quantile(gaps, 0.95) + 0.1
+        self._usual = np.quantile(gaps, 0.9) + 0.1
 
     def novelty(self, points: Array) -> Array:
         """0 among the data, 1 at about a standard deviation from them, then growing logarithmically."""

@@ -11,11 +11,15 @@ Array = np.ndarray
 
 @dataclass(frozen=True)
 class Part:
-    """The prior of one variance: its median, the sd of its logarithm, and its least value."""
+    """The prior of one variance: its median, the sd of its logarithm, and its least value.
+
+    The logarithms of all parts also move together, each by its `kinship` times one standard normal.
+    """
 
     median: float
     width: float
     least: float = 1e-8
+    kinship: float = 0.0
 
 
 def inverse(matrix: Array) -> tuple[Array, float]:
@@ -48,6 +52,8 @@ def fit_variances(
     features = np.hstack(factors)
     owner = np.repeat(np.arange(len(factors)), [factor.shape[1] for factor in factors])
     centre, width, least = np.array([(np.log(p.median), p.width, np.log(p.least)) for p in parts]).T
+    kinship = np.array([part.kinship for part in parts])
+    penalty = np.linalg.inv(np.diag(width**2) + np.outer(kinship, kinship))
     squares, spare = rest
     # Curvature in the noise grows with the rows; rescaling it keeps the search well conditioned.
     unit = np.append(np.ones(len(factors)), 1 / np.sqrt(1 + (len(y) + spare) / 8))
@@ -61,14 +67,14 @@ def fit_variances(
         each = np.einsum("ij,ij->j", features, precision @ features) - (alpha @ features) ** 2
         slope = np.append(np.bincount(owner, each, len(factors)), np.trace(precision) - alpha @ alpha)
         slope[-1] += spare / noise - squares / noise**2
-        standard = (logs - centre) / width
-        value = y @ alpha + log_det + squares / noise + spare * logs[-1] + standard @ standard
-        return value / 2, (slope * variances / 2 + standard / width) * unit
+        pull = penalty @ (logs - centre)
+        value = y @ alpha + log_det + squares / noise + spare * logs[-1] + pull @ (logs - centre)
+        return value / 2, (slope * variances / 2 + pull) * unit
 
     start = centre.copy()
     if spare > 10:
         start[-1] = np.log(max(squares / spare, parts[-1].least))
-    most = np.maximum(centre + 6 * width, least)
+    most = np.maximum(centre + 6 * np.hypot(width, kinship), least)
     bounds = np.column_stack([least, most]) / unit[:, None]
     options = {"maxiter": 60, "gtol": 0.02, "ftol": 1e-10}
     found = minimize(loss, start / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
