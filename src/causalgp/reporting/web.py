@@ -1,0 +1,190 @@
+"""Figures on a page that needs no network: charts by plotly, and drawings as SVG."""
+
+import html
+import json
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from typing import Any
+from xml.etree.ElementTree import Element, tostring
+
+import numpy as np
+from plotly.offline import get_plotlyjs
+
+from causalgp.reporting import figures
+from causalgp.reporting.figures import Box, Chart, Curve, Dots, Drawing, Line, Panel, Part, Polygon, Shape
+from causalgp.reporting.markup import folded, tag
+
+MOST_CHARTS = 90  # in one gallery
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+_FONT = ", ".join([*figures.FONTS, "sans-serif"])
+_MARKERS = {
+    "dot": {"size": 7},
+    "speck": {"size": 4, "opacity": 0.35},
+    "ring": {"size": 7, "symbol": "circle-open"},
+    "diamond": {"size": 11, "symbol": "diamond", "line": {"color": figures.WHITE, "width": 1}},
+}
+
+
+def document(title: str, *body: Element) -> str:
+    """A whole page. It carries plotly only if it has a chart."""
+    assets = files(__package__)
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("link", rel="icon", href="data:,"),
+        tag("style", (assets / "page.css").read_text("utf-8")),
+    )
+    charts = any(element.find(".//*[@data-chart]") is not None for element in body)
+    scripts = [get_plotlyjs()] * charts + [(assets / "page.js").read_text("utf-8")]
+    page = tag("html", head, tag("body", *body, *(tag("script", text) for text in scripts)), lang="en")
+    return "<!doctype html>\n" + tostring(page, "unicode", method="html")
+
+
+def figure(panel: Panel) -> Element:
+    save = tag("button", "Save SVG", type="button", class_="save")
+    if isinstance(panel, Drawing):
+        picture = tag("div", svg(panel), class_="scroll")
+        return tag("figure", _slider(panel), picture, save, class_="drawing", data_name=panel.title)
+    caption = tag("figcaption", tag("b", panel.title), tag("span", panel.note))
+    plot = tag("div", data_chart=json.dumps(plotly_figure(panel), separators=(",", ":"), allow_nan=False))
+    return tag("figure", caption, plot, save, class_="chart", data_name=panel.title)
+
+
+def grid(panels: Iterable[Panel]) -> Element:
+    return tag("div", *map(figure, panels), class_="grid")
+
+
+def gallery(charts: Sequence[Chart], shown: int = 6) -> Element:
+    """The first charts in view, and the others a click away."""
+    rest = charts[shown:]
+    return tag("div", grid(charts[:shown]), folded(f"{len(rest)} more", grid(rest)) if rest else None)
+
+
+# Charts
+
+
+def plotly_figure(chart: Chart) -> dict[str, Any]:
+    axis = {"gridcolor": figures.PALE, "automargin": True, "zeroline": False, "exponentformat": "e"}
+    x = axis | {"title": _axis_title(chart.x_label), "linecolor": figures.FAINT, "showline": True}
+    y = axis | {"title": _axis_title(chart.y_label)}
+    if chart.zero:
+        y |= {"rangemode": "tozero", "zeroline": True, "zerolinecolor": figures.GREY}
+    if count := len(chart.categories):
+        names = [_literal(figures.shortened(name, 16)) for name in chart.categories]
+        x |= {"tickvals": list(range(count)), "ticktext": names, "range": [-0.5, count - 0.5]}
+    layout = {
+        "xaxis": x | {"nticks": 6, "showgrid": False, "ticks": "outside", "tickcolor": figures.FAINT},
+        "yaxis": y,
+        "font": {"family": _FONT, "size": 11, "color": figures.GREY},
+        "margin": {"l": 44, "r": 16, "t": 8, "b": 30},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemwidth": 30},
+        "showlegend": any(mark.name for mark in chart.marks),
+        "hovermode": "closest",
+    }
+    return {"data": [trace for mark in chart.marks for trace in _traces(mark)], "layout": layout}
+
+
+def _axis_title(text: str) -> dict[str, Any]:
+    return {"text": _literal(figures.shortened(text, 34)), "font": {"size": 11}, "standoff": 8}
+
+
+def _literal(text: str) -> str:
+    """Plotly reads tags, entities and $math$ in every label."""
+    return html.escape(text, quote=False).replace("$", "&#36;")
+
+
+def _traces(mark: Line | Dots) -> list[dict[str, Any]]:
+    x, y = _listed(mark.x), _listed(mark.y)
+    trace = {"x": x, "y": y, "name": _literal(mark.name), "showlegend": bool(mark.name), "hoverinfo": "x+y"}
+    if isinstance(mark, Dots):
+        trace |= {"mode": "markers", "marker": {"color": mark.colour, **_MARKERS[mark.symbol]}}
+        if mark.band:
+            reach = {"array": _listed(mark.band[1] - mark.y), "arrayminus": _listed(mark.y - mark.band[0])}
+            trace["error_y"] = reach | {"color": mark.colour, "thickness": 1.5, "width": 0}
+        return [trace]
+    line = {
+        "color": mark.colour,
+        "width": 1.3 if mark.dashed else 2,
+        "dash": "dash" if mark.dashed else "solid",
+    }
+    trace |= {"mode": "lines", "line": line}
+    if not mark.band:
+        return [trace]
+    outline = {"x": x + x[::-1], "y": _listed(np.concatenate([mark.band[0], mark.band[1][::-1]]))}
+    fill = {"fill": "toself", "fillcolor": mark.colour, "opacity": figures.BAND_OPACITY, "mode": "none"}
+    return [outline | fill | {"hoverinfo": "skip", "showlegend": False}, trace]
+
+
+def _listed(values: np.ndarray) -> list[Any]:
+    """For JSON, with no more digits than a chart can show."""
+    if values.dtype.kind == "M":
+        return np.datetime_as_string(values, unit="auto").tolist()
+    values = values.astype(float)
+    known = values[np.isfinite(values)]
+    span = (np.ptp(known) or abs(known[0])) if len(known) else 0
+    digits = 4 - int(np.floor(np.log10(span or 1)))
+    return [round(value, digits) if np.isfinite(value) else None for value in values.tolist()]
+
+
+# Drawings
+
+
+def svg(drawing: Drawing) -> Element:
+    """Each look that a part takes is written once, with the frames in which it shows."""
+    groups = []
+    for versions in zip(*drawing.frames):
+        frames: dict[Part, list[int]] = {}
+        for frame, part in enumerate(versions):
+            frames.setdefault(part, []).append(frame)
+        for part, shown in frames.items():
+            when = " ".join(map(str, shown)) if len(frames) > 1 else None
+            tip = tag("title", part.tip) if part.tip else None
+            if part.shapes:
+                hidden = "none" if shown[0] else None
+                groups.append(tag("g", tip, *map(_shape, part.shapes), data_frames=when, display=hidden))
+    width, height = round(drawing.width), round(drawing.height)
+    size = {"viewBox": f"0 0 {width} {height}", "width": width, "height": height}
+    least = f"min-width:{0.62 * width:.0f}px"  # any smaller and the text can't be read, so it scrolls
+    return tag("svg", *groups, **size, style=least, font_family=_FONT, role="img", aria_label=drawing.title)
+
+
+def _slider(drawing: Drawing) -> Element | None:
+    if len(drawing.frames) == 1:
+        return None
+    last, captions = len(drawing.frames) - 1, json.dumps(list(drawing.captions))
+    return tag(
+        "div",
+        tag("button", drawing.captions[0], type="button", class_="whole", aria_pressed="true"),
+        tag("input", type="range", min=1, max=last, value=1, aria_label="Time", data_captions=captions),
+        tag("output", "Drag through time"),
+        class_="slider",
+    )
+
+
+def _shape(shape: Shape) -> Element:
+    if isinstance(shape, Curve | Polygon):
+        points = [f"{x:.1f},{y:.1f}" for x, y in shape.points]
+        if isinstance(shape, Polygon):
+            return tag("polygon", points=" ".join(points), fill=shape.fill, stroke=shape.outline)
+        dashes = " ".join(map(str, figures.DASHES[shape.dash])) or None
+        pen = {"stroke": shape.colour, "stroke_width": shape.width, "stroke_dasharray": dashes}
+        return tag("path", d="M{} Q{} {}".format(*points), fill="none", **pen)
+    if isinstance(shape, Box):
+        x, y = shape.x - shape.width / 2, shape.y - shape.height / 2
+        place = {"x": x, "y": y, "width": shape.width, "height": shape.height, "rx": shape.radius}
+        return tag(
+            "rect", **{k: round(v, 1) for k, v in place.items()}, fill=shape.fill, stroke=shape.outline
+        )
+    return tag(
+        "text",
+        shape.text,
+        transform=f"translate({shape.x:.1f} {shape.y:.1f}){' rotate(-90)' * shape.upright}",
+        dy="0.35em",
+        font_size=shape.size,
+        font_weight="bold" if shape.bold else None,
+        text_anchor=shape.anchor,
+        fill=shape.colour,
+    )
