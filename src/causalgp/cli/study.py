@@ -20,7 +20,6 @@ study = App(
     help="Find the best setting by experiment, with everything kept in a folder.",
     default_parameter=Parameter(negative=(), json_list=False),
 )
-app = study
 
 
 @study.command

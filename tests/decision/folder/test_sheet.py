@@ -45,6 +45,7 @@ def test_sheets_as_people_save_them(new_lab, text):
     [
         ("41.25", "4l.25", "line 2: '4l.25'.*not a number"),
         ("41.25", "41,25", "line 2: 8 cells under 7 names"),
+        ("30.5", "#DIV/0!", "line 2.*Give the value that was set"),
         ("41.25", "inf", "line 2.*infinite"),
         ("41.25,0.8", ",", "line 2 is done but has no measurement"),
         ("\n3,", "\n1,", "lines 2 and 4 are both trial 1"),
@@ -130,10 +131,11 @@ def test_withdrawn_trials_keep_their_numbers(lab):
     assert [trial.id for trial in lab.study().records] == [2, 4]
 
 
-def test_history_tells_which_way_a_date_was_respelled(lab):
+@pytest.mark.parametrize("texts", [("4/3/2027", "4/5/2027 14:30"), ("46480", "46482.604166667")])
+def test_history_tells_how_a_date_was_respelled(lab, texts):
     lab.correct(1, time="2027-04-03")
-    lab.edit(0, {"time": "4/3/2027"})
-    lab.edit(1, {"time": "4/5/2027 14:30"})
+    lab.edit(0, {"time": texts[0]})
+    lab.edit(1, {"time": texts[1]})
     times = [trial.time for trial in lab.study().records]
     assert times == [pd.Timestamp("2027-04-03"), pd.Timestamp("2027-04-05 14:30"), None]
 

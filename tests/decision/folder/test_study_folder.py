@@ -169,7 +169,7 @@ def test_the_description_keeps_every_option():
 def test_a_bad_description_is_explained(new_lab, old, new, message):
     lab = new_lab()
     toml = lab.path / "study.toml"
-    toml.write_text(toml.read_text().replace(old, new), encoding="utf-16")
+    toml.write_text(toml.read_text().replace(old, new), encoding="utf-8-sig")
     with pytest.raises(InputError, match=message):
         lab.study()
 

@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import tomlkit
 
 from causalgp.decision.levers import Constraint, Lever, Limit, Observing, finite
@@ -51,11 +50,11 @@ def check_format(version: object, known: int, name: str) -> None:
 
 
 def read_text(path: Path) -> str:
-    """A file as any editor saves it."""
-    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError(f"{path.name} is not text. Save it as plain text (UTF-8).")
-    return str(text)
+    """A description or a graph. TOML and DOT both prescribe UTF-8."""
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it with the encoding UTF-8.") from None
 
 
 def loads(text: str) -> dict[str, Any]:
@@ -120,7 +119,7 @@ def dumps(arguments: Mapping[str, Any]) -> str:
     edges = given.pop("graph").to_text("\n")
     document = tomlkit.document()
     document.add(tomlkit.comment("Edit this file at any time: the next command reads it."))
-    document.update(format=FORMAT, graph=tomlkit.string(f"\n{edges}\n", multiline=True), **_plain(given))
+    document.update(format=FORMAT, graph=tomlkit.string(edges + "\n", multiline=True), **_plain(given))
     return tomlkit.dumps(document)
 
 

@@ -86,7 +86,7 @@ def read_sheet(path: Path, columns: Columns, before: Mapping[int, Row] | None) -
 def _titles(path: Path, cells: Cells) -> list[tuple[str, ...]]:
     """The rows above the header, once sure that no stray separator has shifted a row below it."""
     assert cells.header
-    rows = read_rows(path, cells.sheet)[0]
+    rows = read_rows(path, cells.sheet)[0].by_line()
     width = len(rows[cells.header])
     widths = Counter(len(rows[line]) for line in cells.frame.index)
     for line in cells.frame.index:
@@ -96,7 +96,7 @@ def _titles(path: Path, cells: Cells) -> list[tuple[str, ...]]:
                 f"{path.name}, line {line}: {len(rows[line])} cells under {width} names. "
                 f"Put quotes around cells that hold {cells.separator!r}, or name every column."
             )
-    above = (row for line, row in rows.items() if line < cells.header and not row[0].startswith("sep="))
+    above = (row for line, row in rows.items() if line < cells.header and not "".join(row).startswith("sep="))
     return [tuple(map(unguarded, row)) for row in above]
 
 
@@ -127,7 +127,12 @@ def _read_column(rows: Mapping[int, Row], cells: Cells, key: str, columns: Colum
         return
     for line, row in rows.items():
         if row.get("status") not in unused:
-            row.pop(key, None)
+            text = row.pop(key, "")
+            if key.startswith(SET) and line not in read and text.strip("-\u2013\u2014"):
+                raise InputError(
+                    f"{cells.name}, line {line}: {key!r} is {text!r}. Give the value that was set, clear it "
+                    "if the variable was left alone, or make the trial 'ignored' if nobody knows."
+                )
         elif re.fullmatch(r"-?\d{1,15}([.,]\d+)?", row.get(key, "")):  # a command may put it back in use
             options = readings(row[key])[0]
             read[line] = values.tidy(options.get(cells.decimal or ".", next(iter(options.values()))))

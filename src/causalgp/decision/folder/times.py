@@ -17,9 +17,12 @@ Time = float | str
 def read_times(texts: Mapping[str, str], before: Mapping[str, Any]) -> dict[str, Time]:
     """Times for texts, both keyed by where they stand.
 
-    Spreadsheet programs respell dates as 03/04/2027. What a cell held `before` tells which way round.
+    Spreadsheet programs respell dates as 03/04/2027 or 46480. What cells held `before` tells how.
     """
     options = {where: _readings(text, where) for where, text in texts.items()}
+    serials = {where: _serial(readings.get(True)) for where, readings in options.items()}
+    if any(date and date == before.get(where) for where, date in serials.items()):
+        options |= {where: dict.fromkeys((True, False), date) for where, date in serials.items() if date}
     orders = {
         next(iter(fits))
         for where, readings in options.items()
@@ -48,6 +51,13 @@ def _readings(text: str, where: str) -> dict[bool, Time]:
     if not readings:
         raise InputError(f"{where}: the time {text!r} is neither a number nor a date like 2027-03-31.")
     return dict(readings)
+
+
+def _serial(days: Time | None) -> str | None:
+    """The date that a spreadsheet program means by this number."""
+    if days is None or isinstance(days, str) or not 0 < days < 100_000:
+        return None
+    return _iso((pd.Timestamp("1899-12-30") + pd.Timedelta(days=days)).round("s"))
 
 
 def _iso(stamp: pd.Timestamp) -> str:
