@@ -248,3 +248,25 @@ def test_check_says_what_is_wrong(save, capsys):
     assert json.loads(out)["files"][0]["separator"] == ","
     assert "lines 3 and 5" in json.loads(out)["problem"]
     assert error.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("stamps", "phrase"),
+    [
+        ([f"{1990 + at // 12}.{at % 12 + 1:02}" for at in range(30)], "1 month"),
+        ([f"{1990 + at // 4}:{at % 4 + 1}" for at in range(30)], "1 quarter"),
+        (pd.date_range("2020", periods=30, freq="10min").strftime("%Y%m%d%H%M"), "10 minutes"),
+        (pd.date_range("2020", periods=30, freq="h").strftime("%Y%m%d%H"), "1 hour"),
+        ([f"{at}:00:00" for at in range(30)], "1 hour"),
+    ],
+)
+def test_packed_times_have_no_false_gaps(save, stamps, phrase):
+    timeline = to_panel(cg.read_table(save(series(stamps)))).timeline
+    assert (timeline.phrase(), timeline.steps[-1]) == (phrase, 29)
+
+
+def test_unreadable_times_are_not_passed_over(save):
+    path = save(series((f"{day} März 2020" for day in range(1, 20)), "Tag"))
+    with pytest.raises(cg.InputError, match=r"'1 März 2020' in 'Tag' is not a time.*--no-time"):
+        cg.read_table(path)
+    assert to_panel(cg.read_table(path, time=[])).timeline.phrase() == "1 row"

@@ -107,3 +107,19 @@ def test_times_can_be_given_in_many_ways(noise):
     assert timeline.row_at("2024-06-01") == 0
     with pytest.raises(InputError, match="not a time"):
         timeline.row_at("soon")
+
+
+def test_a_logger_that_changes_pace_keeps_its_slow_part(noise):
+    seconds = np.r_[np.arange(300) * 600, 180_000 + np.arange(400) * 60]
+    timeline = to_panel(noise(pd.to_datetime(seconds, unit="s"))).timeline
+    assert (timeline.phrase(), list(timeline.steps)) == ("10 minutes", list(range(340)))
+
+
+@pytest.mark.parametrize("phrase", GRIDS)
+def test_steps_of_times_outside_the_record(noise, phrase):
+    index = GRIDS[phrase]
+    timeline = to_panel(noise(index[np.r_[8:20, 35:50]])).timeline
+    assert [timeline.step_of(time) for time in index] == list(range(-8, 52))
+    if isinstance(index, pd.DatetimeIndex):
+        halfway = index[:-1] + (index[1:] - index[:-1]) / 2
+        assert [timeline.step_of(time) for time in halfway] == list(range(-8, 51))

@@ -6,14 +6,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.limits import check_size
 from causalgp.tables.numbers import decimal_marks, is_missing, read_numbers
 from causalgp.tables.rows import SAMPLE, Rows, is_value, read_rows
 from causalgp.tables.write import unguarded
@@ -67,10 +66,12 @@ def read_cells(
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     rows, separator, sheet = read_rows(path, sheet)
-    head = dict(islice(((line, row) for line, row in rows.items() if row), SAMPLE))
+    filled = rows.grid[:, 0] != ""
+    filled[~filled] = (rows.grid[~filled] != "").any(axis=1)
+    head = rows.take(np.flatnonzero(filled)[:SAMPLE]).by_line()
     if not head:
         raise InputError(f"{path.name} is empty.")
-    if header and not rows.get(header):
+    if header and header not in head:
         raise InputError(f"{path.name} has nothing on line {header}, so that can't be the header.")
     if header is None and not expect:
         header, first = _find_header(head)
@@ -79,9 +80,8 @@ def read_cells(
         first = header + 1
     skipped = [line for line in head if line < first and line != header]
     notes = [f"Skipped as titles or units: line {', '.join(map(str, skipped))}."] if skipped else []
-    names = rows.get(header, ())
-    body = {line: row for line, row in rows.items() if line >= first and row}
-    empty = tuple(line for line, row in rows.items() if line >= first and not row)
+    names, body = head.get(header, ()), rows.take(filled & (rows.lines >= first))
+    empty = tuple(rows.lines[~filled & (rows.lines >= first) & (rows.widths > 1)].tolist())
     if names and not expect:
         names = _aligned(names, body, path.name)
     frame = _frame(names, body, path.name)
@@ -89,7 +89,7 @@ def read_cells(
     return Cells(path.name, frame, separator, decimal, header or None, sheet, empty, tuple(notes))
 
 
-def _expected_header(head: Rows, expect: Collection[str], name: str) -> int:
+def _expected_header(head: dict[int, tuple[str, ...]], expect: Collection[str], name: str) -> int:
     wanted = {word.casefold() for word in expect}
     hits = {line: len(wanted & {_name(cell).casefold() for cell in row}) for line, row in head.items()}
     if not any(hits.values()):
@@ -97,7 +97,7 @@ def _expected_header(head: Rows, expect: Collection[str], name: str) -> int:
     return max(hits, key=lambda line: hits[line])
 
 
-def _find_header(head: Rows) -> tuple[int, int]:
+def _find_header(head: dict[int, tuple[str, ...]]) -> tuple[int, int]:
     """The header's line (0 for none), and the first line of data."""
     lines = list(head)
     values = {line: {at for at, cell in enumerate(row) if is_value(cell)} for line, row in head.items()}
@@ -146,12 +146,13 @@ def _is_units(row: tuple[str, ...]) -> bool:
 def _aligned(names: tuple[str, ...], body: Rows, name: str) -> tuple[str, ...]:
     """The header, once sure that no stray separator has pushed a row's cells under the wrong names."""
     width = len(names)
-    long = [line for line, row in body.items() if len(row) > width and any(map(_is_content, row[width:]))]
-    if long and [row[0] for row in body.values()] == [str(at + 1) for at in range(len(long))]:
+    long = np.flatnonzero(body.widths > width)
+    long = long[np.array([any(map(_is_content, row)) for row in body.grid[long, width:]], bool)]
+    if len(long) and list(body.grid[:, 0]) == [str(at + 1) for at in range(len(long))]:
         return ("", *names)  # R writes no name over its row numbers
-    if long:
+    if len(long):
         raise InputError(
-            f"{name}, line {long[0]}: {len(body[long[0]])} cells under {width} names. "
+            f"{name}, line {body.lines[long[0]]}: {body.widths[long[0]]} cells under {width} names. "
             "Put quotes around cells that hold the separator, or name every column."
         )
     return names
@@ -166,20 +167,16 @@ def _name(cell: str) -> str:
 
 
 def _frame(names: tuple[str, ...], body: Rows, name: str) -> pd.DataFrame:
-    width = max(len(names), max(map(len, body.values()), default=0))
-    check_size(len(body), width, name)
-    blanks = ("",) * width
-    grid = np.array([row + blanks[len(row) :] for row in body.values()], object).reshape(len(body), width)
     columns: dict[str, np.ndarray] = {}
-    for at, cell in enumerate(names + blanks[len(names) :]):
-        texts = grid[:, at]
+    guarded = "'" in "".join(body.grid.ravel().tolist())
+    for at, (texts, cell) in enumerate(zip(body.grid.T, chain(names, repeat("")))):
         if not _is_content(cell) and not any(map(_is_content, texts)):
             continue
         label = _name(cell) or f"column {at + 1}"
         if label in columns:
             raise InputError(f"{name} has two columns named {label!r}. Rename one.")
-        columns[label] = np.array(list(map(unguarded, texts)), object) if "'" in "".join(texts) else texts
-    return pd.DataFrame(columns, pd.Index(list(body), dtype=int, name="line"), dtype=object)
+        columns[label] = np.array(list(map(unguarded, texts)), object) if guarded else texts
+    return pd.DataFrame(columns, pd.Index(body.lines, name="line"), dtype=object)
 
 
 def _decimal(frame: pd.DataFrame, separator: str | None) -> str | None:

@@ -46,6 +46,7 @@ def typed(
         states = set(map(_word, texts.unique())) <= _ON | _OFF | {""}
         numbers = values[np.isfinite(values)]
         measured = unread.sum() < len(numbers) * (4 if len(np.unique(numbers)) > MAX_CATEGORIES else 1)
+        states |= texts.nunique() <= MAX_CATEGORIES and unread.sum() >= max(3, len(texts) / 5)
         if measured and not states and not _NOTES.fullmatch(str(texts.name)):
             text = texts.iloc[unread.argmax()]
             raise InputError(
@@ -53,6 +54,8 @@ def typed(
                 "a number. Correct it or, if it means 'missing', "
                 f"pass missing=[{text!r}] to read_table (--missing)."
             )
+    if sample.nunique() > 100:
+        return texts.where(texts != "", None)  # times or remarks
     # In a column of words, "none" is a category.
     blanks = [
         text for text in texts.unique() if text in missing or (is_missing(text) and _word(text) != "none")

@@ -7,14 +7,15 @@ import pandas as pd
 
 from causalgp.errors import InputError
 
+PARTS = ("year", "month", "day", "hour", "minute", "second")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 _CLOCK = re.compile(
-    r"(?:^|[ T_,]+)((?:\d{1,2}:\d\d|(?<=\d )\d{1,2}\.\d\d)(?:[:.]\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?)"
+    r"(?:^|[ T_,]+)((?:\d{1,3}:\d\d|(?<=\d )\d{1,2}\.\d\d)(?:[:.]\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?)"
     r" ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?$",
     re.IGNORECASE,
 )
 _MONTH = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
-_FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th|m(?=\d))|[\s./,_-]")
+_FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th|m(?=\d))|[\s./,_年月日-]")
 _FORMATS = ("%Y %m %d", "%Y%m%d", "%Y %m", "%m %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %b")
 _SHORT_FORMATS = ("%d %b %y", "%b %d %y", "%b %y", "%d%b%Y", "%G w%V %u")
 _ORDERS = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y"), None: ("%y %m %d",)}
@@ -28,8 +29,9 @@ def parse_times(texts: pd.Series, dayfirst: bool | None = None) -> pd.Index:
         if not stamps.hasnans:
             return stamps
     days, clocks, zones = (pd.factorize(np.array(part, object)) for part in zip(*map(_split, cells)))
-    clock = pd.to_timedelta([_seconds(text) for text in clocks[1]], unit="s").round("us")[clocks[0]]
-    if not any(days[1]):
+    dated = any(days[1])
+    clock = pd.to_timedelta([_seconds(text, dated) for text in clocks[1]], unit="s").round("us")[clocks[0]]
+    if not dated:
         return _past_midnight(clock.where(cells != ""))
     stamps = _choose(days, clock, dayfirst, texts)
     if not any(zones[1]) or (stamps == stamps.normalize())[stamps.notna()].all():
@@ -49,17 +51,40 @@ def looks_like_times(texts: pd.Series) -> bool:
 def from_numbers(numbers: pd.Index) -> pd.Index:
     """Dates for numbers that can only be dates (20200131, Unix times, a spreadsheet's serial days)."""
     low, high = numbers.min(), numbers.max()
-    for digits, pattern in ((10_000, "%Y%m%d"), (100, "%Y%m")):
-        if 1800 * digits < low <= high < 2200 * digits and (numbers % 1 == 0).all():
-            dates = pd.to_datetime(numbers.astype(int).astype(str), format=pattern, errors="coerce")
-            if not dates.hasnans and (numbers % 100 <= (31 if digits > 100 else 12)).all():
-                return dates
+    if (dates := _packed(numbers)) is not None:
+        return dates
     for unit, scale in (("s", 1), ("ms", 1e3), ("us", 1e6), ("ns", 1e9)):
         if 3e8 * scale < low <= high < 4.2e9 * scale:
             return pd.to_datetime(numbers, unit=unit).round("us")
     if 10_000 < low <= high < 80_000 and _counts_days(numbers):
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s")
     return numbers
+
+
+def _packed(numbers: pd.Index) -> pd.DatetimeIndex | None:
+    """Dates written as one number: 202001 to 20200131235959; 2020.01 for a month, 2020.4 for a quarter."""
+    values = numbers.to_numpy(float)
+    if 1500 < values.min() <= values.max() < 2200 and np.ptp(values // 1):
+        for scale, last, months in ((10, 4, 3), (100, 12, 1)):
+            if np.array_equal(np.unique((values % 1 * scale).round(6)), np.arange(1, last + 1)):
+                values = values // 1 * 100 + (np.rint(values % 1 * scale) - 1) * months + 1
+                break
+    for count in range(1, 6):
+        earliest = 1900 if count > 2 else 1500  # below 1900, ten digits are Unix seconds
+        if (
+            earliest < values.min() / 100**count <= values.max() / 100**count < 2200
+            and not (values % 1).any()
+        ):
+            parts = {"day": np.ones(len(values))} | {
+                name: values // 100 ** (count - at) % (100 if at else 10_000)
+                for at, name in enumerate(PARTS[: count + 1])
+            }
+            if all(
+                parts[name].max() <= most for name, most in zip(PARTS[1 : count + 1], (12, 31, 24, 59, 59))
+            ):
+                dates = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
+                return None if dates.hasnans else dates.rename(numbers.name)
+    return None
 
 
 def _counts_days(numbers: pd.Index) -> bool:
@@ -105,10 +130,10 @@ def _split(text: str) -> tuple[str, str, str]:
     return (text[: clock.start()], clock[1], clock[2] or "") if clock else (text, "", "")
 
 
-def _seconds(clock: str) -> float:
+def _seconds(clock: str, dated: bool) -> float:
     hour, minute, second, fraction = (*re.findall(r"\d+", clock), "0", "0", "0", "0")[:4]
     hours = int(hour) % 12 + 12 * ("p" in clock.lower()) if clock.lower().endswith("m") else int(hour)
-    valid = int(hour) <= 24 and int(minute) < 60 and int(second) <= 60
+    valid = (int(hour) <= 24 or not dated) and int(minute) < 60 and int(second) <= 60
     return hours * 3600 + int(minute) * 60 + float(f"{second}.{fraction}") if valid else np.nan
 
 
@@ -128,7 +153,7 @@ def _past_midnight(clock: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
 def _words(day: str) -> str:
     """A date in lower case with single spaces; a quarter as its first month, a week as its Monday."""
     text = " ".join(_FILLER.sub(" ", _MONTH.sub(r"\1", day.lower())).split())
-    if quarter := re.fullmatch(r"(\d{4})[ :]?q([1-4])|q([1-4]) ?(\d{4})", text):
+    if quarter := re.fullmatch(r"(\d{4})(?:[ :]?q|:)([1-4])|q([1-4]) ?(\d{4})", text):
         return f"{quarter[1] or quarter[4]} {3 * int(quarter[2] or quarter[3]) - 2}"
     return re.sub(r"^(\d{4}) ?(w\d\d)$", r"\1 \2 1", text)
 

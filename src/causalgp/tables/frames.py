@@ -41,9 +41,9 @@ def timed_frame(data: Any) -> tuple[pd.DataFrame, list[str]]:
     frame = as_frame(data)
     index, notes = frame.index, list(frame.attrs.get("notes", ()))
     if is_text(index):
-        labels = with_numbers(pd.DataFrame({"time": index.astype(object)}))
-        if not is_text(labels["time"]) or time_columns(labels):
-            frame.index = stamps_of(labels, ["time"]).rename(index.name)
+        labels = with_numbers(pd.DataFrame({"label": index.astype(object)}))
+        if not is_text(labels["label"]) or time_columns(labels):
+            frame.index = stamps_of(labels, ["label"]).rename(index.name)
         else:
             frame.index = pd.RangeIndex(len(frame))
             notes.append("The index holds labels, not times, and is not used.")
@@ -57,7 +57,10 @@ def timed_frame(data: Any) -> tuple[pd.DataFrame, list[str]]:
     if frame.index.hasnans:
         undated = frame.index.isna()
         if (lost := undated & frame.notna().any(axis=1).to_numpy()).any():
-            raise InputError(f"Row {lost.argmax() + 1} has no readable time. Correct or remove it.")
+            raise InputError(
+                f"Row {lost.argmax() + 1} has no readable time in {frame.index.name or 'the index'!r}. "
+                "Correct it (2024-03-31 14:00 always works) or remove it."
+            )
         frame = frame[~undated]
     return frame, notes
 

@@ -88,12 +88,12 @@ def read_numbers(
 
 def _plain(texts: np.ndarray, decimal: str | None) -> np.ndarray:
     """The quick way, for a column of bare numbers and blanks. Raises ValueError for any other."""
-    joined = "\n".join(texts)
+    joined = "\n".join(texts.tolist())
     if "_" in joined or ("." in joined and decimal != ".") or joined.count("\n") != len(texts) - 1:
         raise ValueError
     if decimal == ",":
         texts = np.array(joined.replace(",", ".").split("\n"), object)
     with suppress(ValueError):
-        return texts.astype(float)
+        return (np.where(texts == "", np.nan, texts) if "\n\n" in f"\n{joined}\n" else texts).astype(float)
     blank = np.fromiter(map(is_missing, texts), bool, len(texts))
     return np.where(blank, np.nan, texts).astype(float)

@@ -22,7 +22,12 @@ def unusable(columns: dict[str, np.ndarray], drivers: Collection[str]) -> dict[s
             reasons[name] = "it only counts the rows"
         else:
             # Of a collinear set the last goes: the emptiest, or else the widest, which a total usually is.
-            ranks[name] = (-len(values), name not in drivers, float(f"{values.std():.9g}"), name)
+            ranks[name] = (
+                -len(values),
+                name not in drivers,
+                float(f"{np.abs(values - values.mean()).mean():.9g}"),
+                name,
+            )
     ranked = {name: columns[name] for name in sorted(ranks, key=lambda name: ranks[name])}
     return reasons | _collinear(ranked)
 
@@ -52,6 +57,7 @@ def _relations(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, st
         rows = np.random.default_rng(0).choice(rows, 2000)
     names, sample = list(columns), np.array([column[rows] for column in columns.values()])
     sample -= sample.mean(axis=1, keepdims=True)
+    sample /= np.maximum(np.abs(sample).max(axis=1, keepdims=True), 1e-300)  # squares must not overflow
     sample /= np.maximum(np.linalg.norm(sample, axis=1, keepdims=True), 1e-300)
     basis, reasons = np.empty_like(sample), {}
     kept: list[int] = []

@@ -3,17 +3,17 @@
 import csv
 import io
 import re
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook
 
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.limits import MAX_BYTES, check_size
 from causalgp.tables.numbers import readings
-
-Rows = dict[int, tuple[str, ...]]  # by line number; a row of empty cells is (), and an empty line is left out
 
 SAMPLE = 300  # rows that decide a file's layout
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -24,6 +24,23 @@ _STAMP = re.compile(
     re.IGNORECASE,
 )
 _END = "\0end"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Stripped cells, padded with "" to one width."""
+
+    grid: np.ndarray
+    lines: np.ndarray  # the line on which each row starts
+    widths: np.ndarray  # how many cells each row had
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        """Some of the rows."""
+        return Rows(self.grid[chosen], self.lines[chosen], self.widths[chosen])
+
+    def by_line(self) -> dict[int, tuple[str, ...]]:
+        """Each row as it was written."""
+        return {int(line): tuple(row[:width]) for row, line, width in zip(self.grid, self.lines, self.widths)}
 
 
 def is_value(text: str) -> bool:
@@ -78,21 +95,25 @@ def _text_rows(text: str, separator: str, name: str) -> Rows:
     # A quote that is never closed swallows the end marker, and so shows itself.
     lines = chain(io.StringIO(text, newline=""), [_END])
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows: Rows = {}
-    line, length = 1, text.count("\n")
+    cells: list[str] = []
+    widths: list[int] = []
+    starts, length = [1], text.count("\n")
     for row in reader:
-        cells = tuple(map(str.strip, row))
-        if any(cells):
-            rows[line] = cells
-            if len(rows) <= SAMPLE:
-                check_size(length - 1, len(cells) - cells.count(""), name)
-        elif len(cells) > 1:
-            rows[line] = ()
-        line = reader.line_num + 1
-    line, last = rows.popitem()
-    if last != (_END,):
-        raise InputError(f"{name}, line {line}: a quote is opened and never closed. Close or remove it.")
-    return rows
+        if len(widths) < SAMPLE:
+            check_size(length - 1, len(row), name)
+        cells += map(str.strip, row)
+        widths.append(len(row))
+        starts.append(reader.line_num + 1)
+    if row != [_END]:
+        raise InputError(
+            f"{name}, line {starts[-2]}: a quote is opened and never closed. Close or remove it."
+        )
+    counts = np.array(widths[:-1], int)
+    check_size(len(counts) - 1, counts.max(initial=1), name)
+    filled = np.arange(counts.max(initial=1)) < counts[:, None]
+    grid = np.full(filled.shape, "", object)
+    grid[filled] = np.array(cells, object)[:-1]
+    return Rows(grid, np.array(starts[:-2], int), counts)
 
 
 def _workbook_rows(path: Path, sheet: str | None) -> tuple[Rows, str]:
@@ -112,8 +133,8 @@ def _workbook_rows(path: Path, sheet: str | None) -> tuple[Rows, str]:
                 )
             check_size(chosen.height - 1, chosen.width, path.name)
             first = chosen.start[0] + 1 if chosen.start else 1
-            rows = (tuple(map(_cell_text, row)) for row in chosen.to_python())
-            return {line: row if any(row) else () for line, row in enumerate(rows, first)}, chosen.name
+            grid = np.array([list(map(_cell_text, row)) for row in chosen.to_python()] or [[""]], object)
+            return Rows(grid, first + np.arange(len(grid)), np.full(len(grid), grid.shape[1])), chosen.name
     except CalamineError as error:
         raise InputError(f"{path.name} is not a readable workbook ({error}). Save it again.") from None
 

@@ -57,12 +57,13 @@ def _typed(
     words = [mark for mark in options.missing if isinstance(mark, str)]
     columns, faults = {}, {}
     for name, column in texts.items():
-        columns[name] = column.where(column != "", None)
         try:
             if name != options.group:
                 columns[name] = typed(column, cells.decimal, cells.name, words)
+                continue
         except InputError as error:
             faults[name] = error  # harmless in a column that isn't used
+        columns[name] = column.where(column != "", None)
     frame = pd.DataFrame(columns)
     time = time_columns(frame.drop(columns=options.group or [], errors="ignore"), options.time)
     for name, fault in faults.items():
@@ -75,7 +76,8 @@ def _data_rows(cells: Cells) -> tuple[pd.DataFrame, list[str]]:
     """The rows without repeats of the header, and without totals and remarks under the table."""
     texts = cells.frame
     names, grid = list(texts), texts.to_numpy()
-    keep = (grid != "").any(axis=1)
+    keep = (grid[:, :1] != "").any(axis=1)
+    keep[~keep] = (grid[~keep] != "").any(axis=1)
     skipped = np.zeros(len(texts), bool)
     for row in np.flatnonzero(grid[:, -1] == names[-1]) if names else ():
         skipped[row] = list(grid[row, 1:]) == names[1:]
@@ -99,7 +101,8 @@ def _stamps(frame: pd.DataFrame, time: Sequence[str], cells: Cells, options: Opt
     if not time:
         # Without a time column, a row of empty cells is a step at which nothing was recorded.
         gaps = np.searchsorted(cells.empty, frame.index)
-        return pd.Index(np.arange(len(frame)) + gaps - gaps[0])
+        # A named index keeps `to_panel` from looking for the time after the user has said that there is none.
+        return pd.Index(np.arange(len(frame)) + gaps - gaps[0], name=None if options.time is None else "row")
     try:
         stamps = stamps_of(frame, time, options.dayfirst)
     except InputError as error:
@@ -110,7 +113,7 @@ def _stamps(frame: pd.DataFrame, time: Sequence[str], cells: Cells, options: Opt
         fault = f"{text!r} in {time[0]!r} is not a time" if text else f"{time[0]!r} is blank"
         raise InputError(
             f"{cells.name}, line {line}: {fault}. Correct it (2024-03-31 14:00 always works) or remove "
-            "the row; or check the time column (time=, --time) "
+            "the row; or check the time column (time=, --time, --no-time) "
             "and the order of day and month (dayfirst=, --dayfirst)."
         )
     return stamps

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.dates import from_numbers, looks_like_times, parse_times
+from causalgp.tables.dates import PARTS, from_numbers, looks_like_times, parse_times
 from causalgp.tables.numbers import is_missing
 from causalgp.tables.steps import find_step
 
@@ -18,7 +18,6 @@ _TIME_NAME = re.compile(
 )
 # These may as well be measurements or repeat in cycles, so they count only if every row has its own.
 _COUNTER_NAME = re.compile(r"(year|quarter|month|week|day|hour|minute|period|step|sample|frame)s?|column 1")
-_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
 def is_text(column: pd.Series | pd.Index) -> bool:
@@ -28,9 +27,8 @@ def is_text(column: pd.Series | pd.Index) -> bool:
 
 def as_text(column: pd.Series) -> pd.Series:
     """A column as stripped text, with "" for a blank."""
-    codes, distinct = pd.factorize(column)
-    texts = np.array([*(str(value).strip() for value in distinct.tolist()), ""], object)
-    return pd.Series(texts[codes], column.index, dtype=object, name=column.name)
+    texts = [str(value).strip() for value in np.where(column.isna(), "", column.to_numpy(object)).tolist()]
+    return pd.Series(texts, column.index, dtype=object, name=column.name)
 
 
 def time_columns(frame: pd.DataFrame, named: str | Sequence[str] | None = None) -> list[str]:
@@ -47,8 +45,18 @@ def time_columns(frame: pd.DataFrame, named: str | Sequence[str] | None = None) 
     if dates:
         name = max(dates, key=lambda name: round(sample[name].nunique() / len(sample), 1))
         hours = [other for other in frame if other.casefold() == "hour" and not is_text(frame[other])]
-        return [name, *(clocks or hours)[:1]] if not frame[name].is_unique else [name]
-    return _calendar_parts(frame, clocks) or clocks[:1] or _counter(frame)
+        return [name, (clocks or hours)[0]] if (clocks or hours) and not frame[name].is_unique else [name]
+    found = _calendar_parts(frame, clocks) or clocks[:1] or _counter(frame)
+    # Times that can't be read must lead to a message, not to lags between neighbouring rows.
+    return found or [name for name in frame if _meant_as_time(sample[name])][:1]
+
+
+def _meant_as_time(sample: pd.Series) -> bool:
+    if not is_text(sample) or sample.nunique() <= len(sample) / 2:
+        return False
+    named = _TIME_NAME.fullmatch(str(sample.name).casefold())
+    pattern = r"\d" if named else r"^(?:19|20)\d\d\W|\W(?:19|20)\d\d$|^\S*\s?\d:\d\d"
+    return bool(as_text(sample).str.contains(pattern).mean() > 0.9)
 
 
 def stamps_of(frame: pd.DataFrame, names: Sequence[str], dayfirst: bool | None = None) -> pd.Index:
@@ -88,7 +96,7 @@ def _kind(sample: pd.Series) -> str | None:
     filled = texts[~texts.map(is_missing).astype(bool)]
     if 2 * len(filled) <= len(texts) or filled.str.contains(r"\d").mean() < 0.5:
         return None
-    if filled.str.fullmatch(r"(?i)\d{1,2}(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d)( ?[ap]m)?").mean() > 0.5:
+    if filled.str.fullmatch(r"(?i)\d{1,3}(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d)( ?[ap]m)?").mean() > 0.5:
         return "clock"
     return "date" if looks_like_times(filled) else None
 
@@ -96,7 +104,7 @@ def _kind(sample: pd.Series) -> str | None:
 def _calendar_parts(frame: pd.DataFrame, clocks: list[str]) -> list[str]:
     """Columns named year, month and so on, if together they give nearly every row a time of its own."""
     names = {name.casefold(): name for name in frame if not is_text(frame[name])}
-    parts = [names[part] for part in _PARTS if part in names]
+    parts = [names[part] for part in PARTS if part in names]
     if "year" in names and "month" not in names and "quarter" in names:
         parts = [names["year"], names["quarter"]]
     elif "year" not in names or "month" not in names:
@@ -114,10 +122,10 @@ def _assembled(frame: pd.DataFrame) -> pd.DatetimeIndex:
             parts["month"] = 3 * column.to_numpy() - 2
         elif is_text(column):
             clock = parse_times(as_text(column)) % pd.Timedelta(days=1)
-        elif name.casefold() in _PARTS:
+        elif name.casefold() in PARTS:
             parts[name.casefold()] = column.to_numpy()
         else:
-            raise InputError(f"{name!r} is no part of a date. Name the columns {', '.join(_PARTS)}.")
+            raise InputError(f"{name!r} is no part of a date. Name the columns {', '.join(PARTS)}.")
     return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce")) + clock
 
 

@@ -84,7 +84,9 @@ def spacings(index: pd.Index) -> np.ndarray:
 def find_step(index: pd.Index) -> tuple[Step, bool]:
     """The step of rising stamps, and whether they keep to it. If not, it is a step to resample to."""
     timed = is_dated(index) or index.dtype.kind == "m"
-    unit = "second" if timed else "row" if index.name is None and index.dtype.kind in "iu" else "number"
+    unit = (
+        "second" if timed else "row" if index.name in (None, "row") and index.dtype.kind in "iu" else "number"
+    )
     if len(index) < 2:
         return Step(unit), True
     gaps = spacings(index)
@@ -93,15 +95,21 @@ def find_step(index: pd.Index) -> tuple[Step, bool]:
     size = _usual(gaps)
     if is_dated(index) and 0.8 * DAY < size < 1.2 * DAY and (step := _trading(index)):
         return step, True
+    if is_dated(index) and size > 5 * DAY:
+        size = round(size / DAY) * DAY
     step = Step(unit, size)
     if is_dated(index) and size > 3600:
         wall = Step("wall second", size)
         step = min((wall, step) if size >= DAY else (step, wall), key=lambda each: _misfit(each, index, 1e-6))
+    # A logger that was slower for a good part of the record: at the fast step those rows would have no lags.
+    slow = gaps[1:][(gaps[1:] > 2.5 * size) & (np.abs(gaps[1:] / gaps[:-1] - 1) < 0.05)]
+    if len(slow) > max(10, 0.25 * len(gaps)):
+        return round_step(float(np.median(slow)) / 1.05, index), False
     if _misfit(step, index, 0.3) <= 0.1:
         return step, True
     if unit == "row":
         return Step(), True
-    keeps_mostly = np.mean(gaps == size) > 0.5
+    keeps_mostly = np.mean(gaps == size) > 0.75
     return (step if keeps_mostly else round_step(float(np.quantile(gaps, 0.75)) / 1.1, index)), False
 
 

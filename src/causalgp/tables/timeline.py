@@ -49,6 +49,35 @@ class Timeline:
             )
         return int((index <= stamp).sum()) - 1
 
+    def step_of(self, time: object) -> int:
+        """The grid step at or before `time`: also in a gap, before the record (negative) and after it."""
+        index = local(self.index) if isinstance(self.index, pd.PeriodIndex) else self.index
+        stamp = self._stamp(time, index)
+        row = max(int((index <= stamp).sum()) - 1, 0)
+        count = self._steps_from(pd.Index([index[row], stamp])) if stamp != index[row] else 0
+        if stamp < index[0]:
+            return min(count, -1)
+        last = self.steps[row + 1] - 1 if row + 1 < len(index) else np.inf
+        return int(min(self.steps[row] + max(count, 0), last))
+
+    def _steps_from(self, pair: pd.Index) -> int:
+        """Whole steps from a row's stamp to another time."""
+        step = self.step
+        if step.unit == "trading day":
+            start, end = local(pair)
+            day = (end - (start - start.normalize())).date()
+            day = np.busday_offset(day, 0, roll="backward", weekmask=step.weekmask)
+            return int(np.busday_count(start.date(), day, weekmask=step.weekmask))
+        count = step.between(pair)[0]
+        if step.unit == "month" and pair[1].day < min(self._usual_day(), pair[1].days_in_month):
+            count -= 1 / step.size
+        return int(np.floor(count + 1e-6))
+
+    def _usual_day(self) -> int:
+        """The day of the month on which monthly stamps fall; 31 for its end."""
+        dates = local(self.index)
+        return 31 if dates.is_month_end.mean() > 0.5 else int(np.bincount(dates.day).argmax())
+
     def _stamp(self, time: Any, index: pd.Index) -> Any:
         with suppress(ValueError, TypeError):
             if index.dtype.kind in "iuf":
@@ -90,13 +119,13 @@ class Timeline:
         return stamps.rename(self.index.name)
 
     def _dates_after(self, row: int, count: int) -> pd.Index:
-        step, zone, dates = self.step, getattr(self.index, "tz", None), local(self.index)
-        start, counts = dates[row], np.arange(1, count + 1)
+        step, zone = self.step, getattr(self.index, "tz", None)
+        start, counts = local(self.index[row : row + 1])[0], np.arange(1, count + 1)
         if step.unit == "trading day":
             days = np.busday_offset(start.date(), counts, roll="backward", weekmask=step.weekmask)
             stamps = pd.DatetimeIndex(days) + (start - start.normalize())
         elif step.unit == "month":
-            day = 31 if dates.is_month_end.mean() > 0.5 else int(np.bincount(dates.day).argmax())
+            day = self._usual_day()
             stamps = pd.DatetimeIndex(
                 [start + pd.DateOffset(months=int(n * step.size), day=day) for n in counts]
             )

@@ -33,6 +33,8 @@ def transformed(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, li
             )
         follows = np.diff(Timeline.on_grid(frame.index, step).steps, prepend=0) == 1
         frame = frame.assign(**{name: frame[name].diff().where(follows) for name in changes}).iloc[1:]
+    if frame.empty:
+        raise InputError("There is only one step, so there are no changes. Use a shorter step or more rows.")
     return frame, notes
 
 
