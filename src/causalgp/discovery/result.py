@@ -1,8 +1,10 @@
 """The result of a discovery, in the user's own units and time stamps."""
 
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
@@ -10,9 +12,17 @@ import numpy as np
 import pandas as pd
 
 from causalgp.discovery import edges as edge_tables
-from causalgp.discovery import storage
+from causalgp.discovery import forecasting, storage
+from causalgp.discovery.backtest import backtest
+from causalgp.discovery.changes import change_table
 from causalgp.discovery.model import Z95, Model
-from causalgp.discovery.summary import summary
+from causalgp.discovery.periods import Period, compare, periods
+from causalgp.discovery.progress import Progress
+from causalgp.discovery.response import response
+from causalgp.discovery.summary import findings, headline, number, summary
+from causalgp.discovery.updating import updated
+from causalgp.discovery.validation import cross_validate
+from causalgp.discovery.what_if import WhatIf, what_if
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -73,6 +83,10 @@ class Discovery(Model):
             band["upper"] = ratio * max(0, belief.estimate + reach)
         return band
 
+    def response(self, cause: str, effect: str, lag: int, at: object = None) -> pd.DataFrame:
+        """The effect's expected value against the cause's, with its 95% band, at a time or else the last."""
+        return response(self, cause, effect, lag, at)
+
     def confounder(self, name: str, centred: bool = False) -> pd.DataFrame:
         """The hidden smooth influence on a variable, with its 95% band.
 
@@ -109,6 +123,72 @@ class Discovery(Model):
         }
         return pd.DataFrame(columns, self.panel.timeline.index)
 
+    @cached_property
+    def _changes(self) -> pd.DataFrame:
+        return change_table(self, self._edges)
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """When an edge appears, vanishes, jumps, changes sign or turns round.
+
+        `before` and `after` are its strengths; `earliest` and `latest` are a 95% interval for the time.
+        """
+        return self._changes.copy()
+
+    def periods(self, most: int = 4) -> list[Period]:
+        """The record as a few periods with a graph each, cut at the changes that matter most."""
+        return periods(self, self._edges, self._changes, most)
+
+    def compare(self, first: Any, second: Any) -> pd.DataFrame:
+        """Each edge's average strength in two periods, and their difference with a 95% interval.
+
+        A period is `(start, end)`, a partial date such as "2008", or one of `periods()`.
+        """
+        return compare(self, self._edges, first, second)
+
+    def forecast(self, steps: int) -> pd.DataFrame:
+        """The steps after the last row. Columns are (variable, "mean" / "lower" / "upper"), a 95% band."""
+        return forecasting.forecast(self, steps)
+
+    def impulse_response(
+        self, cause: str, at: object = None, steps: int = 10, *, size: float | None = None
+    ) -> pd.DataFrame:
+        """The expected change in every series after one shock to `cause`, with a 95% band.
+
+        Step 0 is the shock's own, and the strengths stay those of the time `at` (by default the last).
+        The response is per unit of a shock of typical size or, given `size`, to a shock of that size.
+        """
+        return forecasting.impulse_response(self, cause, at, steps, size)
+
+    def what_if(self, do: Mapping[str, Any], steps: int, at: object = None) -> WhatIf:
+        """The steps after `at` (by default the last row) with some series held, beside doing nothing.
+
+        `do` gives each a value, or a list with one a step, in which None lets it go.
+        """
+        return what_if(self, do, steps, at)
+
+    def backtest(
+        self,
+        steps: int = 10,
+        origins: int = 20,
+        window: int | None = None,
+        progress: bool | Progress | None = None,
+    ) -> pd.DataFrame:
+        """Root mean squared forecast errors by variable and step, beside a constant VAR and a sliding one.
+
+        Each is fitted afresh to the rows up to each of `origins` times in the record's second half.
+        Without `window`, the sliding VAR's rows are chosen by its errors up to then.
+        """
+        return backtest(self, steps, origins, window, progress)
+
+    def cross_validate(self, structures: Mapping[str, Iterable[Any]], folds: int = 5) -> pd.DataFrame:
+        """The one-step prediction error of named structures, each a list of (cause, effect, lag)."""
+        return cross_validate(self, structures, folds)
+
+    def update(self, new_rows: Any) -> "Discovery":
+        """The model with later rows added, without a new search for the lags or the same-time order."""
+        return Discovery(**vars(updated(self, new_rows)))
+
     def to_networkx(self) -> nx.MultiDiGraph:
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
         graph = nx.MultiDiGraph()
@@ -144,6 +224,13 @@ class Discovery(Model):
 
     def __repr__(self) -> str:
         return summary(self, self._edges)
+
+    def _repr_html_(self) -> str:
+        parts = [f"<p>{escape(headline(self, self._edges))}</p>"]
+        for heading, sentences in findings(self, self._edges).items():
+            parts.append(f"<b>{heading}</b><ul>{''.join(f'<li>{escape(s)}</li>' for s in sentences)}</ul>")
+        parts.append(self._edges.to_html(index=False, max_rows=30, float_format=number, border=0))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'  # so that $ stays text
 
 
 def load(path: str | os.PathLike[str]) -> Discovery:

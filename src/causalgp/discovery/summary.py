@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalgp.discovery.changes import change_table
 from causalgp.discovery.diagnostics import LEVEL
-from causalgp.discovery.model import Model
+from causalgp.discovery.model import Z95, Model
+from causalgp.discovery.periods import periods
+from causalgp.discovery.terms import Term, in_force
 
 MOST_SENTENCES = 25
+MOST_CHANGES = 4  # of one edge that are told one by one
 GUESSES = {
     "undecided": "The direction is a guess: the data fit either one.",
     "misfit": "The direction is a guess: the model doesn't fit well enough to tell.",
-    "hidden cause": "The direction is a guess: neither one explains the link, so a hidden common cause is possible.",
+    "hidden cause": "The direction is a guess: neither explains the link, so a hidden cause may drive both.",
 }
 
 
@@ -51,14 +55,53 @@ def listing(items: list[str], most: int = 8) -> str:
 def edge_sentence(model: Model, edge: Any) -> str:
     """One row of the edge table in words."""
     (cause, per), (effect, unit) = name_and_unit(edge.cause), name_and_unit(edge.effect)
+    term, end = Term(edge.cause, edge.lag), model.steps[-1:]
     subject = f"Switching {cause} on" if edge.cause in model.panel.codings else f"A rise of 1{per} in {cause}"
     when = f"{model.panel.timeline.phrase(edge.lag)} later" if edge.lag else "in the same step"
-    if edge.varying:
-        what = f"changes {effect} by {number(edge.min)} to {number(edge.max)}{unit} {when}, depending on the time."
+    when += "" if model.settings.model == "linear" else ", on average"
+    last = model.strength(term, edge.effect, end)
+    mean, reach = last.mean[0] if edge.varying else abs(edge.mean), Z95 * last.sd[0]
+    interval = f"(95% interval {number(mean - reach)} to {number(mean + reach)})"
+    if not edge.varying:
+        what = (
+            f"{'raises' if edge.mean > 0 else 'lowers'} {effect} by {number(mean)}{unit} {when} {interval}."
+        )
     else:
-        what = f"{'raises' if edge.mean > 0 else 'lowers'} {effect} by {number(abs(edge.mean))}{unit} {when}."
-    doubt = f" Probability {edge.probability:.0%}." if edge.probability < 0.99 else ""
+        digits = 2 - int(np.floor(np.log10(max(-edge.min, edge.max) or 1)))
+        low, high = (number(round(value, digits) + 0.0) for value in (edge.min, edge.max))
+        acts = in_force(model.structure.windows, term, edge.effect, end)[0]
+        what = (
+            f"moves {effect} {when}, by an amount that varies over time from {low} to "
+            f"{high}{unit}. At the end of the record "
+            + (f"it is {number(mean)} {interval}." if acts else "the link points the other way.")
+        )
+    doubt = f" This link has probability {edge.probability:.0%}." if edge.probability < 0.99 else ""
     return f"{subject} {what}{doubt} {GUESSES.get(edge.direction, '')}".strip()
+
+
+def change_sentence(model: Model, change: Any) -> str:
+    """One row of the table of changes in words."""
+    cause, effect = name_and_unit(change.cause)[0], name_and_unit(change.effect)[0]
+    before, after, link = number(change.before), number(change.after), _link(model, change)
+    what = {
+        "appears": f"the effect of {link} appears, and reaches {after}",
+        "vanishes": f"the effect of {link}, {before} until then, vanishes",
+        "jumps": f"the effect of {link} jumps from {before} to {after}",
+        "changes sign": f"the effect of {link} changes sign, from {before} to {after}",
+        "turns round": f"a link turns round: {effect} drove {cause} ({before}), and from then on {cause} "
+        f"drives {effect} ({after})",
+    }[change.change]
+    if change.earliest == change.latest:
+        return f"At {stamp(change.time)}, {what}."
+    return (
+        f"Around {stamp(change.time)} (between {stamp(change.earliest)} and {stamp(change.latest)}), {what}."
+    )
+
+
+def _link(model: Model, edge: Any) -> str:
+    cause, effect = name_and_unit(edge.cause)[0], name_and_unit(edge.effect)[0]
+    later = f" {model.panel.timeline.phrase(edge.lag)} later" if edge.lag else ""
+    return f"{cause} on {'itself' if edge.cause == edge.effect else effect}{later}"
 
 
 def strongest_first(model: Model, edges: pd.DataFrame) -> pd.DataFrame:
@@ -74,8 +117,11 @@ def findings(model: Model, edges: pd.DataFrame) -> dict[str, list[str]]:
     causes = [edge_sentence(model, edge) for edge in cross.head(MOST_SENTENCES).itertuples()]
     if len(cross) > MOST_SENTENCES:
         causes.append(f"{len(cross) - MOST_SENTENCES} weaker edges are in the edge table.")
+    changes = change_table(model, edges)
     sections = {
         "Causes": causes or ["No series was found to cause another."],
+        "Changes": _changes(model, changes),
+        "Periods": _periods(model, edges, changes),
         "Same-time order": _orders(model, cross),
         "Own past and hidden influences": _background(model, edges),
         "Model checks": _checks(model),
@@ -105,6 +151,42 @@ def summary(model: Model, edges: pd.DataFrame) -> str:
             for s in sentences
         ]
     return "\n".join(lines)
+
+
+def _changes(model: Model, changes: pd.DataFrame) -> list[str]:
+    keys = ["cause", "effect", "lag"]
+    counts = changes.groupby(keys).change.transform("size")
+    often = changes.assign(times=counts)[counts > MOST_CHANGES].drop_duplicates(keys)
+    sentences = [
+        f"The effect of {_link(model, edge)} changes {edge.times} times, first around {stamp(edge.time)}."
+        for edge in often.itertuples()
+    ]
+    sentences += [change_sentence(model, change) for change in changes[counts <= MOST_CHANGES].itertuples()]
+    if len(sentences) > MOST_SENTENCES // 2:
+        return [*sentences[: MOST_SENTENCES // 2], f"The table of changes has all {len(changes)}."]
+    return sentences
+
+
+def _periods(model: Model, edges: pd.DataFrame, changes: pd.DataFrame) -> list[str]:
+    """Each period by the links that it doesn't share with all the others."""
+    spans = periods(model, edges, changes, most=4) if len(changes) else []
+    graphs = [
+        {(edge.cause, edge.effect, edge.lag, edge.strength > 0): edge for edge in span.edges.itertuples()}
+        for span in spans
+    ]
+    sentences, lasting = [], set.intersection(*map(set, graphs)) if graphs else set()
+    none = "only the effects that hold throughout" if lasting else "no effects"
+    for span, graph in zip(spans, graphs):
+        links = [
+            f"{_link(model, edge)} ({number(edge.strength)})" for k, edge in graph.items() if k not in lasting
+        ]
+        what = (
+            f"{'also ' * bool(lasting)}the effect{'s' * (len(links) > 1)} of {listing(links, 6)}"
+            if links
+            else none
+        )
+        sentences.append(f"{stamp(span.start)} to {stamp(span.end)}: {what}.")
+    return sentences if any(graph.keys() != lasting for graph in graphs) else []
 
 
 def _orders(model: Model, cross: pd.DataFrame) -> list[str]:
@@ -137,8 +219,8 @@ def _background(model: Model, edges: pd.DataFrame) -> list[str]:
     sentences += [text.format(listing(names)) for text, names in groups.items() if names]
     cycles: dict[float, list[str]] = {}
     for name, equation in equations.items():
-        if periods := equation.mechanism.periods:
-            cycles.setdefault(float(f"{periods[0]:.3g}"), []).append(name)
+        if lengths := equation.mechanism.periods:
+            cycles.setdefault(float(f"{lengths[0]:.3g}"), []).append(name)
     for period, names in list(cycles.items())[:5]:
         sentences.append(f"A cycle of {period:g} steps acts on {listing(names)}.")
     return sentences
@@ -148,8 +230,8 @@ def _checks(model: Model) -> list[str]:
     level, linear = LEVEL / len(model.names), model.settings.model == "linear"
     problems = {
         "nonlinearity_p": "Nonlinearity is left over in {}" + (': try model="nonlinear".' if linear else "."),
-        "hsic_p": "The noise of {} is not independent of the causes (HSIC), so the model misses something there.",
-        "autocorrelation_p": "The noise of {} still follows its own past, so the bands there may be too narrow.",
+        "hsic_p": "The noise of {} depends on the causes (HSIC test), so the model misses something there.",
+        "autocorrelation_p": "The noise of {} is autocorrelated, so the bands there may be too narrow.",
     }
     checks = model.checks.drop(index=list(model.panel.drivers))
     failed = {text: list(checks.index[checks[column] < level]) for column, text in problems.items()}

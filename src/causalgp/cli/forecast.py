@@ -1,0 +1,43 @@
+"""`causalgp forecast`."""
+
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+
+def forecast(
+    model: Path,
+    /,
+    *,
+    steps: int,
+    out: Path | None = None,
+    json: Annotated[bool, Parameter(negative=())] = False,
+) -> None:
+    """Forecast from a saved model: each series' mean and 95% band, one row a step.
+
+    Parameters
+    ----------
+    model
+        The model.nc that discover wrote, or its folder.
+    steps
+        How many steps to look ahead.
+    out
+        Also write the forecast to this CSV file.
+    json
+        Print the result as JSON.
+    """
+    from causalgp.discovery.result import load
+    from causalgp.tables.write import write_csv
+
+    ahead = load(model / "model.nc" if model.is_dir() else model).forecast(steps)
+    if ahead.index.dtype.kind not in "iuf":
+        ahead.index = ahead.index.astype(str)
+    table = ahead.rename_axis("time").stack("variable", future_stack=True).reset_index()
+    if out:
+        write_csv(table, out)
+    if json:
+        print(dumps({"forecast": table.to_dict("records")}, indent=2))
+    else:
+        print(ahead.rename_axis(index=None, columns=[None, None]).to_string(float_format="{:.6g}".format))

@@ -1,0 +1,140 @@
+"""Forecasting the record from its own past, beside two vector autoregressions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from causalgp.discovery.fitting import LEAST_ROWS, fit_panel
+from causalgp.discovery.forecasting import check_steps, forecast
+from causalgp.discovery.model import Model
+from causalgp.discovery.progress import Progress, progress_for
+from causalgp.discovery.workers import Workers
+from causalgp.errors import InputError
+from causalgp.tables.panel import Panel
+
+METHODS = ("causalgp", "constant VAR", "sliding window")
+MOST_ORIGINS = 1000
+_MOST_LAGS = 12
+
+
+def backtest(
+    model: Model, steps: int, origins: int, window: int | None, progress: bool | Progress | None
+) -> pd.DataFrame:
+    """Root mean squared errors by variable and step, and the share of outcomes inside the 95% band.
+
+    At each origin everything is chosen again from the rows up to it: edges, lags, smoothness and window.
+    """
+    steps, panel, report = check_steps(steps), model.panel, progress_for(progress)
+    if not isinstance(origins, Integral) or not 1 <= origins <= MOST_ORIGINS:
+        raise InputError(f"origins is {origins!r}. Give a whole number from 1 to {MOST_ORIGINS:,}.")
+    if window is not None and (not isinstance(window, Integral) or window < LEAST_ROWS):
+        raise InputError(f"window is {window!r}. Give a number of rows, {LEAST_ROWS} or more.")
+    rows, errors, inside = _origins(panel, steps, origins), [], []
+    for done, row in enumerate(rows):
+        report("Backtesting", done, len(rows))
+        past, truth = _until(panel, row), _following(panel, row, steps)
+        ahead = forecast(fit_panel(past, model.settings, Workers(1, progress_for(False))), steps)
+        mean, lower, upper = ahead.to_numpy().reshape(steps, -1, 3).transpose(2, 0, 1)
+        rival = Autoregression(past, model.settings.lags)
+        recent = rival.forecast(steps, window or rival.best_window())
+        errors.append(np.stack([mean, rival.forecast(steps), recent], axis=-1) - truth[..., None])
+        inside.append(np.where(np.isnan(truth), np.nan, (lower <= truth) & (truth <= upper)))
+    report("Backtesting", len(rows), len(rows))
+    index = pd.MultiIndex.from_product(
+        [rows, range(1, steps + 1), panel.names], names=["row", "step", "variable"]
+    )
+    cases = pd.DataFrame(np.reshape(errors, (-1, len(METHODS))) ** 2, index, METHODS)
+    groups = cases.assign(coverage=np.ravel(inside)).groupby(["variable", "step"])
+    table = groups.mean().assign(forecasts=groups.coverage.count()).loc[list(panel.names)]
+    return table.assign(**{method: np.sqrt(table[method]) for method in METHODS})
+
+
+def _origins(panel: Panel, steps: int, count: int) -> np.ndarray:
+    """Rows spread over the second half, from where every series has shown enough of itself."""
+    grid, present = panel.timeline.steps, ~np.isnan(panel.values)
+    varied = np.fmax.accumulate(panel.values) > np.fmin.accumulate(panel.values)
+    ready = (varied & (np.cumsum(present, axis=0) > 2 * LEAST_ROWS)).all(axis=1)
+    rows = np.flatnonzero(ready & (np.arange(len(grid)) >= len(grid) // 2) & (grid + steps <= grid[-1]))
+    if not len(rows):
+        raise InputError(
+            f"The record is too short to test forecasts of {steps} steps: they start after its first half, "
+            f"once every series has varied and has {2 * LEAST_ROWS} values. Give fewer steps or more rows."
+        )
+    return np.unique(rows[np.linspace(len(rows) - 1, 0, count).astype(int)])
+
+
+def _until(panel: Panel, row: int) -> Panel:
+    timeline, kept = panel.timeline, slice(row + 1)
+    timeline = replace(timeline, index=timeline.index[kept], steps=timeline.steps[kept])
+    return replace(panel, values=panel.values[kept], timeline=timeline)
+
+
+def _following(panel: Panel, row: int, steps: int) -> np.ndarray:
+    grid = panel.timeline.steps
+    later = slice(row + 1, row + 1 + steps)
+    return pd.DataFrame(panel.values[later], grid[later] - grid[row]).reindex(range(1, steps + 1)).to_numpy()
+
+
+class Autoregression:
+    """A VAR by least squares on the complete rows. Unless it is given, its lag order is chosen by BIC."""
+
+    def __init__(self, panel: Panel, lags: int | str) -> None:
+        self._centre, self._unit = np.nanmean(panel.values, axis=0), np.nanstd(panel.values, axis=0)
+        self._size = size = len(panel.names)
+        values = (panel.values - self._centre) / self._unit
+        most = lags if isinstance(lags, int) else min(_MOST_LAGS, max(1, len(values) // (10 * size)))
+        standard = replace(panel, values=values)
+        lagged = [standard.lagged(column, lag) for lag in range(1, most + 1) for column in range(size)]
+        self._values, self._causes = values, np.column_stack([np.ones(len(values)), *lagged])
+        self._lags = most if isinstance(lags, int) else min(range(1, most + 1), key=self._bic(most))
+        self._recent = pd.DataFrame(values).ffill().fillna(0).to_numpy()[::-1][: self._lags]
+
+    def _complete(self, lags: int) -> tuple[np.ndarray, np.ndarray]:
+        causes = self._causes[:, : 1 + lags * self._size]
+        rows = ~(np.isnan(causes).any(axis=1) | np.isnan(self._values).any(axis=1))
+        return causes[rows], self._values[rows]
+
+    def _bic(self, most: int) -> Callable[[int], float]:
+        """The criterion of each order, on the rows that the longest usable one has."""
+        while most > 1 and 2 * len(self._complete(most)[0]) < len(self._complete(1)[0]):
+            most -= 1
+        causes, values = self._complete(most)
+
+        def criterion(lags: int) -> float:
+            if lags > most or not len(values):
+                return np.inf
+            used = causes[:, : 1 + lags * self._size]
+            errors = values - used @ np.linalg.lstsq(used, values)[0]
+            volume = np.linalg.slogdet(errors.T @ errors + 1e-9 * np.eye(self._size))[1]
+            return len(values) * volume + np.log(len(values)) * lags * self._size**2
+
+        return criterion
+
+    def best_window(self) -> int:
+        """The window with the least one-step error so far, among doublings up to half of the rows."""
+        causes, values = self._complete(self._lags)
+        windows, half = [max(25, 3 * causes.shape[1])], len(values) // 2
+        while 2 * windows[-1] <= half:
+            windows.append(2 * windows[-1])
+
+        def error(window: int) -> float:
+            total = 0.0
+            for row in np.unique(np.linspace(half, len(values) - 5, 60).astype(int)):
+                past, coming = slice(row - window, row), slice(row, row + 5)
+                weights = np.linalg.lstsq(causes[past], values[past])[0]
+                total += ((values[coming] - causes[coming] @ weights) ** 2).sum()
+            return total
+
+        return min(windows, key=error) if len(windows) > 1 else windows[0]
+
+    def forecast(self, steps: int, window: int | None = None) -> np.ndarray:
+        """One row a step, from a fit to the last `window` complete rows, or to all."""
+        causes, values = (each[-(window or 0) :] for each in self._complete(self._lags))
+        weights, recent, rows = np.linalg.lstsq(causes, values)[0], self._recent.ravel(), []
+        for _ in range(steps):
+            rows.append((weights[0] + recent @ weights[1:]).clip(-1e9, 1e9))
+            recent = np.concatenate([rows[-1], recent])[: len(recent)]
+        return self._centre + self._unit * np.array(rows)

@@ -1,0 +1,65 @@
+"""Same-time edges whose direction is a guess, and how likely each reading of them is.
+
+All readings fit the record alike, so they give one forecast. They differ once either end is set.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from causalgp.discovery.model import Model
+from causalgp.discovery.terms import Term, in_force
+
+LEAST_CHANCE = 0.15  # odds that did not decide a direction must not all but decide it here
+
+
+class Reading(IntEnum):
+    FITTED = 0
+    REVERSED = 1
+    HIDDEN = 2  # neither causes the other
+
+
+class Doubt(NamedTuple):
+    cause: str
+    effect: str
+    chances: tuple[float, float, float]  # of each Reading
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [reading for reading in Reading if self.chances[reading]]
+
+    def words(self, reading: Reading) -> str:
+        return (
+            f"{self.cause} drives {self.effect}",
+            f"{self.effect} drives {self.cause}",
+            "a hidden cause drives both",
+        )[reading]
+
+    def __str__(self) -> str:
+        *first, last = map(self.words, self.readings)
+        return f"The record doesn't settle whether, within one step, {', '.join(first)} or {last}."
+
+
+def doubts_at(model: Model, step: int) -> list[Doubt]:
+    """The unsettled edges that are in force at a step."""
+    structure, found = model.structure, []
+    for effect, equation in model.equations.items():
+        for term in equation.mechanism.terms:
+            acts = term.lag == 0 and in_force(structure.windows, term, effect, np.array([step]))[0]
+            grounds = structure.directions.get((term.cause, effect), "undecided")
+            if acts and grounds not in ("given", "decided"):
+                found.append(Doubt(term.cause, effect, _chances(model, term, effect, grounds)))
+    return found
+
+
+def _chances(model: Model, term: Term, effect: str, grounds: str) -> tuple[float, float, float]:
+    if grounds == "hidden cause":
+        return 0.25, 0.25, 0.5
+    if grounds == "misfit":  # the score of a model that doesn't fit says nothing
+        return 0.5, 0.5, 0.0
+    rivals = model.structure.plausible.items()
+    odds = max((odds for order, odds in rivals if order.index(effect) < order.index(term.cause)), default=0)
+    reverse = float(np.clip(expit(odds), LEAST_CHANCE, 0.5))
+    return 1 - reverse, reverse, 0.0
