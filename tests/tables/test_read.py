@@ -84,6 +84,7 @@ def test_spellings_of_dates(save, pattern, freq):
         ("quarter", ["2020Q3", "2020-Q4", "Q1 2021"], "2021-01-01"),
         ("Date;Time", ["13/03/2004;22.00.00", "13/03/2004;23.00.00", "13/03/2004;24.00.00"], "2004-03-14"),
         ("date;hour", ["2020-01-01;22", "2020-01-01;23", "2020-01-02;0"], "2020-01-02"),
+        ("time", ["9/30/2020 23:00", "10/1/2020 0:00", "10/1/2020 1:00"], "2020-10-01 01:00"),
         ("year;month;day", ["2020;2;28", "2020;2;29", "2020;3;1"], "2020-03-01"),
         (
             "time",
@@ -270,3 +271,8 @@ def test_unreadable_times_are_not_passed_over(save):
     with pytest.raises(cg.InputError, match=r"'1 März 2020' in 'Tag' is not a time.*--no-time"):
         cg.read_table(path)
     assert to_panel(cg.read_table(path, time=[])).timeline.phrase() == "1 row"
+
+
+def test_true_minus_signs(save, noise):
+    data = noise(40).round(2)
+    np.testing.assert_array_equal(cg.read_table(save(data.to_csv(index=False).replace("-", "\u2212"))), data)

@@ -28,7 +28,7 @@ def parse_times(texts: pd.Series, dayfirst: bool | None = None) -> pd.Index:
         stamps = pd.DatetimeIndex(pd.to_datetime(cells, format="ISO8601", errors="coerce"))
         if not stamps.hasnans:
             return stamps
-    days, clocks, zones = (pd.factorize(np.array(part, object)) for part in zip(*map(_split, cells)))
+    days, clocks, zones = _parts(cells)
     dated = any(days[1])
     clock = pd.to_timedelta([_seconds(text, dated) for text in clocks[1]], unit="s").round("us")[clocks[0]]
     if not dated:
@@ -122,6 +122,19 @@ def in_zone(stamps: pd.Index, zone: str) -> pd.DatetimeIndex:
             "If this clock ignores summer time, leave the time zone out."
         )
     return zoned
+
+
+def _parts(cells: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The cells' dates, times of day and offsets, each as codes and distinct texts."""
+    day, clock, _ = _split(cells[0])
+    if day and clock:
+        # Where dates have one width, as in long logs, only the few distinct endings need splitting.
+        codes, endings = pd.factorize(np.array([cell[len(day) :] for cell in cells], object))
+        days, clocks, zones = np.array([_split(day + ending) for ending in endings], object).T
+        if (days == day).all():
+            starts = np.array([cell[: len(day)] for cell in cells], object)
+            return [pd.factorize(starts), (codes, clocks), (codes, zones)]
+    return [pd.factorize(np.array(part, object)) for part in zip(*map(_split, cells))]
 
 
 def _split(text: str) -> tuple[str, str, str]:
