@@ -4,6 +4,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,6 +56,7 @@ def test_a_whole_study(study):
     assert product > 74 and impurity <= 2  # the most within the limit is 78
     assert best["lower"] - 0.5 < product < best["upper"] + 0.5
     assert "ethanol" in study("best lab")
+    assert "Water temp" in Path(study("report lab --json")["report"]).read_text("utf-8")
 
 
 def test_a_new_process_suggests_the_same(study):

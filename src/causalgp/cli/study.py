@@ -177,6 +177,21 @@ def best(folder: Path, /, *, json: bool = False) -> None:
     print(dumps(asdict(found)) if json else found)
 
 
+@study.command
+def report(folder: Path, /, *, out: Path | None = None, json: bool = False) -> None:
+    """Write a web page about the study so far.
+
+    Args:
+        folder: The study.
+        out: The page's file. By default, report.html in the folder.
+        json: Print the result as JSON.
+    """
+    from causalgp.reporting import page
+
+    path = page.report(_open(folder).study(), out or folder / "report.html")
+    print(dumps({"report": str(path)}) if json else f"Wrote {path}.")
+
+
 def _one_of(modes: dict[str, Any], outcomes: bool, details: bool) -> str | None:
     """The chosen way of recording, once sure that it will use all that was typed."""
     chosen = [mode for mode, given in modes.items() if given]

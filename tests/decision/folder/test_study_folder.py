@@ -161,6 +161,7 @@ def test_the_description_keeps_every_option():
         ("high = 80", "hihg = 80", r"\[levers.Temp\].*Did you mean 'high'"),
         ("high = 80", "high = 80,5", "line 1[0-9].*decimals need a point"),
         ("high = 80", "high = 8", r"\[levers.Temp\].*above its high"),
+        ("seed = 0", "sets = [1]", "lists of levers"),
         ("seed = 0", "sead = 0", "Did you mean 'seed'"),
         ("seed = 0", "seed = 'a'", "seed must be a whole number"),
         ('goal = "maximize"', "", "no 'goal'"),

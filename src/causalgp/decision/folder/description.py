@@ -72,6 +72,8 @@ def loads(text: str) -> dict[str, Any]:
             raise InputError(f"In {NAME}, {key} must be {_WORDS[_KINDS[key][-1]]}, not {value!r}.")
     for code in stored.get("missing", []) + stored.get("keep", []):
         finite(code, f"In {NAME}, each of missing and keep")
+    if not all(isinstance(names, str | list) for names in stored.get("sets", [])):
+        raise InputError(f'In {NAME}, sets must hold lists of levers, such as [["A"], ["A", "B"]].')
     stored["graph"] = CausalGraph.parse(stored["graph"])
     for key, kind in (("levers", Lever), ("limits", Limit)):
         entries = stored.get(key, {}).items()
