@@ -21,10 +21,17 @@ class Reading(IntEnum):
     HIDDEN = 2  # neither causes the other
 
 
+Chances = tuple[float, ...]  # of each Reading
+
+
 class Doubt(NamedTuple):
     cause: str
     effect: str
-    chances: tuple[float, float, float]  # of each Reading
+    chances: Chances
+
+    @property
+    def edge(self) -> tuple[str, str]:
+        return self.cause, self.effect
 
     @property
     def readings(self) -> list[Reading]:
@@ -54,7 +61,7 @@ def doubts_at(model: Model, step: int) -> list[Doubt]:
     return found
 
 
-def _chances(model: Model, term: Term, effect: str, grounds: str) -> tuple[float, float, float]:
+def _chances(model: Model, term: Term, effect: str, grounds: str) -> Chances:
     if grounds == "hidden cause":
         return 0.25, 0.25, 0.5
     if grounds == "misfit":  # the score of a model that doesn't fit says nothing

@@ -1,13 +1,13 @@
 """Running a fitted model forward from a point in its record, under many draws of its posterior."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
 import numpy as np
 
-from causalgp.discovery.doubts import Doubt, Reading, doubts_at
+from causalgp.discovery.doubts import Chances, Doubt, Reading, doubts_at
 from causalgp.discovery.drivers import siblings, states
 from causalgp.discovery.model import Model
 from causalgp.discovery.shocks import Relapse, Shocks, relapses, spread_evenly
@@ -24,7 +24,7 @@ class Action:
 
     held: Mapping[str, float] = field(default_factory=dict)
     pushed: Mapping[str, float] = field(default_factory=dict)  # added to the noise
-    seen: Mapping[str, float] = field(default_factory=dict)  # measured, so not simulated
+    seen: Mapping[str, float | np.ndarray] = field(default_factory=dict)  # known, so not simulated
     expected: Mapping[str, float] = field(default_factory=dict)  # the draws are moved to this mean
 
 
@@ -47,8 +47,7 @@ class Simulation:
             then that draw's expected path, exactly so for a linear model with one layer.
         frozen: Keep the strengths of the first step throughout.
         earlier: Actions, by step, that replace the record from the first of them up to `start`.
-        readings: How to read some of the unsettled edges. The others are drawn by their chances.
-        names: Simulate only these series, which must include all their causes.
+        chances: Of the readings of unsettled edges, by (cause, effect), in place of the model's own.
     """
 
     def __init__(
@@ -61,19 +60,16 @@ class Simulation:
         layers: int = 0,
         frozen: bool = False,
         earlier: Mapping[int, Action] | None = None,
-        readings: Mapping[Doubt, Reading] | None = None,
-        names: Collection[str] | None = None,
+        chances: Mapping[tuple[str, str], Chances] | None = None,
     ) -> None:
         self.model, self.start, self.count, self.layers = model, start, count, layers
         self._seed, self._frozen, self._earlier = seed, frozen, earlier or {}
-        self._names = [name for name in model.names if names is None or name in names]
         self._known = min(start, min(self._earlier, default=start + 1) - 1, int(model.steps[-1]))
-        self._drawn = {name: self._draw(name) for name in self._names}
+        self._drawn = {name: self._draw(name) for name in self.model.names}
         self._lags = max((term.lag for drawn in self._drawn.values() for term in drawn.terms), default=0)
         self._readings = {
-            doubt: self._read(doubt, (readings or {}).get(doubt))
+            doubt: self._read(doubt, (chances or {}).get(doubt.edge, doubt.chances))
             for doubt in doubts_at(model, start + 1)
-            if doubt.effect in self._names
         }
         self._states = {name: states(model, name) for name in model.panel.drivers}
         self._orders: dict[tuple[bool, ...], list[str]] = {}
@@ -86,12 +82,12 @@ class Simulation:
         past, scales = self._pasts[layer].copy(), self.model.scales
         for step, action in enumerate(actions, self.start + 1):
             past.append(now := self._step(step, past, action, layer))
-            yield {name: scales[name][0] + scales[name][1] * now[name] for name in self._names}
+            yield {name: scales[name][0] + scales[name][1] * now[name] for name in self.model.names}
 
     def expected(self, actions: Sequence[Action]) -> Iterator[Draws]:
         """As `run`, averaged over the layers."""
         for layers in zip(*(self.run(actions, layer) for layer in range(self.layers))):
-            yield {name: np.mean([draws[name] for draws in layers], axis=0) for name in self._names}
+            yield {name: np.mean([draws[name] for draws in layers], axis=0) for name in self.model.names}
 
     def _rng(self, name: str, *purpose: int) -> np.random.Generator:
         # Keyed by the series' place in the causal order, which the order of the columns can't change.
@@ -107,30 +103,25 @@ class Simulation:
             Shocks(equation, row, self._rng(name, 3), count),
         )
 
-    def _read(self, doubt: Doubt, forced: Reading | None) -> np.ndarray:
-        if forced is not None:
-            return np.full(self.count, forced)
+    def _read(self, doubt: Doubt, chances: Chances) -> np.ndarray:
         rng = self._rng(doubt.effect, 4, self.model.structure.order.index(doubt.cause))
-        return np.searchsorted(
-            np.cumsum(doubt.chances[:-1]), (rng.permutation(self.count) + 0.5) / self.count
-        )
+        return np.searchsorted(np.cumsum(chances[:-1]), (rng.permutation(self.count) + 0.5) / self.count)
 
     def _lead_in(self, layer: int) -> deque[Draws]:
         """The steps up to the start. Blanks are simulated from the last stretch without any."""
         model, lags = self.model, self._lags
-        columns = [model.names.index(name) for name in self._names]
         steps = np.arange(min(self.start - LONGEST_LEAD, *self._earlier, self.start) - lags, self.start + 1)
         rows = np.searchsorted(model.steps, steps).clip(max=len(model.steps) - 1)
         recorded = (model.steps[rows] == steps) & (steps <= self._known)
-        values = np.where(recorded[:, None], model.panel.values[rows][:, columns], np.nan)
+        values = np.where(recorded[:, None], model.panel.values[rows], np.nan)
         blanks = np.concatenate([[0], np.cumsum(np.isnan(values).any(axis=1))])
         whole = np.flatnonzero(blanks[lags:] == blanks[: len(blanks) - lags])
         first = whole[-1] if len(whole) else max(-steps[0] - lags, 0)
         past: deque[Draws] = deque(maxlen=lags)
         for step, row in zip(steps[first:].tolist(), values[first:]):
-            seen = {name: value for name, value in zip(self._names, row) if not np.isnan(value)}
+            seen = {name: value for name, value in zip(self.model.names, row) if not np.isnan(value)}
             if len(past) < lags:
-                past.append({name: self._first(name, seen) for name in self._names})
+                past.append({name: self._first(name, seen) for name in self.model.names})
             else:
                 past.append(self._step(step, past, self._earlier.get(step, Action(seen=seen)), layer))
         return past

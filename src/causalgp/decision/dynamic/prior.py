@@ -1,0 +1,126 @@
+"""A study's prior from a discovered model, and how it ages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from causalgp.decision.dynamic.directions import tested_chances
+from causalgp.decision.dynamic.situation import DRAWS, Situation
+from causalgp.decision.levers import Lever
+from causalgp.decision.prior import Do, Drift, Embedding
+from causalgp.decision.trial import Trial
+from causalgp.discovery.what_if import beyond_the_record
+
+_MOST_NOVELTY = 2.5
+_JUMP = 2.0  # what a jump adds to a trial's age: it keeps a seventh of its bearing on today
+
+
+class DynamicPrior:
+    """Each draw of the model's posterior is one possible set of intervention functions."""
+
+    shared = True
+
+    def __init__(self, situation: Situation, levers: Mapping[str, Lever]) -> None:
+        self.situation, self._model = situation, situation.model
+        self._levers = [
+            column for name in levers for column in self._model.panel.columns_of(name, "the levers")
+        ]
+        marks = [{name: value} for name, lever in levers.items() for value in lever.landmarks]
+        expected, noise = situation.expected([{}, *marks]), situation.noisy({}).var()
+        self.centre = float(expected[0].mean())
+        self.spread = float(np.sqrt(noise + expected.mean(axis=1).var()))
+        self.run_variance = float(noise / self.spread**2)
+        self._bulk = np.nanquantile(self._model.panel.values, [0.005, 0.995], axis=0).T
+        self._shifts: dict[tuple[int, frozenset], float] = {}
+        self._effective: dict[frozenset[str], frozenset[str]] = {}
+
+    def embed(self, dos: Sequence[Do]) -> Embedding:
+        draws = (self.situation.expected(dos) - self.centre) / self.spread
+        mean = draws.mean(axis=1)
+        factors = {"model": (draws - mean[:, None]) / np.sqrt(DRAWS)}
+        if not self.situation.linear:  # the mean is itself that of a sample of noisy runs
+            runs = np.array([self.situation.noisy(do) for do in dos])
+            factors["sample"] = (runs - runs.mean(axis=1, keepdims=True)) / (DRAWS * self.spread)
+        levers = {name: self._novelty(name, dos) for name in self.effective(frozenset(dos[0]))}
+        return Embedding(mean, factors, np.max([np.zeros(len(dos)), *levers.values()], axis=0), levers)
+
+    def _novelty(self, name: str, dos: Sequence[Do]) -> np.ndarray:
+        """The standard deviations by which a lever lies beyond the bulk of its record."""
+        if name not in self._model.names or name in self._model.panel.codings:
+            return np.zeros(len(dos))
+        values, bulk = (
+            np.array([do[name] for do in dos], dtype=float),
+            self._bulk[self._model.names.index(name)],
+        )
+        return (np.abs(values - values.clip(*bulk)) / self._model.scales[name][1]).clip(max=_MOST_NOVELTY)
+
+    def effective(self, names: frozenset[str]) -> frozenset[str]:
+        if names not in self._effective:
+            columns = {name: self._model.panel.columns_of(name, "what is set") for name in names}
+            held = [column for each in columns.values() for column in each]
+            self._effective[names] = frozenset(n for n in names if self.situation.carriers(columns[n], held))
+        return self._effective[names]
+
+    def doubts(self, do: Do) -> list[str]:
+        held = self.situation.columns({name: do[name] for name in sorted(self.effective(frozenset(do)))})
+        return [
+            note for name, value in held.items() for note in beyond_the_record(self._model, name, [value])
+        ]
+
+    def drift(self, trials: Sequence[Trial]) -> Drift:
+        """A trial is judged against what the model expected at its own time, and that surprise fades."""
+        steps = [self.situation.step_of(trial) for trial in trials]
+        clock = self._clock(np.array([self.situation.start, *steps]))
+        return Drift(np.array([self._shift(*pair) for pair in zip(steps, trials)]), clock[1:] - clock[0])
+
+    def _shift(self, step: int, trial: Trial) -> float:
+        key = step, frozenset(trial.do.items())
+        if key not in self._shifts:
+            then, now = (
+                each.expected([trial.do]).mean() for each in (self.situation.moved_to(step), self.situation)
+            )
+            self._shifts[key] = float(then - now)
+        return self._shifts[key]
+
+    def _clock(self, steps: np.ndarray) -> np.ndarray:
+        """Time in units of the quickest change between the levers and the outcome."""
+        carriers, equations = self.situation.carriers(self._levers), self._model.equations
+        edges = [
+            (equations[name].mechanism, term)
+            for name in carriers.difference(self._levers)
+            for term in equations[name].mechanism.terms
+            if term.cause in carriers
+        ]
+        quickest = min((mechanism.timescale(term) for mechanism, term in edges), default=np.inf)
+        jumps: list[float] = [step for mechanism, term in edges for step in mechanism.jumps(term)]
+        jumps += [
+            start
+            for edge, spans in self._model.structure.windows.items()
+            if edge[1] in carriers
+            for start, _ in spans
+        ]
+        # Within the record the model follows the outcome's level. Outside it, that drifts unseen too.
+        unseen = steps - steps.clip(0, self._model.steps[-1])
+        level = equations[self.situation.outcome].mechanism.timescale(None)
+        return (
+            steps / quickest
+            + unseen / level
+            + _JUMP * np.searchsorted(np.unique(jumps), steps + 1, side="right")
+        )
+
+
+class DynamicSurrogate:
+    """A `Surrogate` whose priors come from one situation."""
+
+    def __init__(self, situation: Situation, levers: Mapping[str, Lever]) -> None:
+        self._situation, self._levers = situation, levers
+        self._priors: dict[str, DynamicPrior] = {}
+
+    def prior(self, outcome: str, observations: pd.DataFrame, trials: Sequence[Trial]) -> DynamicPrior:
+        situation = replace(self._situation, outcome=self._situation.model.name(outcome, "the outcome"))
+        chances = tested_chances(situation, trials)
+        if outcome not in self._priors or self._priors[outcome].situation.chances != chances:
+            self._priors[outcome] = DynamicPrior(replace(situation, chances=chances), self._levers)
+        return self._priors[outcome]

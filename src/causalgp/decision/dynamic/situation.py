@@ -1,0 +1,134 @@
+"""A discovered model, unrolled over a horizon from one point in time."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+
+from causalgp.decision.dynamic.reach import delays, links
+from causalgp.decision.prior import Do
+from causalgp.decision.trial import Trial
+from causalgp.discovery.doubts import Chances
+from causalgp.discovery.drivers import as_columns
+from causalgp.discovery.model import Model
+from causalgp.discovery.simulation import Action, Draws, Simulation
+from causalgp.errors import InputError
+
+DRAWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    """Levers are held in the `horizon` steps after the grid step `start`, and `outcome` is read in the last.
+
+    Attributes:
+        earlier: What was chosen for steps up to `start`, where that replaces the record.
+        chances: Of the readings of unsettled edges, where they are not the model's own.
+    """
+
+    model: Model
+    outcome: str
+    start: int
+    horizon: int
+    seed: int
+    earlier: Mapping[int, Action] = field(default_factory=dict)
+    chances: Mapping[tuple[str, str], Chances] = field(default_factory=dict)
+    _runs: dict[tuple[bool, frozenset], np.ndarray] = field(default_factory=dict, init=False)
+    _spared: dict[frozenset[str], list[list[str]]] = field(default_factory=dict, init=False)
+    _idle: dict[bool, tuple[Simulation, list[Draws]]] = field(default_factory=dict, init=False)
+
+    def moved_to(self, start: int) -> "Situation":
+        earlier = {step: action for step, action in self.earlier.items() if step <= start}
+        return self if start == self.start else replace(self, start=max(start, 0), earlier=earlier)
+
+    def step_of(self, trial: Trial) -> int:
+        try:
+            return self.start if trial.time is None else self.model.panel.timeline.step_of(trial.time)
+        except InputError as error:
+            raise InputError(f"Trial {trial.id}: {error}") from None
+
+    def columns(self, do: Do) -> dict[str, float]:
+        held = [as_columns(self.model, name, value, "what is set") for name, value in do.items()]
+        return {column: value for each in held for column, value in each.items()}
+
+    @cached_property
+    def links(self) -> nx.DiGraph:
+        return links(self.model, self.start, self.horizon, self.model.names)
+
+    def carriers(self, held: Collection[str], blocked: Collection[str] = ()) -> set[str]:
+        """The series through which `held` moves the outcome in time, while `blocked` are held as well."""
+        free = self.links.copy()
+        free.remove_edges_from(self.links.in_edges([*held, *blocked]))
+        since, left = delays(free, held), delays(free.reverse(copy=False), [self.outcome])
+        return {name for name in since if since[name] + left.get(name, self.horizon) < self.horizon}
+
+    @property
+    def linear(self) -> bool:
+        return self.model.settings.model == "linear"
+
+    def noisy(self, do: Do) -> np.ndarray:
+        """Draws of the outcome as one run would measure it."""
+        return self._run(self.columns(do), noisy=True)
+
+    def expected(self, dos: Sequence[Do]) -> np.ndarray:
+        """(settings, draws): the outcome's mean in each draw of the posterior."""
+        return np.array([self._expected(self.columns(do)) for do in dos])
+
+    def _expected(self, held: dict[str, float]) -> np.ndarray:
+        if not self.linear:
+            # Noise shifts the mean of a nonlinear path, but would blur the spread between draws.
+            quiet = self._run(held, noisy=False)
+            return quiet - quiet.mean() + self._run(held, noisy=True).mean()
+        # Each draw is affine in the values held, so one run for each lever gives them all.
+        scales = self.model.scales
+        centres = {name: scales[name][0] for name in held}
+        base = total = self._run(centres, noisy=False)
+        for name, value in held.items():
+            centre, unit = scales[name]
+            total = (
+                total
+                + (self._run(centres | {name: centre + unit}, noisy=False) - base) * (value - centre) / unit
+            )
+        return total
+
+    def _run(self, held: dict[str, float], noisy: bool) -> np.ndarray:
+        key = noisy, frozenset(held.items())
+        if key not in self._runs:
+            simulation, idle = self._left_alone(noisy)
+            actions = [
+                Action(held, seen={name: draws[name] for name in names})
+                for names, draws in zip(self._unmoved(frozenset(held)), idle)
+            ]
+            *_, last = simulation.run(actions)
+            self._runs[key] = last[self.outcome]
+        return self._runs[key]
+
+    def _unmoved(self, held: frozenset[str]) -> list[list[str]]:
+        """For each step, the series that need no new simulation: too far from the levers or the outcome."""
+        if held not in self._spared:
+            since, left = delays(self.links, held), delays(self.links.reverse(copy=False), [self.outcome])
+            self._spared[held] = [
+                [
+                    n
+                    for n in self.model.names
+                    if not since.get(n, np.inf) <= step < self.horizon - left.get(n, np.inf)
+                ]
+                for step in range(self.horizon)
+            ]
+        return self._spared[held]
+
+    def _left_alone(self, noisy: bool) -> tuple[Simulation, list[Draws]]:
+        if noisy not in self._idle:
+            simulation = Simulation(
+                self.model,
+                self.start,
+                DRAWS,
+                self.seed,
+                layers=0 if noisy else 1,
+                earlier=self.earlier,
+                chances=self.chances,
+            )
+            self._idle[noisy] = simulation, list(simulation.run([Action()] * self.horizon))
+        return self._idle[noisy]
