@@ -18,5 +18,11 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(target)
+        if os.name == "posix":  # the rename only survives a power cut once the folder is flushed too
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
     finally:
         scratch.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from causalgp.discovery.terms import Term, in_force
 SETTLED = ("time order", "given", "decided")
 _KEYS = {"cause": str, "effect": str, "lag": int}
 _COLUMNS = _KEYS | {"probability": float, "varying": bool, "settled": bool}
-_COLUMNS |= {"mean": float, "min": float, "max": float, "direction": str}
+_COLUMNS |= {"mean": float, "min": float, "max": float, "direction": str, "nonlinear": bool}
 
 
 def term_table(model: Model) -> pd.DataFrame:
@@ -44,16 +44,9 @@ def edge_table(model: Model) -> pd.DataFrame:
             varying = belief.varying_odds > 0 or (term.lag == 0 and pair in model.structure.windows)
             curve = model.strength(term, effect, knots).mean
             strengths = curve.mean(), curve.min(), curve.max()
+            labels = expit(belief.log_odds), varying, direction in SETTLED
             rows.append(
-                (
-                    *pair,
-                    term.lag,
-                    expit(belief.log_odds),
-                    varying,
-                    direction in SETTLED,
-                    *strengths,
-                    direction,
-                )
+                (*pair, term.lag, *labels, *strengths, direction, bool(equation.mechanism.partners(term)))
             )
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     # Own lags and required edges are all but certain, and would buy room for doubtful edges between series.
@@ -64,16 +57,23 @@ def edge_table(model: Model) -> pd.DataFrame:
     return table[chosen].reset_index(drop=True)
 
 
+def acts(model: Model, term: Term, effect: str, steps: np.ndarray) -> np.ndarray:
+    """At which steps the band of a term's slope, or of its bend, excludes zero."""
+    mechanism = model.equations[effect].mechanism
+    slope, bend = (
+        abs(part.mean) > Z95 * part.sd for part in (mechanism.slope(term, steps), mechanism.bend(term, steps))
+    )
+    return (slope | bend) & in_force(model.structure.windows, term, effect, steps)
+
+
 def edges_at(model: Model, edges: pd.DataFrame, step: int) -> pd.DataFrame:
-    """Those edges that act at a step. One that varies acts where its band excludes zero."""
+    """Those edges that are in force at a step: the constant ones, and the others where they act."""
     now, rows = np.array([step]), []
     for edge in edges.itertuples():
         term = Term(edge.cause, edge.lag)
-        strength = model.strength(term, edge.effect, now)
-        mean, reach = strength.mean[0], Z95 * strength.sd[0]
-        if in_force(model.structure.windows, term, edge.effect, now)[0] and (
-            abs(mean) > reach or not edge.varying
-        ):
+        if not edge.varying or acts(model, term, edge.effect, now)[0]:
+            strength = model.strength(term, edge.effect, now)
+            mean, reach = strength.mean[0], Z95 * strength.sd[0]
             rows.append((edge.cause, edge.effect, edge.lag, mean, mean - reach, mean + reach, edge.settled))
     columns = _KEYS | {"strength": float, "lower": float, "upper": float, "settled": bool}
     return pd.DataFrame(rows, columns=list(columns)).astype(columns)

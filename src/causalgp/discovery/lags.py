@@ -7,7 +7,7 @@ import numpy as np
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.terms import Fit, Term
+from causalgp.discovery.terms import Fit, Fitter, Term
 
 NEAR = 2  # lags that are always tried
 FARTHEST = 60  # the longest delay that is looked for unasked
@@ -53,14 +53,15 @@ class Candidates:
         return float(np.log(chance / (1 - chance)))
 
 
-def farther_lags(design: Design, fits: Mapping[str, Fit]) -> dict[str, set[Term]]:
+def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dict[str, set[Term]]:
     """For each equation, terms worth a try: those next to the ones it has, and delays in its residuals."""
     names, longest = design.names, min(FARTHEST, len(design.steps) // 8)
     steps = np.concatenate([[0], np.cumsum(np.diff(design.steps).clip(max=longest + 1))])  # outages cut short
     shocks = np.zeros((steps[-1] + 1, len(names)), dtype=np.float32)
     shocks[steps] = np.nan_to_num(np.array([fits[name].shocks for name in names])).clip(-4, 4).T
     squares, threshold = shocks**2, 2 * np.log(len(names) * max(longest, 10))
-    found = {name: set(fits[name].terms) for name in names}
+    unseen = fitter.delays(fits, range(NEAR + 1, longest + 1))
+    found = {name: unseen[name] | fits[name].terms for name in names}
     for lag in range(NEAR + 1, longest + 1):
         strength = (shocks[lag:].T @ shocks[:-lag]) ** 2 / (squares[lag:].T @ squares[:-lag] + 1e-9)
         for effect, cause in zip(*np.nonzero(strength > threshold)):

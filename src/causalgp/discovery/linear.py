@@ -61,6 +61,12 @@ class LinearMechanism:
         features, part = self.curves.features(self._place(term), steps), self.curves.part(self._place(term))
         return Gaussian(features @ self.curves.mean[part], features @ self.curves.spread[part])
 
+    def partners(self, term: Term) -> tuple[Term, ...]:
+        return ()
+
+    def bend(self, term: Term, steps: np.ndarray) -> Gaussian:
+        return Gaussian(np.zeros(len(steps)), np.zeros((len(steps), 0)))
+
     def jumps(self, term: Term | None) -> tuple[int, ...]:
         return self.curves.layouts[self._place(term)].breaks
 
@@ -160,6 +166,9 @@ class LinearFitter:
             left(effect), lagged[effect].rows, self.design.steps, self.design.target(effect).robust
         )
         return {name for name in regress(target, columns).shapes if isinstance(name, str)}
+
+    def delays(self, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:
+        return {name: set() for name in fits}
 
     def finish(self, fits: Mapping[str, Fit]) -> dict[str, Equation]:
         drafts = [

@@ -69,7 +69,7 @@ class Search:
     def _find_lags(self) -> None:
         self.reduced = self.fit_all(self.lagged, {}, "Finding lagged causes")
         for _ in range(4 if self.rules.lags is None else 0):
-            farther = farther_lags(self.design, self.reduced)
+            farther = farther_lags(self.design, self.family(self.design), self.reduced)
             grown = {
                 name: terms | farther[name] for name, terms in self.lagged.items() if farther[name] - terms
             }

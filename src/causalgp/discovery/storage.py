@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict, astuple
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,22 @@ from causalgp.files import atomic
 from causalgp.gp.selection import Belief
 from causalgp.tables.panel import Panel
 
+if TYPE_CHECKING:
+    import xarray as xr  # slow to import, and most runs never need it
+
 FORMAT, VERSION = "causalgp-model", 1
 
 
 def write(model: Model, path: str | os.PathLike[str]) -> None:
+    with atomic(path) as scratch:
+        dataset_of(model).to_netcdf(scratch, engine="h5netcdf")
+
+
+def read(path: str | os.PathLike[str]) -> Model:
+    return model_of(opened(path))
+
+
+def dataset_of(model: Model) -> "xr.Dataset":
     import xarray as xr
 
     series, panel = model.panel.stored()
@@ -53,14 +66,13 @@ def write(model: Model, path: str | os.PathLike[str]) -> None:
     variables = {
         key: ([f"{key}.{axis}" for axis in range(array.ndim)], array) for key, array in arrays.items()
     }
-    dataset = xr.Dataset(
+    return xr.Dataset(
         variables, attrs={"format": FORMAT, "version": VERSION, "model": json.dumps(description)}
     )
-    with atomic(path) as scratch:
-        dataset.to_netcdf(scratch, engine="h5netcdf")
 
 
-def read(path: str | os.PathLike[str]) -> Model:
+def opened(path: str | os.PathLike[str], group: str | None = None) -> "xr.Dataset":
+    """The contents of a model file, or of one NetCDF group in it, once its format is checked."""
     import xarray as xr
 
     if not Path(path).is_file():
@@ -69,7 +81,7 @@ def read(path: str | os.PathLike[str]) -> Model:
         f"{path} is not a causalgp model, or it is damaged. Name the model.nc that discover wrote."
     )
     try:
-        dataset = xr.load_dataset(path, engine="h5netcdf", decode_cf=False)
+        dataset = xr.load_dataset(path, engine="h5netcdf", group=group, decode_cf=False)
     except (OSError, ValueError):
         raise foreign from None
     if dataset.attrs.get("format") != FORMAT:
@@ -78,7 +90,10 @@ def read(path: str | os.PathLike[str]) -> Model:
         raise InputError(
             f"{path} has format version {version}; this causalgp reads up to {VERSION}. Upgrade it."
         )
+    return dataset
 
+
+def model_of(dataset: "xr.Dataset") -> Model:
     def arrays(group: str) -> dict[str, np.ndarray]:
         named = ((str(key).partition("."), array) for key, array in dataset.data_vars.items())
         return {key: array.to_numpy() for (first, _, key), array in named if first == group}

@@ -101,6 +101,12 @@ class Mechanism(Protocol):
     def slope(self, term: Term, steps: np.ndarray) -> Gaussian:
         """The term's coefficient, or its average slope, at each step."""
 
+    def partners(self, term: Term) -> tuple[Term, ...]:
+        """The terms on whose values this term's slope depends: itself too, if it acts along a curve."""
+
+    def bend(self, term: Term, steps: np.ndarray) -> Gaussian:
+        """The signed size, at each step, of what the average slope misses."""
+
     def jumps(self, term: Term | None) -> tuple[int, ...]:
         """The first step after each jump of the term (None: of the confounder term)."""
 
@@ -138,6 +144,9 @@ class Fitter(Protocol):
 
     def neighbours(self, effect: str, others: list[str], lagged: Mapping[str, Fit]) -> set[str]:
         """Which others may share a same-time link with `effect`, given fits without such links."""
+
+    def delays(self, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:
+        """For each equation, terms at these lags that are worth a try though they show no correlation."""
 
     def finish(self, fits: Mapping[str, Fit]) -> dict[str, Equation]:
         """The posterior of every equation, from thorough fits."""

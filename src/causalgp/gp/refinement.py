@@ -25,6 +25,7 @@ class Curves:
     layouts: list[Layout]
     mean: np.ndarray
     spread: np.ndarray  # F, with F F' the covariance of the weights
+    variances: np.ndarray | None = None  # their prior, while a fit is under way
 
     def part(self, j: int) -> slice:
         start = sum(layout.size for layout in self.layouts[:j])
@@ -95,7 +96,11 @@ class Refinement:
         posterior = Posterior(sums, dict(enumerate(shapes)))
         residual = (self.target.values - posterior.fitted())[self.rows]
         curves = Curves(
-            sums.bins.interval, [shape.layout for shape in shapes], posterior.mean, posterior.spread
+            sums.bins.interval,
+            [shape.layout for shape in shapes],
+            posterior.mean,
+            posterior.spread,
+            posterior.roots**2,
         )
         noise = fit_noise(residual, posterior.freedom, self.target.robust)
         return Refined(self.keys, curves, list(odds), list(timescales), residual, noise)
