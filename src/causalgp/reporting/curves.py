@@ -1,11 +1,15 @@
 """Charts of a discovery over time."""
 
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from causalgp.discovery.result import Discovery
-from causalgp.discovery.summary import name_and_unit
-from causalgp.reporting.figures import BLUE, GREY, Chart, Line
+from causalgp.discovery.summary import listing, name_and_unit, stamp
+from causalgp.reporting.figures import BLUE, GREY, VERMILION, Chart, Dots, Line
 from causalgp.reporting.network import delay
 from causalgp.tables.steps import is_dated, local
 
@@ -19,7 +23,7 @@ def coefficient(found: Discovery, cause: str, effect: str, lag: int) -> Chart:
     edge = edges[(edges.cause == cause) & (edges.effect == effect) & (edges.lag == lag)]
     notes = [delay(found, lag), "not found" if edge.empty else "varies" if edge.varying.all() else "constant"]
     notes += ["direction is a guess"] * (not edge.settled.all())
-    title = f"{name_and_unit(cause)[0]} → {name_and_unit(effect)[0]}"
+    title = _arrow(cause, effect)
     line = banded(band, dashed=not edge.settled.all())
     return Chart(
         title, " · ".join(notes), [line], time_label(band.index), slope_unit(found, cause, effect), zero=True
@@ -34,16 +38,82 @@ def slope_unit(found: Discovery, cause: str, effect: str) -> str:
 def confounder(found: Discovery, name: str) -> Chart:
     band, name = found.confounder(name, centred=True), found.name(name, "confounder")
     period = max((p for p in found.equations[name].mechanism.periods if p * _CYCLES < len(band)), default=1)
-    note = "Hidden influence" + (f" · the band spans its cycle of {period:.3g} steps" if period > 1 else "")
-    title, unit = name_and_unit(name)
-    return Chart(title, note, [banded(band, period)], time_label(band.index), unit.strip())
+    note = "Confounder term" + f" · band spans a cycle of {period:.3g} steps" * (period > 1)
+    return _over_time(name, note, [banded(band, period)], band.index)
 
 
 def noise(levels: pd.Series) -> Chart:
     """One column of `Discovery.noise_levels`."""
-    title, unit = name_and_unit(str(levels.name))
     line = banded(pd.DataFrame(dict.fromkeys(["mean", "lower", "upper"], levels)), colour=GREY)
-    return Chart(title, "Noise level (sd)", [line], time_label(levels.index), unit.strip(), zero=True)
+    return _over_time(str(levels.name), "Noise level (sd)", [line], levels.index, zero=True)
+
+
+def response(found: Discovery, cause: str, effect: str, lag: int, times: Sequence[object]) -> Chart:
+    """The effect against the cause, with a line for each of up to two times."""
+    lines = [
+        banded(
+            found.response(cause, effect, lag, at),
+            colour=colour,
+            dashed=dashed,
+            name=stamp(at) * (len(times) > 1),
+        )
+        for at, colour, dashed in zip(times[::-1], (BLUE, VERMILION), (False, True))
+    ]
+    cause, effect = found.name(cause, "the cause"), found.name(effect, "the effect")
+    return Chart(
+        _arrow(cause, effect), f"{delay(found, lag)} · other causes held", lines[::-1], cause, effect
+    )
+
+
+def forecast(found: Discovery, name: str, steps: int) -> Chart:
+    name = found.name(name, "the forecast")
+    ahead = found.forecast(steps)[name]
+    marks = [_recent(found, name, None, steps), _ahead(ahead, "forecast")]
+    return _over_time(name, "Forecast, with its 95% band", marks, ahead.index)
+
+
+def what_if(found: Discovery, do: Mapping[str, Any], name: str, steps: int, at: object) -> Chart:
+    name, answer = found.name(name, "the figure"), found.what_if(do, steps, at)
+    alone, held = (
+        _ahead(answer.left_alone[name], "left alone", VERMILION, True),
+        _ahead(answer.held[name], "held"),
+    )
+    note = f"With {listing([f'{key} at {value:.6g}' if isinstance(value, Real) else f'{key} at {value}' for key, value in do.items()])}"
+    return _over_time(name, note, [_recent(found, name, at, steps), alone, held], answer.held.index)
+
+
+def impulse_response(found: Discovery, cause: str, effect: str, at: object, steps: int) -> Chart:
+    cause, effect = found.name(cause, "the cause"), found.name(effect, "the effect")
+    marks = [_ahead(found.impulse_response(cause, at, steps)[effect], "")]
+    note = "Impulse response " + ("at the end of the record" if at is None else f"at {stamp(at)}")
+    across = f"steps of {found.panel.timeline.phrase()}"
+    return Chart(_arrow(cause, effect), note, marks, across, slope_unit(found, cause, effect), zero=True)
+
+
+def _recent(found: Discovery, name: str, at: object, steps: int) -> Line:
+    timeline = found.panel.timeline
+    stop = len(timeline.index) if at is None else timeline.row_at(at) + 1
+    rows = slice(max(stop - max(3 * steps, 12), 0), stop)
+    values = found.panel.values[rows, found.names.index(name)]
+    return Line(positions(timeline.index[rows]), values, None, "measured", GREY)
+
+
+def _ahead(band: pd.DataFrame, name: str, colour: str = BLUE, dashed: bool = False) -> Line | Dots:
+    line = banded(band, colour=colour, dashed=dashed, name=name)
+    return (
+        line if len(band) > 1 else Dots(line.x, line.y, line.band, name, colour, "ring" if dashed else "dot")
+    )
+
+
+def _over_time(
+    name: str, note: str, marks: Sequence[Line | Dots], index: pd.Index, zero: bool = False
+) -> Chart:
+    title, unit = name_and_unit(name)
+    return Chart(title, note, marks, time_label(index), unit.strip(), zero)
+
+
+def _arrow(cause: str, effect: str) -> str:
+    return f"{name_and_unit(cause)[0]} → {name_and_unit(effect)[0]}"
 
 
 def banded(

@@ -20,6 +20,7 @@ from causalgp.reporting.figures import (
     Polygon,
     Shape,
     Text,
+    shortened,
     text_width,
     wrapped,
 )
@@ -62,16 +63,12 @@ def diagram(
     sizes = np.array([_size(texts) for texts in lines.values()])
     box = (max(sizes[:, 0].max() + 28, 72), sizes[:, 1].max() + 18)
     labels = [tuple(np.max([_size(_label(arrow)) for arrow in looks], axis=0)) for looks in zip(*frames)]
-    gap = max([0, *(width for width, _ in labels)]) + 76
     causal = [pair for pair, arrow in zip(pairs, frames[0]) if arrow.dash != "dotted"]
-    centres = layout.place(list(nodes), causal, box, gap)
-    routes = layout.route(centres, box, pairs, labels)
+    centres, curves, spots, _ = layout.lay_out(list(nodes), box, pairs, labels, causal)
 
-    rectangles = [(centre, box) for centre in centres.values()] + [
-        (r.label, s) for r, s in zip(routes, labels)
-    ]
+    rectangles = [*((centre, box) for centre in centres.values()), *zip(spots, labels)]
     corners = [centre + side * np.array(size) / 2 for centre, size in rectangles for side in (-1, 1)]
-    reached = np.vstack([*corners, *(layout.points_on(route.curve) for route in routes)])
+    reached = np.vstack([*corners, *map(layout.points_on, curves)])
     span = np.ptp(reached, axis=0)
     width = max(span[0], min(key_width(key), 640)) + 2 * _MARGIN
     shift = np.array([(width - span[0]) / 2, _MARGIN]) - reached.min(axis=0)
@@ -83,8 +80,8 @@ def diagram(
     ]
     parts = [
         [
-            *(Part(_arrow(arrow, route.curve + shift), arrow.tip) for arrow, route in zip(arrows, routes)),
-            *(Part(_plaque(arrow, route.label + shift), arrow.tip) for arrow, route in zip(arrows, routes)),
+            *(Part(_arrow(arrow, curve + shift), arrow.tip) for arrow, curve in zip(arrows, curves)),
+            *(Part(_plaque(arrow, spot + shift), arrow.tip) for arrow, spot in zip(arrows, spots)),
             *boxes,
             legend,
         ]
@@ -119,7 +116,7 @@ def draw_key(key: Mapping[str, Arrow | Node], width: float, top: float) -> tuple
 
 def _lines(node: Node) -> list[Text]:
     name = [Text(0, 0, line, _NAME, node.ink, bold=True) for line in wrapped(node.name, 18, 3)]
-    note = wrapped(node.note, 22, 1) if node.note else []
+    note = [shortened(node.note, 26)] if node.note else []
     return name + [Text(0, 0, line, _LABEL - 1, GREY if node.ink == INK else node.ink) for line in note]
 
 

@@ -9,12 +9,22 @@ import pandas as pd
 from causalgp.discovery.diagnostics import LEVEL
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.summary import findings, headline, strongest_first
+from causalgp.discovery.summary import findings, headline, listing, name_and_unit, number, strongest_first
 from causalgp.reporting import curves, network
-from causalgp.reporting.markup import bullets, folded, section, table, tag, tiles
-from causalgp.reporting.web import MOST_CHARTS, figure, gallery
+from causalgp.reporting.figures import Chart
+from causalgp.reporting.markup import aside, bullets, folded, section, table, tag, tiles
+from causalgp.reporting.web import MOST_CHARTS, figure, gallery, grid
 
-_OPEN_SENTENCES = 8
+_OPEN_SENTENCES = 6
+# The summary's headings that stand beside their figures, not among the findings.
+_PLACED = (
+    "Same-time order",
+    "Changes",
+    "Periods",
+    "Own past and hidden influences",
+    "Model checks",
+    "How the data were read",
+)
 _CHECKS = {
     "rows": "rows used",
     "hsic_p": "independent noise (p)",
@@ -33,42 +43,69 @@ def opening(found: Discovery) -> list[Element]:
         "with a guessed direction": (~cross.settled).sum(),
     }
     facts = [(f"{count:,}", what) for what, count in counts.items()]
-    return [tag("p", headline(found, found.edges), class_="note"), tiles(facts)]
+    return [aside(headline(found, found.edges)), tiles(facts)]
 
 
 def sections(found: Discovery) -> Iterator[Element]:
     said = findings(found, found.edges)
-    causes, checks, reading = (
-        said.pop(key, []) for key in ("Causes", "Model checks", "How the data were read")
+    yield section(
+        "Findings",
+        "",
+        sentences(said.pop("Causes")),
+        *_under({k: v for k, v in said.items() if k not in _PLACED}),
     )
-    others = [part for heading, texts in said.items() for part in (tag("h3", heading), sentences(texts))]
-    yield section("Findings", "", sentences(causes), *others)
-    yield _graph(found)
+    yield section(
+        "Graph", graph_note(len(found.names)), figure(network.graph(found)), *_under(said, "Same-time order")
+    )
     if len(found.edges):
         yield _strengths(found)
-    yield _background(found)
-    yield _checks(found, checks)
-    yield rerun(found.settings, reading)
+    if found.settings.model != "linear" and (charts := _responses(found)):
+        note = "What each cause does at each of its values, with a 95% band: at the end of the record, and at its start if the edge varies."
+        yield section("Response curves", note, gallery(charts))
+    if len(found.changes):
+        yield _periods(found, said.get("Changes", []))
+    yield _background(found, said.get("Own past and hidden influences", []))
+    yield _checks(found, said["Model checks"])
+    yield rerun(found.settings, said.get("How the data were read", []))
+
+
+def _under(said: dict[str, list[str]], *headings: str) -> list[Element]:
+    """Sentences under these headings, or under all."""
+    chosen = [heading for heading in headings or said if heading in said]
+    return [part for heading in chosen for part in (tag("h3", heading), sentences(said[heading]))]
 
 
 def sentences(texts: list[str]) -> Element:
-    rest = texts[_OPEN_SENTENCES:]
-    return tag("div", bullets(texts[:_OPEN_SENTENCES]), folded("More", bullets(rest)) if rest else None)
+    if len(texts) <= _OPEN_SENTENCES + 2:
+        return bullets(texts)
+    return tag("div", bullets(texts[:_OPEN_SENTENCES]), folded("More", bullets(texts[_OPEN_SENTENCES:])))
 
 
-def _graph(found: Discovery) -> Element:
+def graph_note(series: int) -> str:
     note = (
-        "Numbers are the change in the effect for a rise of 1 in the cause. Heavier marks are stronger, measured "
-        "in standard deviations. Point at one for details. A series' own past is not drawn."
+        "Heavier marks are stronger, measured in standard deviations. Point at one for its numbers: the change in "
+        "the effect for a rise of 1 in the cause. A series' own past is not drawn."
     )
-    if len(found.names) > network.MOST_BOXES:
-        note += " Series without an edge are left out"
-        note += (
-            f"; at most {network.MOST_IN_HEATMAP} are shown."
-            if len(found.names) > network.MOST_IN_HEATMAP
-            else "."
-        )
-    return section("Graph", note, figure(network.graph(found)))
+    note += " Nor is a series without edges." * (series > network.MOST_BOXES)
+    most = network.MOST_IN_HEATMAP
+    return note + f" At most the {most} series with the strongest edges are shown." * (series > most)
+
+
+def _responses(found: Discovery) -> list[Chart]:
+    ends, edges = list(found.panel.timeline.index[[0, -1]]), found.edges
+    ranked = pd.concat([strongest_first(found, edges), edges[edges.cause == edges.effect]])
+    curved = list(filter(network.is_curved, ranked.itertuples()))[:MOST_CHARTS]
+    return [curves.response(found, e.cause, e.effect, e.lag, ends if e.varying else ends[1:]) for e in curved]
+
+
+def _periods(found: Discovery, changes: list[str]) -> Element:
+    periods = found.periods()
+    listed = table(found.changes, "changes", fold=True)
+    if len(periods) == 1:
+        return section("Changes", "", sentences(changes), listed)
+    graphs = grid(network.period_graphs(found, periods))
+    note = "The record, cut where the graph changes most. Numbers are each period's average strengths."
+    return section("Changes", "", sentences(changes), listed, tag("h3", "Periods"), aside(note), graphs)
 
 
 def _strengths(found: Discovery) -> Element:
@@ -84,33 +121,43 @@ def _strengths(found: Discovery) -> Element:
         note += f" The first {len(top)} of {len(ranked)} are drawn."
     listed = table(ranked.drop(columns="settled"), "edges", pd.DataFrame({"direction": ~ranked.settled}))
     return section(
-        "Strengths", note, gallery(charts, min(len(cross), 9) or 3), tag("h3", "Edge table"), listed
+        "Strengths",
+        note,
+        gallery(charts, (len(cross) if len(cross) < 7 else 9) or 3),
+        tag("h3", "Edge table"),
+        listed,
     )
 
 
-def _background(found: Discovery) -> Element:
-    names = [name for name in found.names if name not in found.panel.drivers]
-    drifts = {
-        n: np.isfinite(e.mechanism.timescale(None)) or bool(e.mechanism.periods)
-        for n, e in found.equations.items()
-    }
-    by_drift = sorted(names, key=lambda name: not drifts[name])[:MOST_CHARTS]
-    by_noise = sorted(names, key=lambda name: np.isinf(found.equations[name].memory))[:MOST_CHARTS]
-    levels, shown = found.noise_levels, len(names) if len(names) <= 4 else 3
+def _background(found: Discovery, said: list[str]) -> Element:
+    equations = {name: found.equations[name] for name in found.names if name not in found.panel.drivers}
+    moving = [
+        n for n, e in equations.items() if np.isfinite(e.mechanism.timescale(None)) or e.mechanism.periods
+    ]
+    restless = [name for name, equation in equations.items() if np.isfinite(equation.memory)]
+    ranked, levels = list(dict.fromkeys([*moving, *equations]))[:MOST_CHARTS], found.noise_levels
+    steady = [
+        f"{name_and_unit(n)[0]} ({number(levels[n].median())}{name_and_unit(n)[1]})"
+        for n in equations
+        if n not in restless
+    ]
+    shown = min(len(moving), 6)
     return section(
         "Hidden influences and noise",
         "",
+        sentences(said),
         tag("h3", "Confounder terms"),
-        tag(
-            "p",
-            "The level of each series with its causes held at their medians, and a 95% band. If it moves, "
-            "something that wasn't measured is acting.",
-            class_="note",
+        aside(
+            "The level of each series with its causes held at their medians, and a 95% band. It moves when "
+            "something unmeasured acts, and can move with a cause's strength."
         ),
-        gallery([curves.confounder(found, name) for name in by_drift], shown),
+        gallery(
+            [curves.confounder(found, name) for name in ranked], shown, "more" if shown else "steady terms"
+        ),
         tag("h3", "Noise levels"),
-        tag("p", "The size of what each equation leaves unexplained.", class_="note"),
-        gallery([curves.noise(levels[name]) for name in by_noise], shown),
+        aside("The standard deviation of what each equation leaves unexplained."),
+        gallery([curves.noise(levels[name]) for name in restless[:MOST_CHARTS]]),
+        tag("p", f"Constant for {listing(steady, MOST_CHARTS)}.") if steady else None,
     )
 
 

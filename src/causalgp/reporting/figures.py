@@ -9,10 +9,9 @@ from typing import Literal
 import numpy as np
 
 # Hues from Okabe and Ito's palette for colour-blind readers. No meaning rests on colour alone.
-BLUE, VERMILION, YELLOW = "#0072b2", "#d55e00", "#f0e442"
+BLUE, VERMILION, GREEN = "#0072b2", "#d55e00", "#009e73"
 INK, GREY, FAINT, PALE, WHITE = "#1f2933", "#616e7c", "#d5dae0", "#f3f5f7", "#ffffff"
 FONTS = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")
-CHART_SIZE = (380, 250)  # pixels, like every length here
 DASHES = {"solid": (), "dashed": (7.0, 5.0), "dotted": (2.0, 3.5)}
 BAND_OPACITY = 0.18
 
@@ -105,13 +104,14 @@ class Part:
 
 @dataclass(frozen=True)
 class Drawing:
-    """Shapes at fixed places, y running down. The first frame is shown; a slider brings up any others."""
+    """Shapes placed in pixels, y running down. The first frame is shown; a slider brings up any others."""
 
     title: str
     width: float
     height: float
     frames: Sequence[Sequence[Part]]  # the same number of parts in each, back to front
     captions: Sequence[str] = ()  # one for each frame, if there are several
+    note: str = ""  # the title is shown only if it has one
 
 
 Panel = Chart | Drawing
@@ -134,9 +134,12 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
-def wrapped(text: str, columns: int, lines: int) -> list[str]:
-    *first, last = textwrap.wrap(shortened(text, columns * lines), columns) or [""]
-    return [*first[: lines - 1], shortened(" ".join([*first[lines - 1 :], last]), columns)]
+def wrapped(text: str, columns: int, most: int) -> list[str]:
+    """At most `most` lines. What doesn't fit is cut from the start of the last one."""
+    lines = textwrap.wrap(one_line(text), columns) or [""]
+    if len(lines) <= most:
+        return lines
+    return [*lines[: most - 1], "…" + one_line(text)[1 - columns :]]
 
 
 def text_width(text: str, size: float) -> float:

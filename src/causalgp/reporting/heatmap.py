@@ -48,9 +48,10 @@ def heatmap(
         Text(middle, 10, "Effect", 12, GREY, bold=True),
         Text(10, middle, "Cause", 12, GREY, bold=True, upright=True),
     ]
-    for at in list(place.values())[::2]:
-        backdrop += [Box(middle, at, length, side, "#f8f9fa"), Box(at, middle, side, length, "#f8f9fa")]
-    backdrop += [Box(at, at, side - 1, side - 1, PALE, FAINT) for at in place.values()]
+    for i, at in enumerate(place.values()):
+        rule, edge = FAINT if i % 5 == 0 else PALE, at - side / 2
+        backdrop += [Box(middle, edge, length, 1, rule), Box(edge, middle, 1, length, rule)]
+        backdrop.append(Box(at, at, side - 1, side - 1, PALE))
     backdrop.append(Box(middle, middle, length, length, "none", FAINT))
     axes = [
         Part(

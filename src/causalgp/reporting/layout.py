@@ -9,88 +9,41 @@ import numpy as np
 
 Pair = tuple[str, str]
 Size = tuple[float, float]
+Centres = dict[str, np.ndarray]
 
 _ALONG = np.linspace(0, 1, 81)
-_BENDS = (0.0, *(side * bend for bend in (0.12, 0.2, 0.3, 0.42, 0.56, 0.72) for side in (-1, 1)))
-_LABEL_SPOTS = (0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18)
+_BOWS = np.array([0, *(side * bow for bow in (22, 44, 66, 90, 120, 160, 210) for side in (-1, 1))])
+_LABEL_SPOTS = np.array([0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18])
 _WIDEST, _TALLEST = 1250, 7  # pixels across, and boxes in a column
 
 
-class Route(NamedTuple):
-    curve: np.ndarray  # start, control point and end, clear of both boxes
-    label: np.ndarray  # the centre of its label
+class Layout(NamedTuple):
+    centres: Centres
+    curves: list[np.ndarray]  # of each arrow: start, control point and end, clear of both boxes
+    labels: list[np.ndarray]  # their centres
+    clutter: float
 
 
-def place(names: Sequence[str], pairs: Sequence[Pair], box: Size, gap: float) -> dict[str, np.ndarray]:
-    """The centre of each box: causes to the left of their effects, or in a ring if that takes too much room.
+def lay_out(
+    names: Sequence[str], box: Size, pairs: Sequence[Pair], labels: Sequence[Size], causal: Sequence[Pair]
+) -> Layout:
+    """Causes to the left of their effects, or a ring if that is much clearer.
 
-    Where the pairs make a loop, the last of them is the one that points back.
+    Where the `causal` pairs make a loop, the last of them is the one that points back.
     """
-    graph = nx.DiGraph()
-    graph.add_nodes_from(names)
-    for cause, effect in pairs:
-        if not nx.has_path(graph, effect, cause):
-            graph.add_edge(cause, effect)
-    columns = _columns(graph)
-    tallest = max(map(len, columns))
-    if len(columns) * (box[0] + gap) - gap > _WIDEST or tallest > _TALLEST or len(pairs) > 2 * len(names) > 8:
-        return _ring([name for column in columns for name in column], box)
-    pitch = box[1] + (78 if tallest < 5 else 44)
-    heights = _untangled(columns, pairs)
-    return {
-        name: np.array([across * (box[0] + gap), heights[name] * pitch])
-        for across, column in enumerate(columns)
-        for name in column
-    }
-
-
-def _columns(graph: nx.DiGraph) -> list[list[str]]:
-    depth = {name: i for i, names in enumerate(nx.topological_generations(graph)) for name in names}
-    for name in graph:
-        if not graph.pred[name] and graph.succ[name]:
-            depth[name] = min(depth[child] for child in graph.succ[name]) - 1
-    return [[name for name in graph if depth[name] == i] for i in sorted(set(depth.values()))]
-
-
-def _untangled(columns: list[list[str]], pairs: Sequence[Pair]) -> dict[str, float]:
-    """Heights in rows, after swapping boxes within columns for as long as that shortens the arrows."""
-    heights = {name: row - (len(column) - 1) / 2 for column in columns for row, name in enumerate(column)}
-
-    def length(heights: dict[str, float]) -> float:
-        return sum((heights[a] - heights[b]) ** 2 for a, b in pairs)
-
-    for _ in range(4):
-        for a, b in (pair for column in columns for pair in combinations(column, 2)):
-            heights = min(heights, heights | {a: heights[b], b: heights[a]}, key=length)
-    return heights
-
-
-def _ring(names: Sequence[str], box: Size) -> dict[str, np.ndarray]:
-    angles = np.pi * (1 + 2 * np.arange(len(names)) / len(names))
-    radii = max(len(names), 8) / 8 * np.array([max(1.9 * box[0], 290), max(3.6 * box[1], 190)])
-    return {name: radii * [np.cos(angle), np.sin(angle)] for name, angle in zip(names, angles)}
-
-
-def route(
-    centres: dict[str, np.ndarray], box: Size, pairs: Sequence[Pair], labels: Sequence[Size]
-) -> list[Route]:
-    """Bend each arrow as little as keeps it off the boxes and the other arrows, then fit in the labels."""
-    half = np.array(box) / 2
-    curves: dict[int, np.ndarray] = {}
-    shortest_first = sorted(
-        range(len(pairs)), key=lambda i: np.hypot(*(centres[pairs[i][0]] - centres[pairs[i][1]]))
-    )
-    for i in shortest_first:
-        start, end = (centres[name] for name in pairs[i])
-        boxes = [centre for name, centre in centres.items() if name not in pairs[i]]
-        drawn = [points_on(curve) for curve in curves.values()]
-        twins = sum(set(pair) == set(pairs[i]) for pair in pairs)
-        bends = _BENDS[3:] if twins == 2 else _BENDS  # two arrows between the same boxes part evenly
-        options = [_trimmed(start, end, bend, half + 4) for bend in bends]
-        costs = [_clash(points_on(curve), boxes, half + 14, drawn) for curve in options]
-        curves[i] = options[int(np.argmin(np.array(costs) + 22 * np.abs(bends)))]
-    ordered = [curves[i] for i in range(len(pairs))]
-    return list(map(Route, ordered, _label_centres(ordered, labels, [(c, half) for c in centres.values()])))
+    columns = _columns(names, causal)
+    gap = max([0, *(width for width, _ in labels)]) + 76
+    ring = _ring([name for column in columns for name in column], pairs, box, gap)
+    layouts = [_routed(ring, box, pairs, labels, handicap=30)]
+    if len(columns) * (box[0] + gap) - gap <= _WIDEST and max(map(len, columns)) <= _TALLEST:
+        pitch = np.array([box[0] + gap, box[1] + (78 if max(map(len, columns)) < 5 else 44)])
+        centres = {
+            name: pitch * [across, down - (len(column) - 1) / 2]
+            for across, column in enumerate(columns)
+            for down, name in enumerate(column)
+        }
+        layouts.append(_routed(_untangled(centres, columns, pairs), box, pairs, labels))
+    return min(layouts, key=lambda layout: layout.clutter)
 
 
 def points_on(curve: np.ndarray, along: np.ndarray = _ALONG) -> np.ndarray:
@@ -105,37 +58,91 @@ def stretch(curve: np.ndarray, first: float, last: float) -> np.ndarray:
     return np.array([start, start + (last - first) * tangent, end])
 
 
-def _trimmed(start: np.ndarray, end: np.ndarray, bend: float, half: np.ndarray) -> np.ndarray:
-    across = (end - start)[::-1] * [-1, 1]
-    curve = np.array([start, (start + end) / 2 + bend * across, end])
+def _columns(names: Sequence[str], pairs: Sequence[Pair]) -> list[list[str]]:
+    graph = nx.DiGraph()
+    graph.add_nodes_from(names)
+    for cause, effect in pairs:
+        if not nx.has_path(graph, effect, cause):
+            graph.add_edge(cause, effect)
+    depth = {name: i for i, layer in enumerate(nx.topological_generations(graph)) for name in layer}
+    for name in graph:
+        if not graph.pred[name] and graph.succ[name]:
+            depth[name] = min(depth[child] for child in graph.succ[name]) - 1
+    return [[name for name in graph if depth[name] == i] for i in sorted(set(depth.values()))]
+
+
+def _ring(names: list[str], pairs: Sequence[Pair], box: Size, gap: float) -> Centres:
+    angles = np.pi * (1 + 2 * np.arange(len(names)) / len(names))
+    chord = 2 * np.sin(np.pi / max(len(names), 4))
+    radii = np.array([box[0] + 0.9 * gap, box[1] + 110]) / chord * (1.3 if len(names) < 7 else 1)
+    centres = {name: radii * [np.cos(angle), np.sin(angle)] for name, angle in zip(names, angles)}
+    return _untangled(centres, [names], pairs)
+
+
+def _untangled(centres: Centres, groups: list[list[str]], pairs: Sequence[Pair]) -> Centres:
+    """Swap boxes within groups for as long as that shortens the arrows."""
+
+    def length(centres: Centres) -> float:
+        return round(sum(np.hypot(*(centres[a] - centres[b])) for a, b in pairs))
+
+    for _ in range(4):
+        for a, b in (pair for group in groups for pair in combinations(group, 2)):
+            centres = min(centres, centres | {a: centres[b], b: centres[a]}, key=length)
+    return centres
+
+
+def _routed(
+    centres: Centres, box: Size, pairs: Sequence[Pair], labels: Sequence[Size], handicap: float = 0
+) -> Layout:
+    """Bow each arrow as little as keeps it off the boxes and the other arrows, then fit in the labels."""
+    half, clutter = np.array(box) / 2, handicap
+    curves: dict[int, np.ndarray] = {}
+    for i in np.argsort([np.hypot(*(centres[a] - centres[b])) for a, b in pairs], kind="stable").tolist():
+        start, end = (centres[name] for name in pairs[i])
+        boxes = [centre for name, centre in centres.items() if name not in pairs[i]]
+        drawn = [points_on(curve) for curve in curves.values()]
+        twins = sum(set(pair) == set(pairs[i]) for pair in pairs)
+        bows = _BOWS[1:] if twins == 2 else _BOWS  # two arrows between the same boxes part evenly
+        options = [_trimmed(start, end, bow, half + 4) for bow in bows]
+        costs = np.abs(bows) / 12 + [_clash(points_on(curve), boxes, half + 14, drawn) for curve in options]
+        curves[i], clutter = options[costs.argmin()], clutter + costs.min()
+    ordered, spots = [curves[i] for i in range(len(pairs))], []
+    taken = [(centre, half) for centre in centres.values()]
+    for i, size in enumerate(labels):
+        spot, cost = _label_spot(ordered[i], np.array(size) / 2, ordered[:i] + ordered[i + 1 :], taken)
+        spots.append(spot)
+        taken.append((spot, np.array(size) / 2))
+        clutter += cost
+    return Layout(centres, ordered, spots, clutter)
+
+
+def _trimmed(start: np.ndarray, end: np.ndarray, bow: float, half: np.ndarray) -> np.ndarray:
+    across = (end - start)[::-1] * [-1, 1] / np.hypot(*(end - start))
+    curve = np.array([start, (start + end) / 2 + 2 * bow * across, end])
     along = np.linspace(0, 1, 401)
     points = points_on(curve, along)
     clear = along[~_inside(points, start, half) & ~_inside(points, end, half)]
     return stretch(curve, clear[0], clear[-1])
 
 
-def _inside(points: np.ndarray, centre: np.ndarray, half: np.ndarray) -> np.ndarray:
+def _inside(points: np.ndarray, centre: np.ndarray, half: np.ndarray | float) -> np.ndarray:
     return (np.abs(points - centre) < half).all(axis=-1)
 
 
 def _clash(points: np.ndarray, boxes: list[np.ndarray], half: np.ndarray, drawn: list[np.ndarray]) -> float:
     through = sum(_inside(points, centre, half).sum() for centre in boxes)
-    beside = sum(_inside(points[::2, None], other[::2], np.array(11)).any(axis=1).sum() for other in drawn)
-    return float(10 * through + beside)
+    beside = sum(_inside(points[::2, None], other[::2], 11).any(axis=1).sum() for other in drawn)
+    # Arrows need more room at their middles, for the labels.
+    crowded = sum(_inside(points[len(points) // 2], other[len(other) // 2], 34) for other in drawn)
+    return float(10 * through + beside + 6 * crowded)
 
 
-def _label_centres(
-    curves: list[np.ndarray], sizes: Sequence[Size], taken: list[tuple[np.ndarray, np.ndarray]]
-) -> list[np.ndarray]:
-    lines, centres = [points_on(curve) for curve in curves], []
-    for i, (curve, size) in enumerate(zip(curves, sizes)):
-        half, spots, costs = np.array(size) / 2, points_on(curve, np.array(_LABEL_SPOTS)), []
-        for spot in spots:
-            covered = sum(
-                np.prod((half + reach + 3 - abs(spot - at)).clip(0, 2 * half)) for at, reach in taken
-            )
-            crossed = sum(_inside(line, spot, half + 3).sum() for j, line in enumerate(lines) if j != i)
-            costs.append(covered / 10 + crossed + 20 * _inside(curve[2], spot, half + 14))
-        centres.append(spots[int(np.argmin(costs))])
-        taken = [*taken, (centres[-1], half)]
-    return centres
+def _label_spot(
+    curve: np.ndarray, half: np.ndarray, others: list[np.ndarray], taken: list[tuple[np.ndarray, np.ndarray]]
+) -> tuple[np.ndarray, float]:
+    spots, costs = points_on(curve, _LABEL_SPOTS), []
+    for spot in spots:
+        covered = sum(np.prod((half + reach + 3 - abs(spot - at)).clip(0, 2 * half)) for at, reach in taken)
+        crossed = sum(_inside(points_on(other), spot, half + 3).sum() for other in others)
+        costs.append(covered / 10 + half.any() * (crossed + 20 * _inside(curve[2], spot, half + 14)))
+    return spots[np.argmin(costs)], min(costs)

@@ -28,7 +28,11 @@ def tag(name: str, /, *children: Element | str | None, **attributes: Any) -> Ele
 
 
 def section(heading: str, note: str, *children: Element | None) -> Element:
-    return tag("section", tag("h2", heading), tag("p", note, class_="note") if note else None, *children)
+    return tag("section", tag("h2", heading), aside(note) if note else None, *children)
+
+
+def aside(note: str) -> Element:
+    return tag("p", note, class_="note")
 
 
 def bullets(sentences: Iterable[str]) -> Element:
@@ -46,7 +50,7 @@ def tiles(facts: Sequence[tuple[str, str]]) -> Element:
     )
 
 
-def table(frame: pd.DataFrame, what: str, flagged: pd.DataFrame | None = None) -> Element:
+def table(frame: pd.DataFrame, what: str, flagged: pd.DataFrame | None = None, fold: bool = False) -> Element:
     """A table without its index, folded away if it is long. `flagged` marks cells to stand out."""
     shown = frame.head(MOST_ROWS)
     sides = ["number" if is_numeric_dtype(kind) and kind != "bool" else None for kind in frame.dtypes]
@@ -57,10 +61,10 @@ def table(frame: pd.DataFrame, what: str, flagged: pd.DataFrame | None = None) -
         for row, marked in zip(shown.itertuples(index=False), marks)
     ]
     whole = tag("div", tag("table", tag("thead", head), tag("tbody", *rows)), class_="scroll")
-    if len(frame) <= _OPEN_ROWS:
+    if len(frame) <= _OPEN_ROWS and not fold:
         return whole
-    cut = f"The first {MOST_ROWS} of" if len(frame) > MOST_ROWS else "All"
-    return folded(f"{cut} {len(frame):,} {what}", whole)
+    cut = f"the first {MOST_ROWS} of " * (len(frame) > MOST_ROWS)
+    return folded(f"Table of {what} ({cut}{len(frame):,})", whole)
 
 
 def _cell(value: Any, marked: bool) -> Element | str:

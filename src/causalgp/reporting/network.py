@@ -7,17 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalgp.discovery.periods import Period
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.summary import name_and_unit, number, stamp, strongest_first
 from causalgp.reporting.diagram import HIDDEN, Arrow, Node, diagram
-from causalgp.reporting.figures import BLUE, FAINT, GREY, INK, VERMILION, WHITE, Drawing
+from causalgp.reporting.figures import BLUE, FAINT, GREEN, GREY, INK, VERMILION, WHITE, Drawing
 from causalgp.reporting.heatmap import Cell, heatmap
 from causalgp.reporting.markup import counted
 
 MOST_BOXES, MOST_ARROWS = 12, 20
 MOST_IN_HEATMAP = 60
 FRAMES = 48
-_SENSES = {"+": ("raises", BLUE), "\N{MINUS SIGN}": ("lowers", VERMILION), "±": ("does both", INK)}
+_SENSES = {
+    "+": ("raises", BLUE),
+    "\N{MINUS SIGN}": ("lowers", VERMILION),
+    "±": ("does both", INK),
+    "~": ("along a curve", GREEN),
+}
 
 
 @dataclass(frozen=True)
@@ -33,23 +39,22 @@ class Link:
     when: str
     settled: bool
     confounded: bool = False
+    curved: bool = False  # its strength is then only an average slope
 
     @property
     def sign(self) -> str:
         """A brief dip past zero is within the error, and doesn't count as a change of sign."""
-        plus, minus, both = _SENSES
-        return (
-            both
-            if min(self.high, -self.low) > 0.2 * max(self.high, -self.low)
-            else plus
-            if self.high > -self.low
-            else minus
-        )
+        plus, minus, both, curve = _SENSES
+        if self.curved:
+            return curve
+        if min(self.high, -self.low) > 0.2 * max(self.high, -self.low):
+            return both
+        return plus if self.high > -self.low else minus
 
     @property
     def amount(self) -> str:
         ends = (f"{'+' * (value > 0)}{number(value)}" for value in (self.low, self.high))
-        return " to ".join(dict.fromkeys(ends)).replace("-", "\N{MINUS SIGN}")
+        return "mean slope " * self.curved + " to ".join(dict.fromkeys(ends)).replace("-", "\N{MINUS SIGN}")
 
     @property
     def tip(self) -> str:
@@ -63,14 +68,25 @@ def graph(found: Discovery, at: object = None) -> Drawing:
     edges = strongest_first(found, found.edges)
     whole = links_of(found, edges)
     if at is not None:
-        frames, captions = [_at(found, whole, at)], []
+        frames, captions = [_acting(found, whole, found.edges_at(at))], []
     else:
         index = found.panel.timeline.index
         rows = np.unique(np.linspace(0, len(index) - 1, FRAMES if edges.varying.any() else 0).round())
         times = index[rows.astype(int)]
-        frames = [whole, *(_at(found, whole, time) for time in times)]
+        frames = [whole, *(_acting(found, whole, found.edges_at(time)) for time in times)]
         captions = ["Whole record", *map(stamp, times)]
     return drawn(found.names, whole, frames, captions)
+
+
+def period_graphs(found: Discovery, periods: Sequence[Period]) -> list[Drawing]:
+    whole = links_of(found, strongest_first(found, found.edges))
+    every = drawn(found.names, whole, [_acting(found, whole, period.edges) for period in periods])
+    return [
+        replace(
+            every, title=f"Period {i}", note=f"{stamp(period.start)} to {stamp(period.end)}", frames=[frame]
+        )
+        for i, (period, frame) in enumerate(zip(periods, every.frames), 1)
+    ]
 
 
 def links_of(found: Discovery, edges: pd.DataFrame) -> list[Link]:
@@ -82,17 +98,31 @@ def links_of(found: Discovery, edges: pd.DataFrame) -> list[Link]:
             low, high = (0, high) if high > -low else (low, 0)
         size = max(-low, high) / found.ratio(edge.cause, edge.effect)
         when, confounded = delay(found, edge.lag), edge.direction == "hidden cause"
-        return Link(edge.cause, edge.effect, edge.lag, low, high, size, when, edge.settled, confounded)
+        return Link(
+            edge.cause,
+            edge.effect,
+            edge.lag,
+            low,
+            high,
+            size,
+            when,
+            edge.settled,
+            confounded,
+            is_curved(edge),
+        )
 
     return [link(edge) for edge in edges.itertuples()]
+
+
+def is_curved(edge: Any) -> bool:
+    return getattr(edge, "nonlinear", False)
 
 
 def delay(found: Discovery, lag: int) -> str:
     return f"{found.panel.timeline.phrase(lag)} later" if lag else "same step"
 
 
-def _at(found: Discovery, whole: Sequence[Link], time: object) -> list[Link]:
-    now = found.edges_at(time)
+def _acting(found: Discovery, whole: Sequence[Link], now: pd.DataFrame) -> list[Link]:
     strengths = dict(zip(zip(now.cause, now.effect, now.lag), now.strength))
     return [
         replace(link, low=value, high=value, size=abs(value) / found.ratio(link.cause, link.effect))
@@ -158,7 +188,7 @@ def _arrows(
     extras = {
         "direction is a guess": (Arrow(GREY, 1.6, "dashed"), any(a.dash == "dashed" for a in arrows)),
         "possible hidden common cause": (HIDDEN, bool(hidden)),
-        "not acting then": (arrow(None), arrow(None) in arrows),
+        "not seen then": (arrow(None), arrow(None) in arrows),
     }
     key |= {text: sample for text, (sample, used) in extras.items() if used}
     nodes = {name: Node(*map(str.strip, name_and_unit(name))) for name in names}
@@ -178,7 +208,9 @@ def _heatmap(
     slots = list(_bundles(whole, by_timing=False))
     cells = [list(map(cell, map(_bundles(links, by_timing=False).get, slots))) for links in frames]
     key = {
-        f"{sign} {word}": Node("", fill=colour, outline=colour) for sign, (word, colour) in _SENSES.items()
+        f"{sign} {word}": Node("", fill=colour, outline=colour)
+        for sign, (word, colour) in _SENSES.items()
+        if any(cell and cell.colour == colour for frame in cells for cell in frame)
     }
     if not all(link.settled for link in whole):
         key["? direction is a guess"] = Node("", fill=WHITE)

@@ -55,7 +55,8 @@ def _heatmap(study: Study) -> Drawing:
 
 def extent(lever: Lever) -> str:
     if lever.choices is not None:
-        return ", ".join(map(str, lever.choices))
+        listed = ", ".join(map(str, lever.choices))
+        return listed if len(listed) <= 26 else f"{len(lever.choices)} choices"
     return "{:g} to {:g}".format(*lever.bounds)
 
 

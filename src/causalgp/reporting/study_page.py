@@ -11,7 +11,7 @@ from causalgp.decision.study import Study
 from causalgp.decision.trial import describe
 from causalgp.discovery.summary import listing
 from causalgp.reporting import study_figures
-from causalgp.reporting.markup import bullets, counted, section, table, tag, tiles
+from causalgp.reporting.markup import aside, bullets, counted, section, table, tiles
 from causalgp.reporting.web import figure, gallery
 
 MOST_CURVES = 30
@@ -28,7 +28,7 @@ def opening(study: Study) -> list[Element]:
         f"Levers: {listing(list(study.levers))}. {counted(len(study.observations), 'row')} of observations. "
         f"Trials: {trials}. Cost so far: {study.spent:,.6g}."
     )
-    return [tag("p", text, class_="note")]
+    return [aside(text)]
 
 
 def sections(study: Study) -> Iterator[Element]:

@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
@@ -14,7 +14,8 @@ from causalgp.reporting import figures
 from causalgp.reporting.figures import Box, Chart, Curve, Dots, Drawing, Line, Panel, Part, Polygon, Shape
 from causalgp.reporting.markup import folded, tag
 
-MOST_CHARTS = 90  # in one gallery
+MOST_CHARTS = 60  # in one gallery
+_ZOOM = 1.2  # of a drawing that has the page's width to itself
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _FONT = ", ".join([*figures.FONTS, "sans-serif"])
 _MARKERS = {
@@ -43,24 +44,44 @@ def document(title: str, *body: Element) -> str:
     return "<!doctype html>\n" + tostring(page, "unicode", method="html")
 
 
-def figure(panel: Panel) -> Element:
+def figure(panel: Panel, zoom: float = _ZOOM) -> Element:
+    caption = tag("figcaption", tag("b", panel.title), tag("span", panel.note)) if panel.note else None
     save = tag("button", "Save SVG", type="button", class_="save")
     if isinstance(panel, Drawing):
-        picture = tag("div", svg(panel), class_="scroll")
-        return tag("figure", _slider(panel), picture, save, class_="drawing", data_name=panel.title)
-    caption = tag("figcaption", tag("b", panel.title), tag("span", panel.note))
+        picture = tag("div", svg(panel, zoom), class_="scroll")
+        return tag("figure", caption, _slider(panel), picture, save, class_="drawing", data_name=panel.title)
     plot = tag("div", data_chart=json.dumps(plotly_figure(panel), separators=(",", ":"), allow_nan=False))
-    return tag("figure", caption, plot, save, class_="chart", data_name=panel.title)
+    kind = "chart keyed" if any(mark.name for mark in panel.marks) else "chart"
+    return tag("figure", caption, plot, save, class_=kind, data_name=panel.title)
 
 
-def grid(panels: Iterable[Panel]) -> Element:
-    return tag("div", *map(figure, panels), class_="grid")
+def grid(panels: Sequence[Panel]) -> Element:
+    """As many across as leave each of them readable."""
+    least = max(map(_least_width, panels), default=0)
+    least = max(least, 420) if len(panels) in (2, 4) else least  # two by two, not three and one
+    zoom = _ZOOM if len(panels) == 1 else 1
+    return tag(
+        "div", *(figure(panel, zoom) for panel in panels), class_="grid", style=f"--least:{least:.0f}px"
+    )
 
 
-def gallery(charts: Sequence[Chart], shown: int = 6) -> Element:
+def _least_width(panel: Panel) -> float:
+    if isinstance(panel, Drawing):
+        return 0.7 * panel.width + 26
+    return 420 if any(mark.name for mark in panel.marks) else 320
+
+
+def height(row: Sequence[Panel]) -> float:
+    """About what a row of panels takes on a page."""
+    return max(_ZOOM * panel.height + 100 if isinstance(panel, Drawing) else 380 for panel in row)
+
+
+def gallery(charts: Sequence[Chart], shown: int = 6, what: str = "more") -> Element:
     """The first charts in view, and the others a click away."""
-    rest = charts[shown:]
-    return tag("div", grid(charts[:shown]), folded(f"{len(rest)} more", grid(rest)) if rest else None)
+    first, rest = charts[:shown], charts[shown:]
+    return tag(
+        "div", grid(first) if first else None, folded(f"{len(rest)} {what}", grid(rest)) if rest else None
+    )
 
 
 # Charts
@@ -69,7 +90,7 @@ def gallery(charts: Sequence[Chart], shown: int = 6) -> Element:
 def plotly_figure(chart: Chart) -> dict[str, Any]:
     axis = {"gridcolor": figures.PALE, "automargin": True, "zeroline": False, "exponentformat": "e"}
     x = axis | {"title": _axis_title(chart.x_label), "linecolor": figures.FAINT, "showline": True}
-    y = axis | {"title": _axis_title(chart.y_label)}
+    y = axis | {"title": _axis_title(chart.y_label), "ticklabelstandoff": 5, "nticks": 7}
     if chart.zero:
         y |= {"rangemode": "tozero", "zeroline": True, "zerolinecolor": figures.GREY}
     if count := len(chart.categories):
@@ -110,7 +131,7 @@ def _traces(mark: Line | Dots) -> list[dict[str, Any]]:
         "width": 1.3 if mark.dashed else 2,
         "dash": "dash" if mark.dashed else "solid",
     }
-    trace |= {"mode": "lines", "line": line}
+    trace |= {"mode": "lines", "line": line | {"simplify": False}}
     if not mark.band:
         return [trace]
     outline = {"x": x + x[::-1], "y": _listed(np.concatenate([mark.band[0], mark.band[1][::-1]]))}
@@ -132,7 +153,7 @@ def _listed(values: np.ndarray) -> list[Any]:
 # Drawings
 
 
-def svg(drawing: Drawing) -> Element:
+def svg(drawing: Drawing, zoom: float) -> Element:
     """Each look that a part takes is written once, with the frames in which it shows."""
     groups = []
     for versions in zip(*drawing.frames):
@@ -145,9 +166,9 @@ def svg(drawing: Drawing) -> Element:
             if part.shapes:
                 hidden = "none" if shown[0] else None
                 groups.append(tag("g", tip, *map(_shape, part.shapes), data_frames=when, display=hidden))
-    width, height = round(drawing.width), round(drawing.height)
-    size = {"viewBox": f"0 0 {width} {height}", "width": width, "height": height}
-    least = f"min-width:{0.62 * width:.0f}px"  # any smaller and the text can't be read, so it scrolls
+    wide, high = round(drawing.width), round(drawing.height)
+    size = {"viewBox": f"0 0 {wide} {high}", "width": round(zoom * wide), "height": round(zoom * high)}
+    least = f"min-width:{0.62 * wide:.0f}px"  # any smaller and the text can't be read, so it scrolls
     return tag("svg", *groups, **size, style=least, font_family=_FONT, role="img", aria_label=drawing.title)
 
 
