@@ -1,0 +1,1 @@
+"""The nonlinear time-dependent model: eq. 3 of Huang, Zhang and Schölkopf (2015)."""

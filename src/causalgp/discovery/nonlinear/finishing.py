@@ -1,0 +1,98 @@
+"""The joint posterior of an equation's components and its finished lines."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.linear import LinearMechanism
+from causalgp.discovery.nonlinear.equation import Bends
+from causalgp.discovery.nonlinear.mechanism import Basis, NonlinearMechanism
+from causalgp.discovery.terms import Equation, Term, on_rows
+from causalgp.gp.components import weigh
+from causalgp.gp.locality import CELLS, cells_of, nearness
+from causalgp.gp.modes import Modes
+from causalgp.gp.noise import fit_noise
+from causalgp.gp.posterior import cholesky, solve_lower
+
+CHUNK = 4096  # rows whose features are held at once
+MOST_AVERAGED = 20_000  # rows over which slopes are averaged
+
+
+def finished(
+    design: Design, effect: str, state: Bends, linear: Equation, modes: Mapping[Term, Modes]
+) -> Equation:
+    """`linear` is the finished equation of what the components left."""
+    lines, rows, target = linear.mechanism, state.lines.rows, design.target(effect)
+    assert isinstance(lines, LinearMechanism)
+    own = {term: modes[term] for term in lines.terms if term in state.inputs}
+    basis = Basis(lines.terms, tuple(state.shapes), own, int(design.steps[-1]))
+    beliefs = {
+        term: replace(belief, varying_odds=float(np.logaddexp(belief.varying_odds, state.drifts[term])))
+        for term, belief in linear.beliefs.items()
+    }
+    if not state.shapes:
+        return replace(linear, mechanism=NonlinearMechanism.straight(lines, basis), beliefs=beliefs)
+    causes = np.column_stack([design.regressor(term, effect)[0][rows] for term in lines.terms])
+    steps, values = design.steps[rows], target.values[rows]
+    chunks = [slice(start, start + CHUNK) for start in range(0, len(steps), CHUNK)]
+    weights, working = state.lines.noise.working(linear.residual[rows])
+    stand_in, size = values - linear.residual[rows] + working, len(lines.curves.mean) + len(basis.labels)
+    sums = np.zeros((size + 1, size + 1))
+    for chunk in chunks:
+        here = steps[chunk], causes[chunk]
+        features = np.column_stack([lines._features(*here), basis.features(*here), stand_in[chunk]])
+        features *= np.sqrt(weights[chunk, None])
+        sums += features.T @ features
+    unit = design.series[effect].innovation
+    mechanism, freedom = _posterior(lines, basis, state, sums, unit, _gradients(basis, steps, causes))
+    residual = values - np.concatenate([mechanism.evaluate(steps[c], causes[c]).mean for c in chunks])
+    noise = fit_noise(residual, freedom, target.robust)
+    return Equation(
+        mechanism, beliefs, on_rows(residual, rows), on_rows(noise.scale, rows), noise.memory, noise.inflation
+    )
+
+
+def _posterior(
+    lines: LinearMechanism, basis: Basis, state: Bends, sums: np.ndarray, unit: float, gradients: np.ndarray
+) -> tuple[NonlinearMechanism, float]:
+    """The mechanism and its effective number of parameters. `sums` is the Gram matrix, the target last."""
+    gram, score, count = sums[:-1, :-1], sums[:-1, -1], len(lines.curves.mean)
+    variances = np.concatenate(
+        [lines.curves.variances, *(shape.variances for shape in state.shapes.values())]
+    )
+    ends = list(accumulate((len(shape.variances) for shape in state.shapes.values()), initial=count))
+    for component, own in zip(state.shapes, map(slice, ends, ends[1:])):
+        # Its variances at their posterior means, so that the bands allow for not knowing how smooth it is.
+        others = np.sqrt(variances)
+        others[own] = 0
+        shared = solve_lower(
+            cholesky(gram, others), others[:, None] * sums[:-1, [*range(own.start, own.stop), -1]]
+        )
+        left = sums[own][:, [*range(own.start, own.stop), -1]] - shared[:, :-1].T @ shared
+        information = left[:, :-1] + np.diag(1e-11 * gram[own, own].diagonal())
+        variances[own] = weigh(component.kind, information, left[:, -1], unit).averaged
+    roots = np.sqrt(variances)
+    inverse = solve_lower(cholesky(gram, roots), np.eye(len(roots)))
+    spread = roots[:, None] * inverse.T  # upper triangular, so the components load on the last normals alone
+    mean = spread @ (spread.T @ score)
+    curves = replace(lines.curves, mean=mean[:count], spread=spread[:count])
+    doubts = np.array([np.linalg.norm(mean[count:][basis.holding(term)]) for term in lines.terms])
+    mechanism = NonlinearMechanism(
+        replace(lines, curves=curves), basis, mean[count:], spread[count:, count:], gradients, doubts
+    )
+    return mechanism, len(roots) - float((inverse**2).sum())
+
+
+def _gradients(basis: Basis, steps: np.ndarray, causes: np.ndarray) -> np.ndarray:
+    """For each term and cell of the record, the features' slopes averaged over causes typical of that time."""
+    some = np.linspace(0, len(steps) - 1, min(len(steps), MOST_AVERAGED)).astype(int)
+    cells, causes = cells_of(steps[some], basis.last), causes[some]
+    gradients = np.zeros((len(basis.terms), CELLS, len(basis.labels)))
+    for term in basis.modes:
+        together = {each for c in basis.components if term in c.inputs for each in c.inputs}
+        shares = nearness(cells, [causes[:, basis.terms.index(each)] for each in together])[:, cells]
+        gradients[basis.terms.index(term)] = shares @ basis.static(causes, term)
+    return gradients

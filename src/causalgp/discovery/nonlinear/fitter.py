@@ -1,0 +1,52 @@
+"""The nonlinear model as the search for lags and orders sees it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.linear import LinearFitter
+from causalgp.discovery.nonlinear.delays import bent_delays
+from causalgp.discovery.nonlinear.equation import EquationSearch
+from causalgp.discovery.nonlinear.finishing import finished
+from causalgp.discovery.nonlinear.remainder import lines_beside
+from causalgp.discovery.terms import Equation, Fit, Term
+from causalgp.gp.modes import Modes
+
+
+@dataclass(frozen=True)
+class NonlinearFitter:
+    design: Design
+    known: dict[str, Modes] = field(default_factory=dict)  # by series; fitters of one record may share it
+
+    def _modes(self, terms: Iterable[Term]) -> dict[Term, Modes]:
+        for name in {term.cause for term in terms} - self.known.keys():
+            series = self.design.series[name]
+            self.known[name] = Modes.of(series.filled[series.present])
+        return {term: self.known[term.cause] for term in terms}
+
+    def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
+        search = EquationSearch(self.design, effect, candidates, self._modes(candidates))
+        return search.run(start.state if start else None, thorough)
+
+    def neighbours(self, effect: str, others: list[str], lagged: Mapping[str, Fit]) -> set[str]:
+        """The linear model's, and those that the equation takes up when it is offered them all."""
+        odds = min(-0.5, 1.5 - np.log(len(others)))  # liberal: the order search drops what is false
+        offered = dict.fromkeys([*sorted(lagged[effect].terms), *(Term(name, 0) for name in others)], odds)
+        taken = {
+            term.cause for term in self.fit(effect, offered, lagged[effect], False).terms if not term.lag
+        }
+        return taken | LinearFitter(self.design).neighbours(effect, others, lagged)
+
+    def delays(self, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:
+        modes = self._modes([Term(name, 0) for name in self.design.names])
+        return bent_delays(self.design, fits, {term.cause: each for term, each in modes.items()}, lags)
+
+    def finish(self, fits: Mapping[str, Fit]) -> dict[str, Equation]:
+        fitter = lines_beside(self.design, {name: fit.state.offset for name, fit in fits.items()})
+        linear = fitter.finish({name: fit.state.lines for name, fit in fits.items()})
+        return {
+            name: finished(self.design, name, fit.state, linear[name], self._modes(fit.terms))
+            for name, fit in fits.items()
+        }

@@ -1,0 +1,187 @@
+"""Which nonlinear components a regression has, judged jointly with its lines."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from causalgp.gp.basis import Layout
+from causalgp.gp.components import Component, weigh
+from causalgp.gp.evidence import constant_evidence
+from causalgp.gp.joint import Joint
+from causalgp.gp.posterior import Shape
+from causalgp.gp.screening import Screen
+from causalgp.gp.selection import Belief
+from causalgp.gp.varying import Target
+
+PROMISING = -2.5  # rough log odds from which a component is weighed exactly
+LEAST_ROWS = 25  # that an equation must keep when a component brings in inputs with blanks
+MOST_COMPONENTS = 16
+ALIKE = 0.6  # the correlation from which one input might stand in for another
+
+
+def components_of(shapes: dict[Any, Shape], key: Any = None) -> list[Component]:
+    """All the components, or those with one input."""
+    return [c for c in shapes if isinstance(c, Component) and (key is None or key in c.inputs)]
+
+
+class Bending:
+    """A greedy search over one weighted regression. An input of a component always has its line."""
+
+    def __init__(self, joint: Joint, screen: Screen, target: Target, unit: float) -> None:
+        self.joint, self.screen, self.target, self.unit = joint, screen, target, unit
+        self.columns = joint.grams.inputs.columns
+        self.odds: dict[Component, float] = {}  # of components that are in, or were tried beside those
+
+    def run(self, entering: bool, thorough: bool) -> None:
+        for component in components_of(self.joint.shapes):
+            rest = self.joint.without(component)
+            self.odds[component], joint = self._with(rest, component)
+            self.joint = joint if self.odds[component] > 0 else rest
+        bent = bool(self.odds)
+        for _ in range(4 if entering else 0):
+            if len(components_of(self.joint.shapes)) >= MOST_COMPONENTS or not self._enter(thorough):
+                break
+            bent = True
+            self._prune()
+        if bent:  # else the linear search has had the last word
+            self._prune()
+        if bent and entering:
+            self._add_line()
+            for key in self._bent_inputs() if thorough else ():
+                self.joint = max([self.joint, *self._stand_ins(key).values()], key=lambda j: j.log_evidence)
+
+    def _bent_inputs(self) -> list[Any]:
+        return [key for key in self.joint.shapes if components_of(self.joint.shapes, key)]
+
+    def _with(self, rest: Joint, component: Component) -> tuple[float, Joint]:
+        """The log odds of adding a component with the lines that it lacks, and the result if they favour it."""
+        lines = {key: self.columns[key].constant() for key in component.inputs if key not in rest.shapes}
+        base = rest.including(lines)
+        found = weigh(component.kind, *base.conditional(component), self.unit)
+        odds = base.log_evidence - rest.log_evidence + found.evidence + component.kind.log_odds
+        shape = Shape(Layout(), found.best, log_prior=found.occam + component.kind.log_odds)
+        return odds, base.including({component: shape}) if odds > 0 else rest
+
+    def _rough_odds(self) -> dict[Component, float]:
+        joint, sums = self.joint, self.joint.grams.sums
+        lines = self._line_odds(joint)
+        factors = self.screen.factors(sums.weights, sums.target - joint.fitted, joint.shapes)
+        return {
+            component: factor + component.kind.log_odds + sum(lines.get(key, 0) for key in component.inputs)
+            for component, factor in factors.items()
+            if component not in joint.shapes
+        }
+
+    def _line_odds(self, joint: Joint) -> dict[Any, float]:
+        """Of each absent column, as a constant line."""
+        evidence = constant_evidence(
+            *joint.constants(), np.array([c.variance for c in self.columns.values()])
+        )
+        return {k: e + c.cost for (k, c), e in zip(self.columns.items(), evidence) if k not in joint.shapes}
+
+    def _affordable(self, keys: tuple[Any, ...]) -> bool:
+        lines = [self.columns[key] for key in (*self.joint.shapes, *keys) if not isinstance(key, Component)]
+        return bool(self.target.rows(lines).sum() >= LEAST_ROWS + len(lines))
+
+    def _enter(self, thorough: bool) -> bool:
+        joint, rough = self.joint, self._rough_odds()
+        ranked = sorted(rough, key=lambda component: -rough[component])[:4]
+        tried = [c for c in ranked if rough[c] > max(PROMISING, rough[ranked[0]] / 3 - 5)]
+        varying = [key for key in self.screen.keys if key in joint.shapes and joint.shapes[key].rung >= 0]
+        if thorough:  # a varying line can pass for the bend of a slow input, and hide it from the screen
+            tried += [c for key in varying if (c := Component((key,))) not in {*tried, *joint.shapes}]
+        options = [(0.0, joint)]
+        for component in filter(lambda c: self._affordable(c.inputs), tried):
+            options.append(self._with(joint, component))
+            rough[component] = options[-1][0]
+            stiff = {key: self.columns[key].constant() for key in component.inputs if key in varying}
+            if stiff and options[-1][0] <= 0:
+                odds, stiffened = self._with(joint.including(stiff), component)
+                options.append((stiffened.log_evidence - joint.log_evidence if odds > 0 else odds, stiffened))
+        odds, self.joint = max(options, key=lambda option: option[0])
+        self.odds |= rough
+        return odds > 0
+
+    def _prune(self) -> None:
+        """Drop the components, the columns and the variation over time that no longer pay."""
+        for key in list(self.joint.shapes):
+            joint, options = self.joint, []
+            if key not in joint.shapes:
+                continue
+            if isinstance(key, Component) or self.columns[key].log_odds < np.inf:
+                options.append(joint.without(key, *components_of(joint.shapes, key)))
+            if joint.shapes[key].rung >= 0:
+                options.append(joint.including({key: self.columns[key].constant()}))
+            self.joint = max([joint, *options], key=lambda option: option.log_evidence)
+
+    def _add_line(self) -> None:
+        """The linear search takes the components as known, and so misses a line that they stand in for."""
+        odds = self._line_odds(self.joint)
+        key = max(odds, key=lambda key: odds[key], default=None)
+        if key is not None and odds[key] > 0 and self._affordable((key,)):
+            self.joint = self.joint.including({key: self.columns[key].constant()})
+            self._prune()
+
+    def _look_alikes(self, key: Any) -> list[Any]:
+        sums, place = self.joint.grams.sums, self.joint.grams.inputs.place
+        total, j = sums.weights.sum(), place[key]
+        means = sums.weights @ sums.regressors.matrix / total
+        variances = np.maximum(sums.squares / total - means**2, 1e-12)
+        shared = sums.projection(j, Layout())[0, :-1] / total - means * means[j]
+        alike = np.abs(shared) / np.sqrt(variances * variances[j])
+        others = [k for k in self.screen.keys if k != key and alike[place[k]] > ALIKE]
+        return sorted(others, key=lambda k: -alike[place[k]])[:2]
+
+    def _stand_ins(self, key: Any) -> dict[Any, Joint]:
+        """The regression with each look-alike in all the places of one input."""
+        joint, found = self.joint, {}
+        if key not in joint.shapes or self.columns[key].log_odds == np.inf:
+            return {}
+        parts = components_of(joint.shapes, key)
+        for other in filter(lambda other: self._affordable((other,)), self._look_alikes(key)):
+            rival = joint.without(key, *parts)
+            if other not in rival.shapes:
+                cost = joint.shapes[key].log_prior + self.columns[other].cost - self.columns[key].cost
+                rival = rival.including({other: replace(joint.shapes[key], log_prior=cost)})
+            for inputs, drifts in parts:
+                twin = Component(tuple(sorted({other if each == key else each for each in inputs})), drifts)
+                if twin not in rival.shapes:
+                    rival = self._with(rival, twin)[1]
+            if other not in joint.shapes or components_of(rival.shapes, other) != components_of(
+                joint.shapes, other
+            ):
+                found[other] = rival
+        return found
+
+    def beliefs(self, linear: dict[Any, Belief]) -> tuple[dict[Any, Belief], dict[Any, float]]:
+        """Correct the linear search's beliefs, and give each input's log odds of a drifting component."""
+        joint, rough = self.joint, self._rough_odds()
+        for component in rough:
+            rough[component] = min(self.odds.get(component, rough[component]), 0)
+        for component in components_of(joint.shapes):
+            rough[component] = joint.log_evidence - joint.without(component).log_evidence
+        odds, drifts = (
+            {key: belief.log_odds for key, belief in linear.items()},
+            dict.fromkeys(linear, -np.inf),
+        )
+        for key in odds.keys() - joint.shapes.keys():
+            odds[key] = min(odds[key], 0)
+        for component, value in rough.items():
+            for key in component.inputs:
+                if component.drifts:
+                    drifts[key] = np.logaddexp(drifts[key], value)
+                if key not in joint.shapes:
+                    odds[key] = np.logaddexp(odds[key], value)
+        for key in linear if components_of(joint.shapes) else ():
+            if key not in joint.shapes or self.columns[key].log_odds == np.inf:
+                continue
+            parts = components_of(joint.shapes, key)
+            rivals = {k: j.log_evidence for k, j in self._stand_ins(key).items()}
+            rest = joint.without(key, *parts)
+            others = [rest.log_evidence, *rivals.values()]
+            odds[key] = joint.log_evidence - np.logaddexp.reduce(others)
+            for other, evidence in rivals.items():
+                if other not in joint.shapes:
+                    odds[other] = np.logaddexp(odds[other], evidence - joint.log_evidence)
+        return {key: replace(belief, log_odds=float(odds[key])) for key, belief in linear.items()}, drifts

@@ -1,0 +1,79 @@
+"""Rough odds of every nonlinear component at once, from its smoothest features taken as independent."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from causalgp.gp.components import SIZES, Component, log_factors, size_prior
+from causalgp.gp.joint import Inputs
+
+ALONE, PAIRED, TIMES = 10, 3, 12  # how many modes are looked at: of one input, in products, and of time
+MOST_PAIRS = 40  # the strongest, of which the odds are worked out
+
+
+class Screen:
+    def __init__(self, inputs: Inputs, unit: float) -> None:
+        self.inputs, self.keys, self.prior = inputs, sorted(inputs.modes), size_prior(unit)[::2] + np.log(2)
+
+    @cached_property
+    def _modes(self) -> np.ndarray:
+        """(inputs, orders, rows)"""
+        return np.array([self.inputs.modes_of(key, ALONE).T for key in self.keys], dtype=np.float32)
+
+    def factors(
+        self, weights: np.ndarray, residual: np.ndarray, anchors: Collection[Any]
+    ) -> dict[Component, float]:
+        """Log Bayes factors. Drifting interactions are only sought with the inputs in `anchors`."""
+        if not self.keys:
+            return {}
+        places = [i for i, key in enumerate(self.keys) if key in anchors]
+        time = self.inputs.time[:, :TIMES].astype(np.float32)
+        scores = _sums(self._modes, time, (weights * residual).astype(np.float32), places)
+        informations = _sums(self._modes**2, time**2, weights.astype(np.float32), places)
+        found: dict[Component, float] = {}
+        for (members, drifts, score), (_, _, information) in zip(scores, informations):
+            found |= self._weigh(members, drifts, score.astype(float) ** 2, information.astype(float))
+        return found
+
+    def _weigh(
+        self, members: np.ndarray, drifts: bool, squares: np.ndarray, information: np.ndarray
+    ) -> dict[Component, float]:
+        if not len(members):
+            return {}
+        kind = Component(tuple(members[0]), drifts).kind
+        orders = kind.orders if kind.times is None else np.column_stack([kind.orders, kind.times])
+        seen = (orders < squares.shape[1:]).all(1)
+        squares, information = (each[(slice(None), *orders[seen].T)] for each in (squares, information))
+        profiles = kind.profiles[:, seen]
+        strength = squares / (information + 1e-9) @ profiles.mean(0) ** 0.5
+        best = np.argsort(-strength)[: MOST_PAIRS if members.shape[1] == 2 else None]
+        table = log_factors(information[best, None] * profiles, squares[best, None] * profiles, SIZES[::2])
+        table = (table + self.prior).reshape(len(best), -1)
+        factors = np.log(np.exp(table - table.max(1, keepdims=True)).sum(1) / len(profiles)) + table.max(1)
+        return {
+            Component(tuple(self.keys[i] for i in sorted(row)), drifts): float(factor)
+            for row, factor in zip(members[best], factors)
+        }
+
+
+def _sums(
+    modes: np.ndarray, time: np.ndarray, by_row: np.ndarray, anchors: list[int]
+) -> Iterator[tuple[np.ndarray, bool, np.ndarray]]:
+    """For each kind: its components' inputs, whether it drifts, and the sums of `by_row` times each feature."""
+    count, timed = len(modes), time * by_row[:, None]
+    each, low = np.arange(count)[:, None], modes[:, :PAIRED].reshape(count * PAIRED, -1)
+    yield each, False, modes @ by_row
+    yield each, True, (modes.reshape(count * ALONE, -1) @ timed).reshape(count, ALONE, -1)
+    pairs = np.triu_indices(count, 1)
+    yield (
+        np.transpose(pairs),
+        False,
+        ((low * by_row) @ low.T).reshape(count, PAIRED, count, PAIRED)[pairs[0], :, pairs[1]],
+    )
+    if anchors:
+        members = np.array([(a, b) for a in anchors for b in range(count)])
+        sums = np.concatenate([modes[:, 0] @ (timed * modes[a, 0][:, None]) for a in anchors])
+        distinct = members[:, 0] != members[:, 1]
+        yield members[distinct], True, sums[distinct, None, None]
