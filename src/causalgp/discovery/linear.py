@@ -144,7 +144,14 @@ class LinearFitter:
             for key in columns
             if isinstance(key, Wave) and effect in self.design.frequencies.get(key[0], ())
         ]
-        first = [] if start else [Term(effect, 1), *own]
+        # Starting with the likely terms saves a round of the search.
+        first = (
+            [Term(effect, 1), *own]
+            if start is None
+            else []
+            if thorough
+            else [t for t in candidates if not t.lag]
+        )
         found = regress(self.design.target(effect), columns, first, start.state if start else None, thorough)
         terms = frozenset(key for key in found.shapes if isinstance(key, Term))
         beliefs = {key: belief for key, belief in found.beliefs.items() if isinstance(key, Term)}

@@ -7,16 +7,17 @@ Gram block then follows from one DCT, at a cost that does not depend on the numb
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from scipy import fft
 
 KERNELS = ("squared-exponential", "matern-3/2")
 PADDING = 1.5  # the interval's length over the record's, which keeps its ends from bending the curves
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """A curve's features, in this order: the constant, a unit step at each break, `waves` cosines."""
 
     waves: int = 0
@@ -28,7 +29,7 @@ class Layout:
 
     @property
     def size(self) -> int:
-        return self.fixed + self.waves
+        return 1 + len(self.breaks) + self.waves
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,11 @@ class Bins:
 
     def gram(self, sums: np.ndarray, moments: np.ndarray, rows: Layout, columns: Layout) -> np.ndarray:
         """The Gram block of two curves' features under the per-bin weights `sums`."""
-        a, b = np.arange(rows.waves + 1)[:, None], np.arange(columns.waves + 1)
-        block = (moments[np.abs(a - b)] + moments[a + b]) / 2  # Toeplitz plus Hankel
+        # cos a cos b = (cos(a - b) + cos(a + b)) / 2, so the block is Toeplitz plus Hankel.
+        a, b = rows.waves, columns.waves
+        line = np.concatenate([moments[a:0:-1], moments[: a + b + 1]]) / 2
+        windows = as_strided(line, (2 * a + 1, b + 1), line.strides * 2)
+        block = windows[a::-1] + windows[a:]
         if not (rows.breaks or columns.breaks):
             return block
         first, second, bins = self.first_bins(rows), self.first_bins(columns), np.arange(self.count)[:, None]

@@ -52,7 +52,7 @@ def with_jumps(rest: Posterior, j: int, column: Column, smooth: Assessment, rung
     """The part without cosines that suits term `j` best: a constant, or a constant and jumps."""
     bins, posterior = rest.sums.bins, rest.including(j, smooth.shape)
     information = rest.sums.products(j)[:, j]
-    score = posterior.scores()[:, j] + information * posterior.curve(j)
+    score = posterior.scores()[:, j] + information * posterior.curves[j]
     found = partition(score, information, max(150, 2 * smooth.shape.layout.waves), np.log(bins.count))
     if not 0 < len(found) <= MOST_JUMPS:
         return column.constant()

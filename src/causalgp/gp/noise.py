@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import legendre
-from scipy.signal import lfilter
+from scipy.linalg.lapack import dtbtrs
 from scipy.special import gammaln
 
 TAILS = np.array([2.0, 3, 4.5, 7, 12, 25, 1e6])  # Student-t degrees of freedom; the last is Gaussian
@@ -69,8 +69,9 @@ def fit_noise(residual: np.ndarray, freedom: float = 0.0, robust: bool = True) -
 
 def _local_mean(totals: np.ndarray, counts: np.ndarray, memory: float) -> np.ndarray:
     """An exponentially weighted mean of each row's neighbours, without the row itself."""
-    decay, both = np.exp(-1 / memory), np.array([totals, counts, totals[::-1], counts[::-1]])
-    sides = lfilter([0, decay], [1, -decay], both)
+    both, band = np.array([totals, counts, totals[::-1], counts[::-1]]), np.ones((2, len(totals)), order="F")
+    band[1] = -np.exp(-1 / memory)  # the recursion s[t] = x[t] + decay s[t - 1], as a bidiagonal system
+    sides = dtbtrs(band, both.T, uplo="L", diag="U")[0].T - both
     total, count = sides[:2] + sides[2:, ::-1]
     overall = totals.sum() / counts.sum()
     return np.maximum((total + overall) / (count + 1), 0.05 * overall)

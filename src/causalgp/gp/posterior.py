@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
 
 from causalgp.gp.basis import Layout
 from causalgp.gp.sums import Sums
@@ -43,31 +43,32 @@ class Posterior:
 
     def __init__(self, sums: Sums, shapes: dict[int, Shape], gram: np.ndarray | None = None) -> None:
         self.sums, self.shapes = sums, shapes
-        ends = [0, *accumulate(shape.layout.size for shape in shapes.values())]
+        self._sizes = [len(shape.variances) for shape in shapes.values()]
+        ends = [0, *accumulate(self._sizes)]
         self.slices = dict(zip(shapes, map(slice, ends, ends[1:])))
         self.roots = np.sqrt(np.concatenate([np.empty(0), *(shape.variances for shape in shapes.values())]))
         empty = np.empty((0, len(sums.regressors.columns) + 1))
         self.projection = np.concatenate([empty, *(sums.projection(j, s.layout) for j, s in shapes.items())])
         if gram is None:
-            gram = np.concatenate([empty[:, : ends[-1]].reshape(0, ends[-1]), *self._gram_rows()])
+            rows = [self._against(j, shape.layout) for j, shape in shapes.items()]
+            gram = np.concatenate([np.empty((0, ends[-1])), *rows])
         self.gram = gram
-        self.factor = cholesky(gram, self.roots) if shapes else gram
 
-    def _gram_rows(self) -> list[np.ndarray]:
-        return [self._against(j, shape.layout) for j, shape in self.shapes.items()]
+    @cached_property
+    def factor(self) -> np.ndarray:
+        return cholesky(self.gram, self.roots) if self.shapes else self.gram
 
     @cached_property
     def _owners(self) -> np.ndarray:
-        sizes = [shape.layout.size for shape in self.shapes.values()]
-        return np.repeat(np.array(list(self.shapes), dtype=int), sizes)
+        return np.repeat(np.array(list(self.shapes), dtype=int), self._sizes)
 
     def _against(self, j: int, layout: Layout) -> np.ndarray:
         """Gram block of term `j` against all features here."""
         if layout.size == 1:
             return self.projection[None, :, j]
         block = self.sums.projection(j, layout)[:, self._owners]
-        for k, shape in self.shapes.items():
-            if shape.layout.size > 1:
+        for (k, shape), size in zip(self.shapes.items(), self._sizes):
+            if size > 1:
                 block[:, self.slices[k]] = self.sums.block(j, layout, k, shape.layout)
         return block
 
@@ -80,7 +81,12 @@ class Posterior:
         )
 
     def including(self, j: int, shape: Shape) -> "Posterior":
-        return Posterior(self.sums, {**self.shapes, j: shape})
+        """With one more term."""
+        n, side = len(self.roots), self._against(j, shape.layout)
+        gram = np.empty((n + len(side),) * 2)
+        gram[:n, :n], gram[n:, :n], gram[:n, n:] = self.gram, side, side.T
+        gram[n:, n:] = self.sums.block(j, shape.layout, j, shape.layout)
+        return Posterior(self.sums, {**self.shapes, j: shape}, gram)
 
     def _whiten(self, right: np.ndarray) -> np.ndarray:
         return solve_lower(self.factor, self.roots[:, None] * right)
@@ -96,7 +102,7 @@ class Posterior:
     @cached_property
     def spread(self) -> np.ndarray:
         """F, with F F' the covariance of the weights."""
-        return self.roots[:, None] * solve_lower(self.factor, np.eye(len(self.roots))).T
+        return self.roots[:, None] * dtrtri(self.factor, lower=1)[0].T
 
     @property
     def freedom(self) -> float:
@@ -117,23 +123,26 @@ class Posterior:
         """The log likelihood at the mean less `log_evidence`: the Occam penalty."""
         return float(((self.mean / self.roots) ** 2).sum() / 2 - self._log_volume)
 
-    def curve(self, j: int) -> np.ndarray:
-        """Term `j`'s mean in each bin (a single value if it is constant)."""
-        return self.sums.bins.curves(self.mean[self.slices[j]], self.shapes[j].layout)
+    @cached_property
+    def curves(self) -> dict[int, np.ndarray]:
+        """Each term's mean in each bin (a single value if it is constant)."""
+        return {
+            j: self.sums.bins.curves(self.mean[part], self.shapes[j].layout)
+            for j, part in self.slices.items()
+        }
 
     def fitted(self) -> np.ndarray:
         regressors = self.sums.regressors
         total = np.zeros(len(regressors.matrix))
-        for j in self.shapes:
-            curve = self.curve(j)
+        for j, curve in self.curves.items():
             total += regressors.columns[j] * (curve if len(curve) == 1 else curve[regressors.bin_of_row])
         return total
 
     def scores(self) -> np.ndarray:
         """(bins, columns): each regressor times the weighted residual."""
         scores = self.sums.with_target.copy()
-        for j in self.shapes:
-            scores -= self.curve(j)[:, None] * self.sums.products(j)[:, :-1]
+        for j, curve in self.curves.items():
+            scores -= curve[:, None] * self.sums.products(j)[:, :-1]
         return scores
 
     def conditional(self, j: int, layout: Layout) -> tuple[np.ndarray, np.ndarray]:

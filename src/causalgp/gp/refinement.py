@@ -1,7 +1,7 @@
 """The final curves of a regression whose terms are chosen: finer bins, jumps, rougher kernels."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -117,7 +117,7 @@ class Refinement:
             variances[: len(roots)] += power[kernel, rung] * roots**2
         variances = variances[variances * self.posterior.sums.squares[j] > 0.01]  # the others can't move
         shape = Shape(
-            replace(fixed.layout, waves=len(variances)), np.concatenate([fixed.variances, variances])
+            Layout(len(variances), fixed.layout.breaks), np.concatenate([fixed.variances, variances])
         )
         timescale = span * float(np.exp(mass.sum((0, 2)) @ np.log(SCALES))) if odds > 0 else np.inf
         if fixed.layout.breaks:

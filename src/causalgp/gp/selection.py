@@ -1,6 +1,7 @@
 """Which terms are absent, constant or varying: Tipping and Faul's (2003) sweep, by groups of weights."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from causalgp.gp.posterior import Posterior, Shape, cholesky, solve_lower
 
 SLOW = 11  # the finest rung that is cheap; finer ones must earn their cubic cost
 FAST_SHARE = 0.004  # the evidence per row that a finer rung must promise
+CLEAR = 6.0  # log odds that a small change elsewhere in the model won't overturn
 MOST_WEIGHTS = 2500  # per regression
 
 
@@ -37,7 +39,7 @@ class Column:
     def constant(self) -> Shape:
         return Shape(Layout(), np.array([self.variance]), log_prior=self.cost)
 
-    @property
+    @cached_property
     def cost(self) -> float:
         """The log prior of being constant, against being absent."""
         return (self.log_odds if np.isfinite(self.log_odds) else 0.0) - float(
@@ -71,7 +73,7 @@ def assess(
     """Weigh term `j` exactly. `fixed` is its part that has no cosines: by default, a constant."""
     fixed, ladder = fixed or column.constant(), ladder_for(rest.sums.bins)
     waves = len(ladder.roots[0][rungs[-1]]) if rungs else 0
-    information, score = rest.conditional(j, replace(fixed.layout, waves=waves))
+    information, score = rest.conditional(j, Layout(waves, fixed.layout.breaks))
     evidence, information, score = split_fixed(information, score, fixed.variances)
     if not rungs:
         return Assessment(fixed, evidence + fixed.log_prior, -np.inf)
@@ -83,7 +85,7 @@ def assess(
     if odds > 0:
         kernel, rung, amplitude = cell = np.unravel_index(weighted.argmax(), table.shape)
         variances = (column.unit * AMPLITUDES[amplitude] * ladder.roots[kernel][rung][:waves]) ** 2
-        layout = replace(fixed.layout, waves=len(variances))
+        layout = Layout(len(variances), fixed.layout.breaks)
         shape = Shape(
             layout, np.concatenate([fixed.variances, variances]), int(rung), log_prior - table[cell]
         )
@@ -95,11 +97,21 @@ def rungs_up_to(top: int) -> range:
     return range(0 if top <= SLOW + 1 else top - 2, top + 1)
 
 
+def _climbing(found: Assessment, top: int) -> bool:
+    """Is the evidence still rising steeply at the finest rung tried?"""
+    assert found.table is not None
+    return top == 0 or found.table[:, top].max() > found.table[:, top - 1].max() + 1
+
+
 class Selection:
     """A greedy search over the terms of one weighted regression."""
 
-    def __init__(self, posterior: Posterior, columns: list[Column], rows: int) -> None:
+    def __init__(
+        self, posterior: Posterior, columns: list[Column], rows: int, tuned: set[int] | None = None
+    ) -> None:
+        """`tuned` are terms whose hyperparameters need no second look; the search adds to them."""
         self.posterior, self.columns, self.rows = posterior, columns, rows
+        self.tuned = set() if tuned is None else tuned
         self.ladder = ladder_for(posterior.sums.bins)
         self.variances = np.array([column.variance for column in columns])
         self.costs = np.array([column.cost for column in columns])
@@ -126,15 +138,20 @@ class Selection:
             before = self._structure()
             gains, odds, hints = self._screen()
             entering = [
-                j for j in np.argsort(-gains)[: len(before) + 6] if j not in before and gains[j] > -1.5
-            ]
-            for j in [
-                *sorted(before, key=lambda j: (self.columns[j].log_odds < np.inf, gains[j])),
-                *entering[:6],
-            ]:
-                doubtful = gains[j] < 3 and self.columns[j].log_odds < np.inf
-                if j not in self.exact and (before.get(j, True) or odds[j] > -1.5 or doubtful):
-                    self._revise(int(j), hints[j] if odds[j] > -1.5 else -1)
+                j for j in np.argsort(-gains)[: len(before) + 6] if j not in before and gains[j] > -1
+            ][:6]
+            plain = sorted((j for j in before if not before[j]), key=lambda j: (self.costs[j] < -1, gains[j]))
+            # Terms that vary are dear to weigh, so they wait until the others have come and gone.
+            for j in [*plain, *entering]:
+                doubtful = j not in before or (gains[j] < 3 and self.columns[j].log_odds < np.inf)
+                if j not in self.exact and (doubtful or odds[j] > -1):
+                    self._revise(int(j), hints[j] if odds[j] > -1 else -1)
+            for j in sorted((j for j in before if before[j]), key=lambda j: odds[j]):
+                sure = (
+                    j in self.tuned and odds[j] > CLEAR and abs(hints[j] - self.posterior.shapes[j].rung) < 3
+                )
+                if j not in self.exact and not sure:
+                    self._revise(j, hints[j] if odds[j] > -1 else -1)
             if self._structure() == before:
                 return
 
@@ -146,7 +163,7 @@ class Selection:
         scores = posterior.scores()
         left = posterior.partialled(scores)
         for j, part in posterior.slices.items():
-            curve, own = posterior.curve(j), sums.products(j)[:, j]
+            curve, own = posterior.curves[j], sums.products(j)[:, j]
             left[:, j], information[j] = scores[:, j], sums.squares[j]
             if len(curve) > 1:
                 left[:, j] += own * (curve - curve @ own / max(own.sum(), 1e-300))
@@ -168,15 +185,16 @@ class Selection:
         start = max(hint, old.rung if old else -1)
         affordable = int((MOST_WEIGHTS - len(rest.roots) >= WAVES).sum()) - 1
         limit = min(self.limits[j], affordable, max(SLOW, hint + 1, start))
-        top = min(start + 1, limit) if start >= 0 else -1
+        top = min(max(start, 4), limit) if start >= 0 else -1
         found = assess(rest, j, self.columns[j], rungs_up_to(top))
-        while 0 <= found.shape.rung == top < limit:
-            top = min(top + 2, limit)
+        while 0 <= found.shape.rung == top < limit and _climbing(found, top):
+            top += 1
             found = assess(rest, j, self.columns[j], rungs_up_to(top))
         keep = found.gain > 0 or self.columns[j].log_odds == np.inf
         if keep != (old is not None) or (old and (old.rung >= 0) != (found.shape.rung >= 0)):
             self.exact.clear()
         self.exact[j] = found
+        (self.tuned.add if min(found.gain, found.varying_odds) > CLEAR else self.tuned.discard)(j)
         self.posterior = rest.including(j, found.shape) if keep else rest
 
     def _add_jointly(self) -> bool:

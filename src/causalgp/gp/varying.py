@@ -94,6 +94,7 @@ def regress(
         weights = rows * 9 / np.maximum(9, target.robust * target.values**2)
     posterior = Posterior(Sums(regressors, weights, target.values), shapes)
     fitted, searching = posterior.fitted(), True
+    tuned: set[int] = set()
     for turn in range(10):
         residual = (target.values - fitted)[rows]
         sums = reweighted(
@@ -101,13 +102,15 @@ def regress(
         )
         posterior, changed = Posterior(sums, posterior.shapes), False
         if searching:
-            selection = Selection(posterior, priors, len(residual))
+            selection = Selection(posterior, priors, len(residual), tuned)
             changed = selection.run(thorough)
             posterior = _affordable(selection.posterior, target, priors)
         previous, fitted, rows = fitted, posterior.fitted(), target.rows(priors[j] for j in posterior.shapes)
         moved = sums.weights @ (fitted - previous) ** 2
         if not changed and moved < max(2, 1e-4 * len(residual)):
             break
+        if moved > 0.3 * len(residual):  # the noise is about to shrink, and finer detail to show
+            tuned.clear()
         searching = (changed or moved > 0.03 * len(residual)) and turn < 6
     residual = (target.values - fitted)[rows]
     return Regression(
