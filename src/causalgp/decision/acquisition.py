@@ -31,7 +31,7 @@ class Outlook:
             self._whiten = vectors / np.sqrt(np.maximum(values, posterior.noise_variance))
 
     def moves(self, tried: Belief, watched: Belief) -> tuple[Array, Array]:
-        """For each standard deviation of surprise in a trial: the move at each watched setting, and its own."""
+        """Per sd of surprise in a trial: the move at each watched setting, and at its own."""
         covariance, variance = self.posterior.covariance(tried, watched), tried.variance
         if self._pending is not None:
             left, right = (

@@ -1,6 +1,6 @@
 """What a finished search recommends, and why, in words and numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +14,7 @@ from causalgp.decision.trial import Trial, describe
 
 @dataclass(frozen=True)
 class Recommendation:
-    """The setting with the best posterior mean, among those that meet the limits.
+    """The best setting by the posterior, among those that meet the limits.
 
     Attributes:
         mean, sd, lower, upper: The target's mean there, with a 95% interval.
@@ -23,6 +23,7 @@ class Recommendation:
         limits: The probability that it meets each limit.
         meets_limits: False if no setting does so with the stated probabilities; this one then comes closest.
         next_gain, next_cost: The expected improvement from the best further trial, and its cost.
+        unmeasured: Outcomes of which there is no value yet. Their figures here mean nothing.
         notes: Anything else that bears on the choice.
     """
 
@@ -40,9 +41,12 @@ class Recommendation:
     next_gain: float
     next_cost: float
     worth_another_run: bool
+    unmeasured: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
+        if self.target in self.unmeasured:
+            return f"{_unknown([self.target])} Run a trial first."
         lines = [
             f"Best setting: {describe(self.do)}.",
             f"Expected {self.target}: {self.mean:.4g} (95% interval {self.lower:.4g} to {self.upper:.4g}).",
@@ -55,7 +59,8 @@ class Recommendation:
             lines.append(" ".join(["It lies outside the data, and no trial has tested it.", *self.outside]))
         if not self.meets_limits:
             lines.append("No setting is yet known to meet the limits; this one comes closest.")
-        lines += [_meets(name, chance) for name, chance in self.limits.items()]
+        for name, chance in self.limits.items():
+            lines.append(_unknown([name]) if name in self.unmeasured else _meets(name, chance))
         verdict = "is worth" if self.worth_another_run else "is probably not worth"
         lines.append(
             f"Another run {verdict} its cost of {self.next_cost:g}: it should gain {self.next_gain:.2g}."
@@ -65,6 +70,8 @@ class Recommendation:
 
 def recommended(search: Search, sets: Sets) -> int:
     """The row of the best setting. Levers that the graph calls idle stay only if trials show they help."""
+    if search.aim.target in search.unmeasured:
+        return 0
     best = int(search.merit().argmax())
     do = search.dos[best]
     names = sets.reduced(frozenset(do))
@@ -89,6 +96,8 @@ def reason(search: Search, row: int, gain: float, trials: Sequence[Trial]) -> st
     if same := [trial for trial in trials if trial.do == search.dos[row] and not trial.observe]:
         again = " It failed then." if same[-1].status == "failed" else ""
         sentences.append(f"Replicate of trial {same[-1].id}.{again}")
+    if search.unmeasured:
+        return " ".join([*sentences, _unknown(search.unmeasured), "This setting should teach the most."])
     expected = f"{target} should be {belief.mean[row]:.4g} (sd {belief.sd[row]:.2g})"
     if search.aim.sign:
         best = int(search.merit().argmax())
@@ -99,9 +108,13 @@ def reason(search: Search, row: int, gain: float, trials: Sequence[Trial]) -> st
         sentences.append(f"Its result should improve the recommendation by {gain:.2g}.")
     else:
         sentences.append(f"{expected}. Its result should cut the typical sd of all effects by {gain:.2g}.")
-    if belief.points.novelty[row] > 0.25:
+    if belief.points.joint[row, -1, 1] > 0.1:
         sentences.append("Observations say little about it.")
     return " ".join([*sentences, *(_meets(name, chance[row]) for name, chance in search.chances().items())])
+
+
+def _unknown(names: Iterable[str]) -> str:
+    return f"Nothing is known of {', '.join(names)} yet."
 
 
 def _meets(name: str, chance: float) -> str:

@@ -112,6 +112,7 @@ class CausalPrior:
             {key: np.broadcast_to(factor, (len(dos), factor.shape[1])) for key, factor in factors.items()},
             novelty,
             levers,
+            steps[-1].mechanism.models[0].roughness,
         )
 
     def strain(self, do: Do) -> dict[str, float]:

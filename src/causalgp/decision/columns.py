@@ -160,7 +160,10 @@ class Coding:
         width = float(np.ptp(ends)) if len(ends) else 0.0
         if len(seen) < 3 or np.ptp(seen) == 0:
             centre = float(np.mean(ends if len(ends) else everything))
-            spread = width / 4 or float(np.std(everything)) or abs(centre) or 1.0
+            # A few values say little about the scale, so it starts wide.
+            size = len(everything)
+            guess = max(float(np.std(everything)) * (1 + 3 / size), 2 * abs(centre) * 8.0 ** (1 - size))
+            spread = width / 4 or guess or 1.0
         else:
             centre, spread = float(seen.mean()), float(seen.std())
             if not outcome:

@@ -128,13 +128,12 @@ class Lever:
 
     def cost_at(self, value: Value) -> float:
         """The cost of setting it to `value` in one run."""
-        if callable(self.cost):
-            cost = non_negative(self.cost(value), f"The cost of a lever at {value!r}")
-        elif isinstance(self.cost, Mapping):
+        cost: Any = self.cost
+        if callable(cost):
+            cost = non_negative(cost(value), f"The cost of a lever at {value!r}")
+        elif self.choices is not None and isinstance(cost, Mapping):
             # An old trial may have used a choice that is no longer on offer.
-            cost = self.cost.get(value, max(self.cost.values()))
-        else:
-            cost = self.cost
+            cost = cost.get(value, max(cost.values()))
         return cost if isinstance(value, str) else cost + self.unit_cost * abs(value - self.baseline)
 
     def _check_range(self) -> None:

@@ -17,14 +17,13 @@ from causalgp.gp.variances import Part, fit_variances, square_root
 Array = np.ndarray
 
 _SCALES = (0.07, 0.5)  # length scales, as shares of a lever's range
-_CAPS = (1.0, np.inf)  # far from the data a trend can stray ever further, but ripples don't grow
 _PARTS = [
     Part(1.0, 0.8, least=1.0),  # the prior: trials may show it too sure of itself, never too unsure
     Part(1e-4, 4.0),  # levers that the graph says don't matter
     # Each lever's own curve, which all sets share: short and long, each everywhere and away from the data.
-    *(Part(0.003, 2.5), Part(0.06, 1.0, kinship=1.5), Part(0.003, 2.5), Part(0.08, 1.3)),
+    *(Part(0.001, 3.0), Part(0.5, 1.0, kinship=1.2), Part(0.003, 2.5), Part(0.06, 1.0, kinship=1.0)),
     # The same for a surface that each set has to itself.
-    *(Part(0.002, 2.5), Part(0.01, 1.0, kinship=1.5), Part(0.003, 2.5), Part(0.05, 1.3)),
+    *(Part(0.001, 2.8), Part(0.05, 1.0, kinship=1.5), Part(0.003, 2.5), Part(0.03, 1.3)),
 ]
 _TRIAL_NOISE = Part(0.05, 2.0, least=1e-7)
 _MOST_FITTED = 150  # trials from which the variances are learned
@@ -36,9 +35,9 @@ class Points:
     """Settings as the posterior sees them. The first axis of every array runs over the settings."""
 
     mean: Array  # the prior's
-    novelty: Array
     places: Array  # (settings, variables): from 0 to 1 across a lever's range; NaN if not set
-    amplitudes: Array  # (settings, variables, 3): 1 if set and a cause, its novelty, 1 if set but idle
+    own: Array  # (settings, variables, scales, 3): amplitudes of a lever's curves: everywhere, away, idle
+    joint: Array  # (settings, scales, 2): amplitudes of the set's surfaces: everywhere, away
     sets: Array  # a number that names the variables that matter
     factors: dict[str, Array]
 
@@ -170,21 +169,27 @@ class Posterior:
     def _group(self, dos: Sequence[Do]) -> Points:
         found, effective = self.prior.embed(dos), self.prior.effective(frozenset(dos[0]))
         places = np.full((len(dos), len(self._levers)), np.nan)
-        amplitudes = np.zeros((*places.shape, 3))
+        own = np.zeros((*places.shape, len(_SCALES), 3))
+
+        def away(novelty: Array | float) -> Array:
+            """Far from the data a trend can stray ever further, but ripples don't grow."""
+            ripples = np.minimum(2 * novelty, 1) * np.sqrt(found.roughness)
+            return np.column_stack([ripples, novelty**2 / (1 + novelty)])
+
         for j, (name, lever) in enumerate(self._levers.items()):
             if name in dos[0]:
                 places[:, j] = lever.places([do[name] for do in dos])
-                amplitudes[:, j, 0 if name in effective else 2] = 1
-                amplitudes[:, j, 1] = found.lever_novelty.get(name, 0.0)
+                own[:, j, :, 0 if name in effective else 2] = 1
+                own[:, j, :, 1] = away(found.lever_novelty.get(name, 0.0))
+        joint = np.ones((len(dos), len(_SCALES), 2))
+        joint[:, :, 1] = away(found.novelty)
         sets = np.full(len(dos), self._set_numbers.setdefault(effective, len(self._set_numbers)))
-        return Points(
-            found.mean, np.broadcast_to(found.novelty, len(dos)), places, amplitudes, sets, found.factors
-        )
+        return Points(found.mean, places, own, joint, sets, found.factors)
 
     def _kernel(self, a: Points, b: Points, variances: Array | None = None) -> Array:
         """The prior covariance of every a with every b."""
         variances = self._variances if variances is None else variances
-        own, joint = variances[2:].reshape(2, len(_SCALES), 2)
+        own, joint = _split(variances)
         total, distance = np.zeros((2, len(a), len(b)))
         for key in sorted(a.factors.keys() & b.factors.keys()) if variances[0] else ():
             total += variances[0] * (a.factors[key] @ b.factors[key].T)
@@ -194,31 +199,30 @@ class Posterior:
                 continue
             gap = np.subtract.outer(a.places[rows, j], b.places[columns, j])
             squared, block = (gap != 0) * 0.6 if named else gap**2, np.ix_(rows, columns)
-            left, right = a.amplitudes[rows, j], b.amplitudes[columns, j]
-            distance[block] += squared * np.outer(left[:, 0], right[:, 0])
-            sizes = np.column_stack([own, [0, variances[1]]])
-            for scale, cap, size in zip(_SCALES, _CAPS, sizes):
-                total[block] += _curve(squared, scale) * ((left.clip(0, cap) * size) @ right.clip(0, cap).T)
+            left, right = a.own[rows, j], b.own[columns, j]
+            distance[block] += squared * np.outer(left[:, 0, 0], right[:, 0, 0])
+            total[block] += sum(
+                _curve(squared, scale) * ((left[:, k] * own[k]) @ right[:, k].T)
+                for k, scale in enumerate(_SCALES)
+            )
         same = np.equal.outer(a.sets, b.sets)
-        rows, columns = np.nonzero(same)
+        rows = np.nonzero(same)[0]
         # More levers need a smoother surface, or no trial would say anything about its neighbours.
-        squared = distance[same] / np.maximum(a.amplitudes[:, :, 0].sum(1), 1)[rows]
-        for scale, cap, (near, away) in zip(_SCALES, _CAPS, joint):
-            far = a.novelty.clip(0, cap)[rows] * b.novelty.clip(0, cap)[columns]
-            total[same] += _curve(squared, scale) * (near + away * far)
+        squared = distance[same] / np.maximum(a.own[:, :, 0, 0].sum(1), 1)[rows]
+        for k, scale in enumerate(_SCALES):
+            total[same] += _curve(squared, scale) * ((a.joint[:, k] * joint[k]) @ b.joint[:, k].T)[same]
         return total if self.prior.shared else total * same
 
     def _diagonal(self, a: Points) -> Array:
-        own, joint = self._variances[2:].reshape(2, len(_SCALES), 2)
-        total = self._variances[0] * sum(np.einsum("ij,ij->i", f, f) for _, f in sorted(a.factors.items()))
-        for cap, size, (near, away) in zip(_CAPS, np.column_stack([own, [0, self._variances[1]]]), joint):
-            total = (
-                total
-                + (a.amplitudes.clip(0, cap) ** 2).sum(1) @ size
-                + near
-                + away * a.novelty.clip(0, cap) ** 2
-            )
-        return total
+        own, joint = _split(self._variances)
+        prior = sum(np.einsum("ij,ij->i", factor, factor) for _, factor in sorted(a.factors.items()))
+        return self._variances[0] * prior + (a.own**2 * own).sum((1, 2, 3)) + (a.joint**2 * joint).sum((1, 2))
+
+
+def _split(variances: Array) -> tuple[Array, Array]:
+    """The residual's variances, shaped like `Points.own` and `Points.joint`."""
+    own, joint = variances[2:].reshape(2, len(_SCALES), 2)
+    return np.column_stack([own, [0, variances[1]]]), joint
 
 
 def _curve(squared: Array, scale: float) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from causalgp.decision.levers import Value
 from causalgp.decision.trial import Trial
+from causalgp.gp.regression import USUAL_ROUGHNESS
 
 Array = np.ndarray
 Do = Mapping[str, Value]
@@ -22,12 +23,14 @@ class Embedding:
         novelty: How far each setting is from what was observed: 0 inside, about 1 a standard deviation
             out or where the effect isn't identified. Trials overrule the prior more readily there.
         lever_novelty: The same for each lever's own value.
+        roughness: The variance of the ripples that observations show. As much is expected beyond them.
     """
 
     mean: Array
     factors: dict[str, Array] = field(default_factory=dict)
     novelty: Array | float = 0.0
     lever_novelty: dict[str, Array] = field(default_factory=dict)
+    roughness: float = USUAL_ROUGHNESS
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Searching sets and ranges for the best setting, and for the best next trial."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from causalgp.decision.trial import Trial
 Array = np.ndarray
 
 _PATIENCE = 80  # trials over which sets that aren't possibly optimal gain their full weight
+_CAUTION = 0.25  # between settings that look alike, the better known is recommended
 _WATCHED = 48  # settings that a trial's result is allowed to promote
 _TOO_NEAR = 0.02  # share of a lever's range within which two runs count as one
 
@@ -39,8 +40,11 @@ class Search:
         sets: Sets,
         posteriors: Mapping[str, Posterior],
         trials: Sequence[Trial],
+        unmeasured: Collection[str],
         rng: np.random.Generator,
     ) -> None:
+        """Nothing is known of the `unmeasured` outcomes, not even their scale."""
+        self.unmeasured = unmeasured
         self.aim, self._space, self._sets, self.posteriors, self._rng = aim, space, sets, posteriors, rng
         self._done, self._pending, failed = (
             [trial.do for trial in trials if trial.status == status and not trial.observe]
@@ -57,7 +61,7 @@ class Search:
         starts = sets.starting(rng)
         share = min(1.0, 8 / len(starts))
         self.extend(
-            do for s in starts for do in space.sample(s, round(share * (24 + 12 * min(len(s), 4))) + 4, rng)
+            do for s in starts for do in space.sample(s, round(share * (20 + 10 * min(len(s), 4))) + 4, rng)
         )
         self._spread_out = len(self.dos)
         self.extend(dict(do) for do in self._done if sets.allows(frozenset(do)) and space.allows(do))
@@ -84,12 +88,14 @@ class Search:
     def refine(self, scores: Sequence[Callable[[], Array]], radii: Sequence[float]) -> None:
         """Vary the leaders by each score, in ever smaller steps. Where sets aren't listed, vary those too."""
         sets, space, rng = self._sets, self._space, self._rng
+        if not sets.complete:
+            self._combine()
         for turn, radius in enumerate(radii if sets.complete else [0.3, 0.3, *radii]):
             fresh: list[Setting] = []
             for score in scores:
-                leaders = self._leaders(score(), 2 if turn < len(radii) - 1 else 1)
+                leaders = self._leaders(score(), 2 if turn < len(radii) - 1 and score is scores[-1] else 1)
                 for do in leaders:
-                    fresh += space.near(do, frozenset(do), 8 + 10 * min(len(do), 6), radius, rng)
+                    fresh += space.near(do, frozenset(do), 4 + 10 * min(len(do), 6), radius, rng)
                 if not sets.complete and turn < len(radii):
                     others = sets.neighbours(frozenset(leaders[0]))
                     for pick in rng.permutation(len(others))[: 10 // len(scores)]:
@@ -97,10 +103,11 @@ class Search:
             self.extend(fresh)
 
     def chances(self) -> dict[str, Array]:
-        """The probability that each setting meets each limit."""
-        beliefs = self.beliefs
+        """The probability that each setting meets each limit. Without a measurement, none is claimed."""
         return {
-            name: chance_within(limit, beliefs[name].mean, beliefs[name].sd)
+            name: np.zeros(len(self.dos))
+            if name in self.unmeasured
+            else chance_within(limit, self.beliefs[name].mean, self.beliefs[name].sd)
             for name, limit in self.aim.limits.items()
         }
 
@@ -114,9 +121,9 @@ class Search:
             total += np.maximum(limit.probability - chance, 0) * (1 + 1e-3 * beyond)
         return total
 
-    def merit(self) -> Array:
+    def merit(self, caution: float = _CAUTION) -> Array:
         """The order of recommendation: by the posterior mean, among settings that meet the limits."""
-        value, shortfall = self.aim.sign * self.target.mean, self.shortfall()
+        value, shortfall = self.aim.sign * self.target.mean - caution * self.target.sd, self.shortfall()
         unit = np.ptp(value) + self.posteriors[self.aim.target].prior.spread
         value = value - 1e-9 * unit * np.array([len(do) for do in self.dos])
         ranked = np.where(shortfall > 0, value.min() - unit * (1 + shortfall), value)
@@ -124,10 +131,10 @@ class Search:
 
     def gains(self) -> Array:
         """What a trial of each setting is expected to gain, in the target's units."""
-        if not self.aim.sign:
+        if not self.aim.sign or self.unmeasured:
             return self._learning()
-        merit, value = self.merit(), self.aim.sign * self.target.mean
-        best, assured = int(merit.argmax()), self.shortfall() == 0
+        value, assured = self.aim.sign * self.target.mean, self.shortfall() == 0
+        best = int(self.merit(caution=0).argmax())
         hope = np.where(assured, value + 2 * self.target.sd, -np.inf)
         watched = np.array([best, *(row for row in self._spaced(hope) if assured[row])])
         gains = np.zeros(len(value))
@@ -160,6 +167,16 @@ class Search:
             worth *= np.prod([np.ones(len(worth)), *self.chances().values()], axis=0) + 1e-9
         return np.where(open_, worth, -np.inf)
 
+    def _combine(self) -> None:
+        """Try the levers that do best alone together: the best two, the best three, and so on."""
+        sets, merged, fresh = self._sets, Setting(), []
+        for do in self._leaders(self.merit(), len(self.dos)):
+            if do and sets.closed(list(do)[:1]) == do.keys():
+                merged = {**do, **merged}
+                if sets.allows(names := sets.reduced(frozenset(merged))):
+                    fresh += self._space.near(merged, names, 4, 0.1, self._rng)
+        self.extend(fresh)
+
     def _learning(self) -> Array:
         """The fall in the root mean variance of all intervention functions."""
         watched = self.target.take(np.unique(np.linspace(0, self._spread_out - 1, 3 * _WATCHED).astype(int)))
@@ -189,7 +206,7 @@ class Search:
         return self._outlooks[name]
 
     def _nearest(self, dos: Sequence[Do], exact: bool = False) -> Array:
-        """Each setting's distance to the nearest of `dos` that it contains; if `exact`, with no lever more."""
+        """Each setting's distance to the nearest of `dos` that it contains or, if `exact`, matches."""
         nearest, sizes = np.full(len(self.dos), np.inf), np.array([len(do) for do in self.dos])
         for do in dos:
             distance = self._space.distance(do, self.dos)

@@ -285,7 +285,8 @@ class Study:
             meets_limits=bool(search.shortfall()[row] == 0),
             next_gain=gain,
             next_cost=cost,
-            worth_another_run=bool(pays),
+            worth_another_run=bool(pays or search.unmeasured),
+            unmeasured=list(search.unmeasured),
         )
 
     @one_thread
@@ -378,10 +379,18 @@ class Study:
             )
         return self._posteriors[outcome][1]
 
+    def _unmeasured(self, trials: Sequence[Trial]) -> list[str]:
+        """The outcomes of which there is no value at all."""
+        if not isinstance(self._surrogate, GraphSurrogate):
+            return []
+        seen = {name for trial in trials if trial.status == "done" for name in trial.outcomes}
+        seen.update(name for name, column in self.observations.items() if column.notna().any())
+        return [name for name in self._outcomes if name not in seen]
+
     def _search(self, trials: Sequence[Trial]) -> Search:
         posteriors = {name: self._posterior(name, trials) for name in self._outcomes}
         rng = np.random.default_rng([self.seed, len(trials)])
-        return Search(self._aim, self._space, self._sets, posteriors, trials, rng)
+        return Search(self._aim, self._space, self._sets, posteriors, trials, self._unmeasured(trials), rng)
 
     def _recommend(self, trials: Sequence[Trial]) -> tuple[Search, int]:
         if not self._aim.sign:

@@ -17,7 +17,7 @@ from causalgp.gp.variances import Part, square_root
 Array = np.ndarray
 
 # Length scales in units of an input's spread, with the median variance of the curve at each.
-SCALES = ((2.0, 0.15), (0.8, 0.08), (0.3, 0.01))
+SCALES = ((2.0, 0.1), (0.8, 0.08), (0.3, 0.006))
 _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 
 
@@ -38,12 +38,12 @@ class Axis:
 
     def curve(self, scale: float) -> Array:
         """A square root of the squared-exponential kernel at the knots."""
-        return square_root(np.exp(-0.5 * (np.subtract.outer(self.knots, self.knots) / scale) ** 2), 1e-3)
+        return square_root(np.exp(-0.5 * (np.subtract.outer(self.knots, self.knots) / scale) ** 2), 4e-3)
 
     @cached_property
     def shapes(self) -> list[tuple[Array, Part]]:
         """The parts of a function of this input alone: a line, and curves of several length scales."""
-        curves = [(self.curve(scale), Part(median, 1.1, kinship=1.3)) for scale, median in SCALES]
+        curves = [(self.curve(scale), Part(median, 1.0, kinship=2.0)) for scale, median in SCALES]
         return [(self.knots[:, None], Part(0.3, 1.5)), *(curves if len(self.knots) > 2 else [])]
 
 
@@ -64,7 +64,7 @@ class Input:
         def axis(even: int, quantiles: int, gap: float, beyond: Array) -> Axis:
             wanted = np.linspace(low, high, even)
             if focus is not None:
-                wanted = np.union1d(wanted, np.linspace(*focus, even))
+                wanted = np.union1d(wanted, np.linspace(*focus, even * 3 // 2))
             if len(values):
                 wanted = np.union1d(wanted, np.quantile(values, np.linspace(0, 1, quantiles)))
             knots = [wanted[0]]
@@ -73,7 +73,7 @@ class Input:
                     knots.append(knot)
             return Axis(np.concatenate([low - beyond[::-1], knots, high + beyond]))
 
-        return cls(axis(64, 33, 0.08, _BEYOND), axis(6, 8, 0.5, _BEYOND[-1:]))
+        return cls(axis(56, 25, 0.08, _BEYOND), axis(6, 8, 0.5, _BEYOND[-1:]))
 
     @classmethod
     def two_valued(cls, low: float, high: float) -> "Input":

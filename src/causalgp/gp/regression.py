@@ -18,6 +18,7 @@ from causalgp.gp.variances import Part, fit_variances
 Array = np.ndarray
 
 NOISE = Part(0.3, 4.0, least=1e-5)
+USUAL_ROUGHNESS = 0.1
 MOST_INTERACTIONS = 6
 _MOST_CELLS = 1500
 _SCREENED_ROWS = 4000
@@ -33,7 +34,8 @@ class Regression:
     factor: Array
     noise: float
     residuals: Array
-    evidence: float = 0.0
+    evidence: float
+    roughness: float  # the variance of an input's shorter curves, on average
 
     def cells(self, x: Sequence[Array]) -> list[Cells]:
         return [Cells(term, x) for term in self.terms]
@@ -101,9 +103,15 @@ def fit_terms(
     whitened = solve_triangular(root, features.T, lower=True)
     factor = solve_triangular(root, basis.T, lower=True).T
     mean = factor @ (whitened @ targets) / np.sqrt(noise)
+    # Curves of different length scales overlap, so many directions carry next to no doubt.
+    values, vectors = np.linalg.eigh(factor.T @ factor)
+    factor = factor @ vectors[:, values > 0.02 * min(noise, 1) / (len(y) + 1)]
     spare = max(len(y) - (whitened**2).sum(), 1.0)
     residuals = (y - design @ mean) * np.sqrt(len(y) / spare)
-    model = Regression(tuple(terms), mean, factor, noise, residuals, evidence)
+    ends = np.cumsum([len(term.shapes) for term in terms])
+    ripples = [variances[end - 2 : end].sum() for term, end in zip(terms, ends) if len(term.shapes) > 2]
+    roughness = float(np.mean(ripples)) if ripples else USUAL_ROUGHNESS
+    model = Regression(tuple(terms), mean, factor, noise, residuals, evidence, roughness)
     return _allow_uneven_noise(model, design) if spare > 20 else model
 
 

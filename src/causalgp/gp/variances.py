@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 Array = np.ndarray
 
@@ -77,5 +77,12 @@ def fit_variances(
     most = np.maximum(centre + 6 * np.hypot(width, kinship), least)
     bounds = np.column_stack([least, most]) / unit[:, None]
     options = {"maxiter": 60, "gtol": 0.02, "ftol": 1e-10}
-    found = minimize(loss, start / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+
+    def descend(logs: Array) -> OptimizeResult:
+        return minimize(loss, logs / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+
+    found = descend(start)
+    if found.x[-1] * unit[-1] > centre[-1] + 0.5 * width[-1]:
+        # Noise may be hiding a part that started too small to feel any pull.
+        found = min(found, descend(np.append(centre[:-1] + 1.5 * width[:-1], start[-1])), key=lambda f: f.fun)
     return np.exp(found.x * unit), -float(found.fun)
