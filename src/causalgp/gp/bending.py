@@ -17,7 +17,6 @@ from causalgp.gp.varying import Target
 PROMISING = -2.5  # rough log odds from which a component is weighed exactly
 LEAST_ROWS = 25  # that an equation must keep when a component brings in inputs with blanks
 MOST_COMPONENTS = 16
-ALIKE = 0.6  # the correlation from which one input might stand in for another
 
 
 def components_of(shapes: dict[Any, Shape], key: Any = None) -> list[Component]:
@@ -39,8 +38,9 @@ class Bending:
             self.odds[component], joint = self._with(rest, component)
             self.joint = joint if self.odds[component] > 0 else rest
         bent = bool(self.odds)
-        for _ in range(4 if entering else 0):
-            if len(components_of(self.joint.shapes)) >= MOST_COMPONENTS or not self._enter(thorough):
+        for entry in range(4 if entering else 0):
+            masked = [] if entry else self._masked(thorough)
+            if len(components_of(self.joint.shapes)) >= MOST_COMPONENTS or not self._enter(masked):
                 break
             bent = True
             self._prune()
@@ -58,7 +58,7 @@ class Bending:
         """The log odds of adding a component with the lines that it lacks, and the result if they favour it."""
         lines = {key: self.columns[key].constant() for key in component.inputs if key not in rest.shapes}
         base = rest.including(lines)
-        found = weigh(component.kind, *base.conditional(component), self.unit)
+        found = weigh(component.kind, *base.conditional(component), base.unexplained, self.unit)
         odds = base.log_evidence - rest.log_evidence + found.evidence + component.kind.log_odds
         shape = Shape(Layout(), found.best, log_prior=found.occam + component.kind.log_odds)
         return odds, base.including({component: shape}) if odds > 0 else rest
@@ -84,13 +84,21 @@ class Bending:
         lines = [self.columns[key] for key in (*self.joint.shapes, *keys) if not isinstance(key, Component)]
         return bool(self.target.rows(lines).sum() >= LEAST_ROWS + len(lines))
 
-    def _enter(self, thorough: bool) -> bool:
-        joint, rough = self.joint, self._rough_odds()
+    def _varying(self) -> list[Any]:
+        shapes = self.joint.shapes
+        return [key for key in self.screen.keys if key in shapes and shapes[key].rung >= 0]
+
+    def _masked(self, thorough: bool) -> list[Component]:
+        """What the screen may miss, since a look-alike or something that varies does most of its work."""
+        keys = [other for key in self._bent_inputs() for other in self.screen.look_alikes(key)]
+        bends = [Component((key,)) for key in keys + (self._varying() if thorough else [])]
+        return bends + [Component(component.inputs) for component in components_of(self.joint.shapes)]
+
+    def _enter(self, masked: list[Component]) -> bool:
+        joint, rough, varying = self.joint, self._rough_odds(), self._varying()
         ranked = sorted(rough, key=lambda component: -rough[component])[:4]
-        tried = [c for c in ranked if rough[c] > max(PROMISING, rough[ranked[0]] / 3 - 5)]
-        varying = [key for key in self.screen.keys if key in joint.shapes and joint.shapes[key].rung >= 0]
-        if thorough:  # a varying line can pass for the bend of a slow input, and hide it from the screen
-            tried += [c for key in varying if (c := Component((key,))) not in {*tried, *joint.shapes}]
+        promising = [c for c in ranked if rough[c] > max(PROMISING, rough[ranked[0]] / 3 - 5)]
+        tried = [c for c in dict.fromkeys(promising + masked) if c not in joint.shapes]
         options = [(0.0, joint)]
         for component in filter(lambda c: self._affordable(c.inputs), tried):
             options.append(self._with(joint, component))
@@ -123,25 +131,15 @@ class Bending:
             self.joint = self.joint.including({key: self.columns[key].constant()})
             self._prune()
 
-    def _look_alikes(self, key: Any) -> list[Any]:
-        sums, place = self.joint.grams.sums, self.joint.grams.inputs.place
-        total, j = sums.weights.sum(), place[key]
-        means = sums.weights @ sums.regressors.matrix / total
-        variances = np.maximum(sums.squares / total - means**2, 1e-12)
-        shared = sums.projection(j, Layout())[0, :-1] / total - means * means[j]
-        alike = np.abs(shared) / np.sqrt(variances * variances[j])
-        others = [k for k in self.screen.keys if k != key and alike[place[k]] > ALIKE]
-        return sorted(others, key=lambda k: -alike[place[k]])[:2]
-
     def _stand_ins(self, key: Any) -> dict[Any, Joint]:
         """The regression with each look-alike in all the places of one input."""
         joint, found = self.joint, {}
         if key not in joint.shapes or self.columns[key].log_odds == np.inf:
             return {}
         parts = components_of(joint.shapes, key)
-        for other in filter(lambda other: self._affordable((other,)), self._look_alikes(key)):
+        for other in filter(lambda other: self._affordable((other,)), self.screen.look_alikes(key)):
             rival = joint.without(key, *parts)
-            if other not in rival.shapes:
+            if other not in rival.shapes or rival.shapes[other].rung < joint.shapes[key].rung:
                 cost = joint.shapes[key].log_prior + self.columns[other].cost - self.columns[key].cost
                 rival = rival.including({other: replace(joint.shapes[key], log_prior=cost)})
             for inputs, drifts in parts:

@@ -92,14 +92,26 @@ class Weighing(NamedTuple):
     averaged: np.ndarray  # the posterior mean of those variances
 
 
-def log_factors(values: np.ndarray, squares: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+class Unexplained(NamedTuple):
+    """A regression's weighted sum of squares, its prior's share included."""
+
+    squares: float
+    rows: int
+
+    def log_likelihood(self, explained: np.ndarray | float = 0.0) -> np.ndarray:
+        """With the noise's scale integrated out, since a component may explain most of what passed for noise."""
+        return -self.rows / 2 * np.log(np.maximum(self.squares - explained, 0) / self.rows + 0.01)
+
+
+def log_factors(values: np.ndarray, squares: np.ndarray, sizes: np.ndarray, left: Unexplained) -> np.ndarray:
     """(..., sizes): log Bayes factors of independent weights, from their information and squared scores."""
     variance = sizes[:, None] ** 2
     ratio = variance * values[..., None, :]
-    return (variance * squares[..., None, :] / (1 + ratio) - np.log1p(ratio)).sum(-1) / 2
+    explained = (variance * squares[..., None, :] / (1 + ratio)).sum(-1)
+    return left.log_likelihood(explained) - left.log_likelihood() - np.log1p(ratio).sum(-1) / 2
 
 
-def weigh(kind: Kind, information: np.ndarray, score: np.ndarray, unit: float) -> Weighing:
+def weigh(kind: Kind, information: np.ndarray, score: np.ndarray, left: Unexplained, unit: float) -> Weighing:
     """Average over the grid. One eigendecomposition for each profile serves every size."""
     values, squares = np.zeros((2, *kind.profiles.shape))
     for i, profile in enumerate(kind.profiles):
@@ -107,7 +119,7 @@ def weigh(kind: Kind, information: np.ndarray, score: np.ndarray, unit: float) -
         roots = np.sqrt(profile[used])
         found, vectors = np.linalg.eigh(information[np.ix_(used, used)] * roots * roots[:, None])
         values[i, used], squares[i, used] = found.clip(0), ((roots * score[used]) @ vectors) ** 2
-    table = log_factors(values, squares, SIZES)
+    table = log_factors(values, squares, SIZES, left)
     weighted = table + size_prior(unit) - np.log(len(table))
     evidence, (profile, size) = log_sum(weighted), np.unravel_index(weighted.argmax(), table.shape)
     averaged = np.exp(weighted - evidence) @ SIZES**2 @ kind.profiles

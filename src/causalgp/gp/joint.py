@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from causalgp.gp.basis import Layout
-from causalgp.gp.components import Component
+from causalgp.gp.components import Component, Unexplained
 from causalgp.gp.modes import Modes, clock
 from causalgp.gp.posterior import Shape, cholesky, solve_lower
 from causalgp.gp.selection import Column
@@ -63,6 +63,7 @@ class Grams:
 
     def __init__(self, inputs: Inputs, sums: Sums) -> None:
         self.inputs, self.sums = inputs, sums
+        self.total = Unexplained(sums.weights @ sums.target**2, np.count_nonzero(sums.weights))
         self._blocks: dict[tuple[Part, Part], np.ndarray] = {}
         self._projections: dict[Component, np.ndarray] = {}
 
@@ -141,9 +142,14 @@ class Joint:
         return sum(shape.log_prior for shape in self.shapes.values()) - np.log(self.factor.diagonal()).sum()
 
     @property
+    def unexplained(self) -> Unexplained:
+        total = self.grams.total
+        return Unexplained(total.squares - self._target @ self._target, total.rows)
+
+    @cached_property
     def log_evidence(self) -> float:
-        """Log marginal likelihood and log prior of the parts, against no parts at all."""
-        return float(self._target @ self._target / 2 + self._log_volume)
+        """Log marginal likelihood and log prior of the parts, up to a constant."""
+        return float(self.unexplained.log_likelihood() + self._log_volume)
 
     @property
     def complexity(self) -> float:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from causalgp.gp.components import SIZES, Component, log_factors, size_prior
+from causalgp.gp.components import SIZES, Component, Unexplained, log_factors, size_prior
 from causalgp.gp.joint import Inputs
 
 ALONE, PAIRED, TIMES = 10, 3, 12  # how many modes are looked at: of one input, in products, and of time
+ALIKE = 0.5  # the share of one input's variance that another must explain to pass for it
+FEW = 20  # inputs
 MOST_PAIRS = 40  # the strongest, of which the odds are worked out
 
 
@@ -22,23 +24,42 @@ class Screen:
         """(inputs, orders, rows)"""
         return np.array([self.inputs.modes_of(key, ALONE).T for key in self.keys], dtype=np.float32)
 
+    @cached_property
+    def _likeness(self) -> np.ndarray:
+        """For each two inputs, the share of one that a smooth function of the other explains."""
+        count, _, rows = self._modes.shape
+        products = self._modes[:, :PAIRED].reshape(-1, rows) @ self._modes[:, 0].T / rows
+        shares = (products.reshape(count, PAIRED, count) ** 2).sum(1)
+        return np.maximum(shares, shares.T) * (1 - np.eye(count))
+
+    def look_alikes(self, key: Any) -> list[Any]:
+        """Up to two inputs that might stand in for this one."""
+        likeness = self._likeness[self.keys.index(key)]
+        return [self.keys[i] for i in np.argsort(-likeness)[:2] if likeness[i] > ALIKE]
+
     def factors(
         self, weights: np.ndarray, residual: np.ndarray, anchors: Collection[Any]
     ) -> dict[Component, float]:
-        """Log Bayes factors. Drifting interactions are only sought with the inputs in `anchors`."""
+        """Log Bayes factors. Among many inputs, drifting interactions are only sought with those in `anchors`."""
         if not self.keys:
             return {}
-        places = [i for i, key in enumerate(self.keys) if key in anchors]
+        places = [i for i, key in enumerate(self.keys) if key in anchors or len(self.keys) <= FEW]
         time = self.inputs.time[:, :TIMES].astype(np.float32)
         scores = _sums(self._modes, time, (weights * residual).astype(np.float32), places)
         informations = _sums(self._modes**2, time**2, weights.astype(np.float32), places)
         found: dict[Component, float] = {}
+        left = Unexplained(weights @ residual**2, np.count_nonzero(weights))
         for (members, drifts, score), (_, _, information) in zip(scores, informations):
-            found |= self._weigh(members, drifts, score.astype(float) ** 2, information.astype(float))
+            found |= self._weigh(members, drifts, score.astype(float) ** 2, information.astype(float), left)
         return found
 
     def _weigh(
-        self, members: np.ndarray, drifts: bool, squares: np.ndarray, information: np.ndarray
+        self,
+        members: np.ndarray,
+        drifts: bool,
+        squares: np.ndarray,
+        information: np.ndarray,
+        left: Unexplained,
     ) -> dict[Component, float]:
         if not len(members):
             return {}
@@ -49,7 +70,9 @@ class Screen:
         profiles = kind.profiles[:, seen]
         strength = squares / (information + 1e-9) @ profiles.mean(0) ** 0.5
         best = np.argsort(-strength)[: MOST_PAIRS if members.shape[1] == 2 else None]
-        table = log_factors(information[best, None] * profiles, squares[best, None] * profiles, SIZES[::2])
+        table = log_factors(
+            information[best, None] * profiles, squares[best, None] * profiles, SIZES[::2], left
+        )
         table = (table + self.prior).reshape(len(best), -1)
         factors = np.log(np.exp(table - table.max(1, keepdims=True)).sum(1) / len(profiles)) + table.max(1)
         return {

@@ -19,6 +19,7 @@ from causalgp.gp.screening import Screen
 from causalgp.gp.varying import reweighted
 
 MOST_TURNS = 9
+MOST_DOUBLES = 2
 STRAIGHT = -0.3  # the log prior of a term's having no component, so that a term is as likely as a linear one
 
 
@@ -68,6 +69,18 @@ class EquationSearch:
             state = replace(state, lines=replace(state.lines, beliefs=beliefs), drifts=drifts)
         return replace(state.lines, state=state)
 
+    def doubles(self, fit: Fit) -> list[Term]:
+        """Of each two look-alikes in a bent equation, the weaker, which may only be making up for the other."""
+        if not fit.state.shapes:
+            return []
+        odds = {term: fit.beliefs[term].log_odds for term in sorted(fit.terms)}
+        weaker = [
+            term
+            for term in odds
+            if any(odds.get(other, -np.inf) > odds[term] for other in self.screen.look_alikes(term))
+        ]
+        return sorted(weaker, key=lambda term: odds[term])[:MOST_DOUBLES]
+
     def _allowed(self, start: Bends) -> Bends:
         kept = [c for c in start.shapes if all(term in self.candidates for term in c.inputs)]
         return Bends(start.lines, {c: start.shapes[c] for c in kept}, {c: start.values[c] for c in kept}, {})
@@ -101,7 +114,7 @@ class EquationSearch:
 
 def _settled(before: Bends, after: Bends) -> bool:
     old, new = before.lines, after.lines
-    if (old.terms, before.shapes.keys()) != (new.terms, after.shapes.keys()):
+    if (old.terms, before.shapes.keys()) != (new.terms, after.shapes.keys()) or (old.rows != new.rows).any():
         return False
     moved = (((new.residual - old.residual) / new.noise.scale) ** 2).sum()
     return bool(moved < max(3, 2e-3 * len(new.residual)))

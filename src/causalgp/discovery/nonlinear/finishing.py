@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from causalgp.discovery.linear import LinearMechanism
 from causalgp.discovery.nonlinear.equation import Bends
 from causalgp.discovery.nonlinear.mechanism import Basis, NonlinearMechanism
 from causalgp.discovery.terms import Equation, Term, on_rows
-from causalgp.gp.components import weigh
+from causalgp.gp.components import Unexplained, weigh
 from causalgp.gp.locality import CELLS, cells_of, nearness
 from causalgp.gp.modes import Modes
 from causalgp.gp.noise import fit_noise
@@ -37,48 +37,66 @@ def finished(
         return replace(linear, mechanism=NonlinearMechanism.straight(lines, basis), beliefs=beliefs)
     causes = np.column_stack([design.regressor(term, effect)[0][rows] for term in lines.terms])
     steps, values = design.steps[rows], target.values[rows]
-    chunks = [slice(start, start + CHUNK) for start in range(0, len(steps), CHUNK)]
     weights, working = state.lines.noise.working(linear.residual[rows])
-    stand_in, size = values - linear.residual[rows] + working, len(lines.curves.mean) + len(basis.labels)
-    sums = np.zeros((size + 1, size + 1))
-    for chunk in chunks:
-        here = steps[chunk], causes[chunk]
-        features = np.column_stack([lines._features(*here), basis.features(*here), stand_in[chunk]])
-        features *= np.sqrt(weights[chunk, None])
-        sums += features.T @ features
-    unit = design.series[effect].innovation
-    mechanism, freedom = _posterior(lines, basis, state, sums, unit, _gradients(basis, steps, causes))
-    residual = values - np.concatenate([mechanism.evaluate(steps[c], causes[c]).mean for c in chunks])
+    sums = _sums(lines, basis, steps, causes, weights, values - linear.residual[rows] + working)
+    variances = _averaged(lines, state, sums, design.series[effect].innovation)
+    mechanism, freedom = _posterior(lines, basis, sums, variances, _gradients(basis, steps, causes))
+    residual = values - np.concatenate([mechanism.evaluate(steps[c], causes[c]).mean for c in _chunks(steps)])
     noise = fit_noise(residual, freedom, target.robust)
     return Equation(
         mechanism, beliefs, on_rows(residual, rows), on_rows(noise.scale, rows), noise.memory, noise.inflation
     )
 
 
+def _chunks(steps: np.ndarray) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, len(steps), CHUNK)]
+
+
+def _sums(
+    lines: LinearMechanism,
+    basis: Basis,
+    steps: np.ndarray,
+    causes: np.ndarray,
+    weights: np.ndarray,
+    target: np.ndarray,
+) -> np.ndarray:
+    """The weighted Gram matrix of the lines' features, the components' and the target."""
+    size = len(lines.curves.mean) + len(basis.labels) + 1
+    sums = np.zeros((size, size))
+    for chunk in _chunks(steps):
+        here = steps[chunk], causes[chunk]
+        features = np.column_stack([lines._features(*here), basis.features(*here), target[chunk]])
+        features *= np.sqrt(weights[chunk, None])
+        sums += features.T @ features
+    return sums
+
+
+def _averaged(lines: LinearMechanism, state: Bends, sums: np.ndarray, unit: float) -> np.ndarray:
+    """Prior variances at their posterior means, so that the bands allow for not knowing the smoothness."""
+    assert lines.curves.variances is not None
+    parts = [lines.curves.variances, *(shape.variances for shape in state.shapes.values())]
+    variances, ends = np.concatenate(parts), list(accumulate(map(len, parts)))
+    for component, (start, stop) in zip(state.shapes, pairwise(ends)):
+        others, own = np.sqrt(variances), [*range(start, stop), -1]
+        others[start:stop] = 0
+        shared = solve_lower(cholesky(sums[:-1, :-1], others), others[:, None] * sums[:-1, own])
+        left = sums[np.ix_(own, own)] - shared.T @ shared + np.diag(1e-11 * sums.diagonal()[own])
+        unexplained = Unexplained(left[-1, -1], len(state.lines.residual))
+        variances[start:stop] = weigh(
+            component.kind, left[:-1, :-1], left[:-1, -1], unexplained, unit
+        ).averaged
+    return variances
+
+
 def _posterior(
-    lines: LinearMechanism, basis: Basis, state: Bends, sums: np.ndarray, unit: float, gradients: np.ndarray
+    lines: LinearMechanism, basis: Basis, sums: np.ndarray, variances: np.ndarray, gradients: np.ndarray
 ) -> tuple[NonlinearMechanism, float]:
-    """The mechanism and its effective number of parameters. `sums` is the Gram matrix, the target last."""
-    gram, score, count = sums[:-1, :-1], sums[:-1, -1], len(lines.curves.mean)
-    variances = np.concatenate(
-        [lines.curves.variances, *(shape.variances for shape in state.shapes.values())]
-    )
-    ends = list(accumulate((len(shape.variances) for shape in state.shapes.values()), initial=count))
-    for component, own in zip(state.shapes, map(slice, ends, ends[1:])):
-        # Its variances at their posterior means, so that the bands allow for not knowing how smooth it is.
-        others = np.sqrt(variances)
-        others[own] = 0
-        shared = solve_lower(
-            cholesky(gram, others), others[:, None] * sums[:-1, [*range(own.start, own.stop), -1]]
-        )
-        left = sums[own][:, [*range(own.start, own.stop), -1]] - shared[:, :-1].T @ shared
-        information = left[:, :-1] + np.diag(1e-11 * gram[own, own].diagonal())
-        variances[own] = weigh(component.kind, information, left[:, -1], unit).averaged
-    roots = np.sqrt(variances)
-    inverse = solve_lower(cholesky(gram, roots), np.eye(len(roots)))
+    """The mechanism and its effective number of parameters."""
+    roots, count = np.sqrt(variances), len(lines.curves.mean)
+    inverse = solve_lower(cholesky(sums[:-1, :-1], roots), np.eye(len(roots)))
     spread = roots[:, None] * inverse.T  # upper triangular, so the components load on the last normals alone
-    mean = spread @ (spread.T @ score)
-    curves = replace(lines.curves, mean=mean[:count], spread=spread[:count])
+    mean = spread @ (spread.T @ sums[:-1, -1])
+    curves = replace(lines.curves, mean=mean[:count], spread=spread[:count], variances=variances)
     doubts = np.array([np.linalg.norm(mean[count:][basis.holding(term)]) for term in lines.terms])
     mechanism = NonlinearMechanism(
         replace(lines, curves=curves), basis, mean[count:], spread[count:, count:], gradients, doubts

@@ -15,6 +15,11 @@ from causalgp.discovery.terms import Equation, Fit, Term
 from causalgp.gp.modes import Modes
 
 
+def _gain(fit: Fit, other: Fit) -> float:
+    """Log odds of one fit against another, on the rows that both have."""
+    return float(np.nansum(fit.scored[0] - other.scored[0]) - fit.scored[1] + other.scored[1])
+
+
 @dataclass(frozen=True)
 class NonlinearFitter:
     design: Design
@@ -28,7 +33,13 @@ class NonlinearFitter:
 
     def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
         search = EquationSearch(self.design, effect, candidates, self._modes(candidates))
-        return search.run(start.state if start else None, thorough)
+        best = fit = search.run(start.state if start else None, thorough)
+        # One move at a time can't take a term's work away from it, so try starting again without it.
+        for term in search.doubles(fit) if thorough else ():
+            fewer = {each: candidates[each] for each in candidates if each in best.terms and each != term}
+            trial = self.fit(effect, fewer, best, False)
+            best = trial if _gain(trial, best) > 0 else best
+        return fit if best is fit else search.run(best.state, thorough)
 
     def neighbours(self, effect: str, others: list[str], lagged: Mapping[str, Fit]) -> set[str]:
         """The linear model's, and those that the equation takes up when it is offered them all."""
