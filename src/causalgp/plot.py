@@ -156,7 +156,7 @@ def progress(study: Study) -> Figure:
 
 def arrange(*rows: Figure | Sequence[Figure]) -> Figure:
     """Several figures as one. Each argument is a row: a figure, or a list of them."""
-    lists = [row if isinstance(row, list | tuple) else [row] for row in rows]
+    lists: list[Any] = [row if isinstance(row, list | tuple) else [row] for row in rows]
     if not lists or not all(row and all(isinstance(figure, Figure) for figure in row) for row in lists):
         raise InputError("Give arrange one argument for each row: a figure from cg.plot, or a list of them.")
     return Figure([[panel for figure in row for panel in figure._panels] for row in lists])

@@ -22,7 +22,8 @@ def coefficient(found: Discovery, cause: str, effect: str, lag: int) -> Chart:
     cause, effect = found.name(cause, "the cause"), found.name(effect, "the effect")
     edge = edges[(edges.cause == cause) & (edges.effect == effect) & (edges.lag == lag)]
     notes = [delay(found, lag), "not found" if edge.empty else "varies" if edge.varying.all() else "constant"]
-    notes += ["direction is a guess"] * (not edge.settled.all())
+    if not edge.settled.all():
+        notes.append("direction is a guess")
     title = _arrow(cause, effect)
     line = banded(band, dashed=not edge.settled.all())
     return Chart(
@@ -38,7 +39,7 @@ def slope_unit(found: Discovery, cause: str, effect: str) -> str:
 def confounder(found: Discovery, name: str) -> Chart:
     band, name = found.confounder(name, centred=True), found.name(name, "confounder")
     period = max((p for p in found.equations[name].mechanism.periods if p * _CYCLES < len(band)), default=1)
-    note = "Confounder term" + f" · band spans a cycle of {period:.3g} steps" * (period > 1)
+    note = f"Confounder term · band spans a cycle of {period:.3g} steps" if period > 1 else "Confounder term"
     return _over_time(name, note, [banded(band, period)], band.index)
 
 
@@ -55,7 +56,7 @@ def response(found: Discovery, cause: str, effect: str, lag: int, times: Sequenc
             found.response(cause, effect, lag, at),
             colour=colour,
             dashed=dashed,
-            name=stamp(at) * (len(times) > 1),
+            name=stamp(at) if len(times) > 1 else "",
         )
         for at, colour, dashed in zip(times[::-1], (BLUE, VERMILION), (False, True))
     ]
@@ -78,7 +79,9 @@ def what_if(found: Discovery, do: Mapping[str, Any], name: str, steps: int, at: 
         _ahead(answer.left_alone[name], "left alone", VERMILION, True),
         _ahead(answer.held[name], "held"),
     )
-    note = f"With {listing([f'{key} at {value:.6g}' if isinstance(value, Real) else f'{key} at {value}' for key, value in do.items()])}"
+    note = "With " + listing(
+        [f"{key} at {value:{'.6g' if isinstance(value, Real) else ''}}" for key, value in do.items()]
+    )
     return _over_time(name, note, [_recent(found, name, at, steps), alone, held], answer.held.index)
 
 

@@ -55,10 +55,10 @@ def diagram(
     nodes: Mapping[str, Node],
     pairs: Sequence[layout.Pair],
     frames: Sequence[Sequence[Arrow]],
-    key: Mapping[str, Arrow | Node],
+    keys: Sequence[Mapping[str, Arrow | Node]],
     captions: Sequence[str] = (),
 ) -> Drawing:
-    """Draw an arrow for each pair in each frame, all frames on one layout. Pairs come most important first."""
+    """Frames on one layout, each with its key and an arrow for each pair. The strongest pairs come first."""
     lines = {name: _lines(node) for name, node in nodes.items()}
     sizes = np.array([_size(texts) for texts in lines.values()])
     box = (max(sizes[:, 0].max() + 28, 72), sizes[:, 1].max() + 18)
@@ -70,9 +70,9 @@ def diagram(
     corners = [centre + side * np.array(size) / 2 for centre, size in rectangles for side in (-1, 1)]
     reached = np.vstack([*corners, *map(layout.points_on, curves)])
     span = np.ptp(reached, axis=0)
-    width = max(span[0], min(key_width(key), 640)) + 2 * _MARGIN
+    width = max(span[0], min(max(map(key_width, keys)), 760)) + 2 * _MARGIN
     shift = np.array([(width - span[0]) / 2, _MARGIN]) - reached.min(axis=0)
-    legend, height = draw_key(key, width, span[1] + 2 * _MARGIN)
+    legends, bottoms = zip(*(draw_key(key, width, span[1] + 2 * _MARGIN) for key in keys))
 
     boxes = [
         Part((_box(node, centres[name] + shift, box), *_stacked(lines[name], centres[name] + shift)), name)
@@ -85,9 +85,9 @@ def diagram(
             *boxes,
             legend,
         ]
-        for arrows in frames
+        for arrows, legend in zip(frames, legends)
     ]
-    return Drawing(title, width, height, parts, captions)
+    return Drawing(title, width, max(bottoms), parts, captions)
 
 
 def key_width(key: Mapping[str, Arrow | Node]) -> float:

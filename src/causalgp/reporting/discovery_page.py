@@ -59,8 +59,8 @@ def sections(found: Discovery) -> Iterator[Element]:
     )
     if len(found.edges):
         yield _strengths(found)
-    if found.settings.model != "linear" and (charts := _responses(found)):
-        note = "What each cause does at each of its values, with a 95% band: at the end of the record, and at its start if the edge varies."
+    if charts := _responses(found):
+        note = "Each curved edge with its 95% band, at the last time and, if it varies, at the first."
         yield section("Response curves", note, gallery(charts))
     if len(found.changes):
         yield _periods(found, said.get("Changes", []))
@@ -83,18 +83,18 @@ def sentences(texts: list[str]) -> Element:
 
 def graph_note(series: int) -> str:
     note = (
-        "Heavier marks are stronger, measured in standard deviations. Point at one for its numbers: the change in "
-        "the effect for a rise of 1 in the cause. A series' own past is not drawn."
+        "Heavier marks are stronger, measured in standard deviations. Point at one for its numbers: the "
+        "change in the effect for a rise of 1 in the cause. A series' own past is not drawn."
     )
-    note += " Nor is a series without edges." * (series > network.MOST_BOXES)
-    most = network.MOST_IN_HEATMAP
-    return note + f" At most the {most} series with the strongest edges are shown." * (series > most)
+    if series > network.MOST_IN_HEATMAP:
+        return f"{note} At most the {network.MOST_IN_HEATMAP} series with the strongest edges are shown."
+    return f"{note} Nor is a series without edges." if series > network.MOST_BOXES else note
 
 
 def _responses(found: Discovery) -> list[Chart]:
     ends, edges = list(found.panel.timeline.index[[0, -1]]), found.edges
     ranked = pd.concat([strongest_first(found, edges), edges[edges.cause == edges.effect]])
-    curved = list(filter(network.is_curved, ranked.itertuples()))[:MOST_CHARTS]
+    curved = ranked[ranked.nonlinear].head(MOST_CHARTS).itertuples()
     return [curves.response(found, e.cause, e.effect, e.lag, ends if e.varying else ends[1:]) for e in curved]
 
 
@@ -116,10 +116,11 @@ def _strengths(found: Discovery) -> Element:
     top = ranked.head(MOST_CHARTS)
     charts = [curves.coefficient(found, *edge) for edge in zip(top.cause, top.effect, top.lag)]
     what = "coefficient" if found.settings.model == "linear" else "average slope"
-    note = f"Each edge's {what} with its 95% band, those that vary first. Drag to zoom, and double-click to go back."
+    note = f"Each edge's {what} with its 95% band, varying ones first. Drag to zoom; double-click to undo."
     if len(ranked) > len(top):
         note += f" The first {len(top)} of {len(ranked)} are drawn."
-    listed = table(ranked.drop(columns="settled"), "edges", pd.DataFrame({"direction": ~ranked.settled}))
+    idle = ["settled"] if ranked.nonlinear.any() else ["settled", "nonlinear"]
+    listed = table(ranked.drop(columns=idle), "edges", pd.DataFrame({"direction": ~ranked.settled}))
     return section(
         "Strengths",
         note,

@@ -101,8 +101,11 @@ def _routed(
         start, end = (centres[name] for name in pairs[i])
         boxes = [centre for name, centre in centres.items() if name not in pairs[i]]
         drawn = [points_on(curve) for curve in curves.values()]
-        twins = sum(set(pair) == set(pairs[i]) for pair in pairs)
-        bows = _BOWS[1:] if twins == 2 else _BOWS  # two arrows between the same boxes part evenly
+        bows = _BOWS
+        if sum(set(pair) == set(pairs[i]) for pair in pairs) == 2:
+            # Two arrows between the same boxes part evenly, and further where labels stand side by side.
+            across, down = np.abs(end - start)
+            bows = _BOWS[3:] if down > across / 2 else _BOWS[1:]
         options = [_trimmed(start, end, bow, half + 4) for bow in bows]
         costs = np.abs(bows) / 12 + [_clash(points_on(curve), boxes, half + 14, drawn) for curve in options]
         curves[i], clutter = options[costs.argmin()], clutter + costs.min()

@@ -63,7 +63,7 @@ def table(frame: pd.DataFrame, what: str, flagged: pd.DataFrame | None = None, f
     whole = tag("div", tag("table", tag("thead", head), tag("tbody", *rows)), class_="scroll")
     if len(frame) <= _OPEN_ROWS and not fold:
         return whole
-    cut = f"the first {MOST_ROWS} of " * (len(frame) > MOST_ROWS)
+    cut = f"the first {MOST_ROWS} of " if len(frame) > MOST_ROWS else ""
     return folded(f"Table of {what} ({cut}{len(frame):,})", whole)
 
 

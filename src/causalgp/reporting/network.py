@@ -10,6 +10,7 @@ import pandas as pd
 from causalgp.discovery.periods import Period
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.summary import name_and_unit, number, stamp, strongest_first
+from causalgp.discovery.terms import Term
 from causalgp.reporting.diagram import HIDDEN, Arrow, Node, diagram
 from causalgp.reporting.figures import BLUE, FAINT, GREEN, GREY, INK, VERMILION, WHITE, Drawing
 from causalgp.reporting.heatmap import Cell, heatmap
@@ -18,6 +19,7 @@ from causalgp.reporting.markup import counted
 MOST_BOXES, MOST_ARROWS = 12, 20
 MOST_IN_HEATMAP = 60
 FRAMES = 48
+_IDLE = Arrow(FAINT, 1)
 _SENSES = {
     "+": ("raises", BLUE),
     "\N{MINUS SIGN}": ("lowers", VERMILION),
@@ -53,8 +55,9 @@ class Link:
 
     @property
     def amount(self) -> str:
-        ends = (f"{'+' * (value > 0)}{number(value)}" for value in (self.low, self.high))
-        return "mean slope " * self.curved + " to ".join(dict.fromkeys(ends)).replace("-", "\N{MINUS SIGN}")
+        ends = (f"+{number(value)}" if value > 0 else number(value) for value in (self.low, self.high))
+        span = " to ".join(dict.fromkeys(ends)).replace("-", "\N{MINUS SIGN}")
+        return f"mean slope {span}" if self.curved else span
 
     @property
     def tip(self) -> str:
@@ -64,7 +67,7 @@ class Link:
 
 
 def graph(found: Discovery, at: object = None) -> Drawing:
-    """The graph at one time; without one, over the whole record, with frames through it if anything varies."""
+    """The graph at one time, or over the whole record with frames through it if anything varies."""
     edges = strongest_first(found, found.edges)
     whole = links_of(found, edges)
     if at is not None:
@@ -97,6 +100,11 @@ def links_of(found: Discovery, edges: pd.DataFrame) -> list[Link]:
         ):  # "0 to 0.03" reads better than "-2e-05 to 0.03"
             low, high = (0, high) if high > -low else (low, 0)
         size = max(-low, high) / found.ratio(edge.cause, edge.effect)
+        if edge.nonlinear:
+            bend = found.equations[edge.effect].mechanism.bend(
+                Term(edge.cause, edge.lag), found.knots(edge.effect, 64)
+            )
+            size = float(np.hypot(size, np.abs(bend.mean).max()))
         when, confounded = delay(found, edge.lag), edge.direction == "hidden cause"
         return Link(
             edge.cause,
@@ -108,14 +116,10 @@ def links_of(found: Discovery, edges: pd.DataFrame) -> list[Link]:
             when,
             edge.settled,
             confounded,
-            is_curved(edge),
+            edge.nonlinear,
         )
 
     return [link(edge) for edge in edges.itertuples()]
-
-
-def is_curved(edge: Any) -> bool:
-    return getattr(edge, "nonlinear", False)
 
 
 def delay(found: Discovery, lag: int) -> str:
@@ -125,7 +129,12 @@ def delay(found: Discovery, lag: int) -> str:
 def _acting(found: Discovery, whole: Sequence[Link], now: pd.DataFrame) -> list[Link]:
     strengths = dict(zip(zip(now.cause, now.effect, now.lag), now.strength))
     return [
-        replace(link, low=value, high=value, size=abs(value) / found.ratio(link.cause, link.effect))
+        replace(
+            link,
+            low=value,
+            high=value,
+            size=link.size if link.curved else abs(value) / found.ratio(link.cause, link.effect),
+        )
         for link in whole
         if (value := strengths.get((link.cause, link.effect, link.lag))) is not None
     ]
@@ -137,7 +146,7 @@ def drawn(
     frames: Sequence[Sequence[Link]],
     captions: Sequence[str] = (),
 ) -> Drawing:
-    """Arrows if they can be read, or else a heat map. `whole` has every link of any frame, strongest first."""
+    """Arrows if they can be read, or else a heat map. `whole` has every frame's links, strongest first."""
     ranked = list(dict.fromkeys(name for link in whole for name in (link.cause, link.effect)))
     if len(ranked) > MOST_BOXES or len(_bundles(whole, by_timing=True)) > MOST_ARROWS:
         kept = set(ranked[:MOST_IN_HEATMAP])
@@ -155,9 +164,9 @@ def _bundles(links: Iterable[Link], by_timing: bool) -> dict[tuple[str, str, boo
     return bundles
 
 
-def _share(link: Link, whole: Sequence[Link]) -> float:
+def _share(link: Link, strongest: float) -> float:
     """On a root scale, so that weak links still show."""
-    return round(float(np.sqrt(min(link.size / (whole[0].size or 1), 1))), 2)
+    return round(float(np.sqrt(min(link.size / (strongest or 1), 1))), 2)
 
 
 def _arrows(
@@ -165,34 +174,36 @@ def _arrows(
 ) -> Drawing:
     def arrow(links: list[Link] | None) -> Arrow:
         if not links:
-            return Arrow(FAINT, 1)
+            return _IDLE
         top, *others = links
-        label = (
-            top.amount + " ?" * (not top.settled),
-            top.when,
-            *[f"and {counted(len(others), 'more lag')}"] * bool(others),
-        )
+        more = [f"and {counted(len(others), 'more lag')}"] if others else []
+        label = (top.amount if top.settled else f"{top.amount} ?", top.when, *more)
         dash, tip = "solid" if top.settled else "dashed", "\n".join(link.tip for link in links)
-        return Arrow(_SENSES[top.sign][1], round(1 + 3.5 * _share(top, whole), 1), dash, label, tip)
+        return Arrow(_SENSES[top.sign][1], round(1 + 3.5 * _share(top, strongest), 1), dash, label, tip)
 
+    strongest = max((link.size for link in whole), default=0)
     slots = list(_bundles(whole, by_timing=True))
     hidden = list(
         {frozenset(pair): pair for pair in [(k.cause, k.effect) for k in whole if k.confounded]}.values()
     )
     doubts = [replace(HIDDEN, tip=f"{a} and {b} may share a hidden cause") for a, b in hidden]
     looks = [[*map(arrow, map(_bundles(links, by_timing=True).get, slots)), *doubts] for links in frames]
-    arrows = [arrow for frame in looks for arrow in frame]
-    key = {
-        word: Arrow(colour, 2) for word, colour in _SENSES.values() if any(a.colour == colour for a in arrows)
-    }
-    extras = {
-        "direction is a guess": (Arrow(GREY, 1.6, "dashed"), any(a.dash == "dashed" for a in arrows)),
-        "possible hidden common cause": (HIDDEN, bool(hidden)),
-        "not seen then": (arrow(None), arrow(None) in arrows),
-    }
-    key |= {text: sample for text, (sample, used) in extras.items() if used}
+    # The key stays still while the slider moves.
+    keys = [_key(looks[:1]), *[_key(looks[1:])] * len(looks[1:])]
     nodes = {name: Node(*map(str.strip, name_and_unit(name))) for name in names}
-    return diagram("Causal graph", nodes, [slot[:2] for slot in slots] + hidden, looks, key, captions)
+    return diagram("Causal graph", nodes, [slot[:2] for slot in slots] + hidden, looks, keys, captions)
+
+
+def _key(frames: Sequence[Sequence[Arrow]]) -> dict[str, Arrow]:
+    """Only the kinds of arrow that occur."""
+    colours = {arrow.colour for frame in frames for arrow in frame}
+    dashes = {arrow.dash for frame in frames for arrow in frame}
+    kinds = {word: (Arrow(colour, 2), colour in colours) for word, colour in _SENSES.values()} | {
+        "direction is a guess": (Arrow(GREY, dash="dashed"), "dashed" in dashes),
+        "possible hidden common cause": (HIDDEN, HIDDEN.dash in dashes),
+        "not seen then": (_IDLE, _IDLE.colour in colours),
+    }
+    return {text: sample for text, (sample, used) in kinds.items() if used}
 
 
 def _heatmap(
@@ -203,8 +214,9 @@ def _heatmap(
             return None
         top, tip = links[0], "\n".join(link.tip for link in links)
         sign = top.sign if all(link.settled for link in links) else "?"
-        return Cell(_SENSES[top.sign][1], _share(top, whole), sign, tip)
+        return Cell(_SENSES[top.sign][1], _share(top, strongest), sign, tip)
 
+    strongest = max((link.size for link in whole), default=0)
     slots = list(_bundles(whole, by_timing=False))
     cells = [list(map(cell, map(_bundles(links, by_timing=False).get, slots))) for links in frames]
     key = {

@@ -15,8 +15,13 @@ from causalgp.reporting import figures
 from causalgp.reporting.figures import Box, Chart, Curve, Dots, Drawing, Line, Panel, Polygon, Shape
 
 _PER_INCH, _POINT = 96, 0.75  # pixels in an inch, and points in a pixel
-_CHART = (380, 250)
+_CHART = (380, 256)
 _CAPTION, _LEGEND = 46, 36  # the heights that they take
+_DATES: Any = {  # for ticks that are years, months, days, hours, minutes and seconds apart
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"],
+    "zero_formats": ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"],
+}
 _MARKERS: dict[str, dict[str, Any]] = {
     "dot": {"marker": "o", "markersize": 4},
     "speck": {"marker": "o", "markersize": 3, "alpha": 0.35, "markeredgewidth": 0},
@@ -47,7 +52,7 @@ def draw(rows: Sequence[Sequence[Panel]]) -> Figure:
             left, top = (width - widths[i]) / 2, sum(heights[:i])
             for panel in row:
                 if isinstance(panel, Chart):
-                    bottom = 48 if panel.x_label else 36
+                    bottom = 54 if panel.x_label else 44
                     _chart(
                         axes(left + 64, top + _CAPTION, _CHART[0] - 84, _CHART[1] - _CAPTION - bottom), panel
                     )
@@ -108,7 +113,7 @@ def _chart(axes: Axes, chart: Chart) -> None:
         axes.set(xticks=range(count), xticklabels=names, xlim=(-0.5, count - 0.5))
     elif chart.marks[0].x.dtype.kind == "M":
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, **_DATES))
     if any(mark.name for mark in chart.marks):
         below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.24), "ncols": 3, "columnspacing": 1}
         axes.legend(frameon=False, labelcolor=figures.GREY, **below)

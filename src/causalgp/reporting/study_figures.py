@@ -33,7 +33,7 @@ def graph(study: Study) -> Drawing:
     if hidden:
         key["hidden common cause"] = HIDDEN
     arrows = [Arrow(INK)] * len(causal) + [HIDDEN] * len(hidden)
-    return diagram("Causal graph", nodes, causal + hidden, [arrows], key)
+    return diagram("Causal graph", nodes, causal + hidden, [arrows], [key])
 
 
 def _heatmap(study: Study) -> Drawing:
@@ -41,9 +41,8 @@ def _heatmap(study: Study) -> Drawing:
     for a, b in study.graph.bidirected:
         cells[a, b] = cells[b, a] = Cell(VERMILION, 0.3, "↔", f"{a} ↔ {b}")
     for a, b in study.graph.directed:
-        both = (a, b) in cells
-        colour, tip = BLUE if a in study.levers else GREY, f"{a} → {b}" + " and a hidden common cause" * both
-        cells[a, b] = Cell(colour, 1, "•", tip)
+        tip = f"{a} → {b}, and a hidden common cause" if (a, b) in cells else f"{a} → {b}"
+        cells[a, b] = Cell(BLUE if a in study.levers else GREY, 1, "•", tip)
     colours = {
         "• a lever acts": BLUE,
         "• another cause acts": GREY,
@@ -67,7 +66,7 @@ def results(study: Study, names: Sequence[str]) -> list[Trial]:
 
 
 def anchor(study: Study, names: Sequence[str], best: Recommendation | None) -> dict[str, Value]:
-    """The setting of a set to draw its curves through: the recommended one, its best trial's, or the middle."""
+    """The setting to draw a set's curves through: the recommended one, its best trial's, or the middle."""
     if best and best.do.keys() == set(names):
         return best.do
     if trials := results(study, names):

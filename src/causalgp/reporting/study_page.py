@@ -7,10 +7,11 @@ from xml.etree.ElementTree import Element
 import pandas as pd
 
 from causalgp.decision.advice import Recommendation
+from causalgp.decision.dynamic.study import DynamicStudy
 from causalgp.decision.study import Study
 from causalgp.decision.trial import describe
-from causalgp.discovery.summary import listing
-from causalgp.reporting import study_figures
+from causalgp.discovery.summary import listing, stamp
+from causalgp.reporting import curves, study_figures
 from causalgp.reporting.markup import aside, bullets, counted, section, table, tiles
 from causalgp.reporting.web import figure, gallery
 
@@ -24,9 +25,13 @@ def title(study: Study) -> str:
 def opening(study: Study) -> list[Element]:
     statuses = Counter(trial.status for trial in study.records)
     trials = listing([f"{count} {status}" for status, count in statuses.items()] or ["none yet"])
+    if isinstance(study, DynamicStudy):
+        ahead = study.found.panel.timeline.phrase(study.horizon)
+        source = f"They are held for the {ahead} after {stamp(study.time)}, in a discovered model."
+    else:
+        source = f"{counted(len(study.observations), 'row')} of observations."
     text = (
-        f"Levers: {listing(list(study.levers))}. {counted(len(study.observations), 'row')} of observations. "
-        f"Trials: {trials}. Cost so far: {study.spent:,.6g}."
+        f"Levers: {listing(list(study.levers))}. {source} Trials: {trials}. Cost so far: {study.spent:,.6g}."
     )
     return [aside(text)]
 
@@ -36,6 +41,10 @@ def sections(study: Study) -> Iterator[Element]:
     sets = _ranked_sets(study, best)
     if best:
         yield _recommendation(best)
+    if isinstance(study, DynamicStudy) and best and best.do and not study._earlier:
+        note = "By the discovered model alone, without the trials. Bands hold 95% of what would be measured."
+        chart = curves.what_if(study.found, best.do, study.target, study.horizon, study.time)
+        yield section("What would follow", note, figure(chart))
     yield section("Graph", "", figure(study_figures.graph(study)))
     yield _sets(sets)
     yield _functions(study, sets, best)
@@ -75,9 +84,9 @@ def _sets(sets: pd.DataFrame) -> Element:
         },
         sets.index,
     )
-    note = "A trial sets some levers and leaves the rest alone." + " The recommended set is marked." * bool(
-        sets.recommended.any()
-    )
+    note = "A trial sets some levers and leaves the rest alone."
+    if sets.recommended.any():
+        note += " The recommended set is marked."
     flagged = pd.DataFrame({"levers set together": sets.recommended})
     return section("Sets worth trying", note, table(shown, "sets", flagged))
 
@@ -88,10 +97,9 @@ def _functions(study: Study, sets: pd.DataFrame, best: Recommendation | None) ->
         study_figures.intervention(study, lever, study_figures.anchor(study, names, best), best)
         for names, lever in slices[:MOST_CURVES]
     ]
-    note = (
-        f"The mean of {study.target} as one lever moves, with its 95% band. Observations need not lie on the curve: "
-        "in them the lever wasn't set, and other causes moved with it."
-    )
+    note = f"The mean of {study.target} as one lever moves, with its 95% band."
+    if len(study.observations):
+        note += " Observations need not lie on the curve: in them, other causes moved with the lever."
     if any(len(names) > 1 for names, _ in slices):
         note += " Trials elsewhere had other values of the levers that are held."
     if study.constraints or study.limits:

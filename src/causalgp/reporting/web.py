@@ -39,7 +39,7 @@ def document(title: str, *body: Element) -> str:
         tag("style", (assets / "page.css").read_text("utf-8")),
     )
     charts = any(element.find(".//*[@data-chart]") is not None for element in body)
-    scripts = [get_plotlyjs()] * charts + [(assets / "page.js").read_text("utf-8")]
+    scripts = [*([get_plotlyjs()] if charts else []), (assets / "page.js").read_text("utf-8")]
     page = tag("html", head, tag("body", *body, *(tag("script", text) for text in scripts)), lang="en")
     return "<!doctype html>\n" + tostring(page, "unicode", method="html")
 

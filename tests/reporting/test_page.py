@@ -1,0 +1,125 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import causalgp as cg
+
+
+@pytest.fixture
+def text_of(tmp_path):
+    def read(result):
+        page = cg.report(result, tmp_path / "new folder" / "report.html").read_text("utf-8")
+        return html.unescape(page[page.index("<main>") : page.index("</main>")])
+
+    return read
+
+
+def headings(page):
+    return re.findall("<h2>(.*?)</h2>", page)
+
+
+def pair(index=None, rows=200):
+    values = np.random.default_rng(0).normal(size=(rows, 2))
+    values[2:, 1] -= 0.8 * values[:-2, 0]
+    return pd.DataFrame(values, index, ["rain [mm]", "river [m]"])
+
+
+def test_a_discovery_has_every_section(heated, text_of):
+    page = text_of(heated)
+    assert headings(page) == [
+        "Findings",
+        "Graph",
+        "Strengths",
+        "Changes",
+        "Hidden influences and noise",
+        "Model checks",
+        "Run it again",
+    ]
+    assert re.search(r"A rise of 1 °C in living room raises bedroom by 0\.3\d °C", page)
+    assert "Period 2" in page
+
+
+def test_the_printed_settings_give_the_same_result(text_of):
+    data = pair()
+    found = cg.discover(data, lags=2, fdr=0.2, require=[("river [m]", "rain [mm]", 1)], order=list(data))
+    again = {"data": data}
+    exec(re.search("<pre>(.*?)</pre>", text_of(found), re.S)[1], again)
+    assert again["found"].settings == found.settings
+    pd.testing.assert_frame_equal(again["found"].edges, found.edges)
+
+
+@pytest.mark.parametrize(
+    ("index", "start"),
+    [
+        (pd.date_range("2024-03-29 05:00", periods=200, freq="h", tz="Asia/Tokyo"), '"2024-03-29T05:00'),
+        (pd.period_range("1990-01", periods=200, freq="M"), '"1990-01-01'),
+        (pd.timedelta_range("1min", periods=200, freq="s"), "60"),
+        (pd.Index(1.5 + np.arange(200) / 4), "1.5"),
+    ],
+)
+def test_charts_run_on_the_users_clock(index, start, text_of):
+    assert f'"x":[{start}' in text_of(cg.discover(pair(index), lags=2))
+
+
+def test_nothing_found_is_still_a_report(text_of):
+    page = text_of(cg.discover(pair(), lags=0))
+    assert "No series was found to cause another." in page
+    assert "Strengths" not in headings(page)
+    assert 'type="range"' not in page
+
+
+def test_a_curved_edge_gets_its_response_curve_and_a_linear_fit_is_flagged(text_of):
+    data = pair(rows=300)
+    data["river [m]"] = data["rain [mm]"].shift(1) ** 2 + np.random.default_rng(1).normal(0, 0.3, 300)
+    page = text_of(cg.discover(data, model="nonlinear", lags=1))
+    assert "Response curves" in headings(page)
+    assert "along a curve</text>" in page
+    assert "<mark>" in text_of(cg.discover(data, lags=1)).split("<h2>Model checks")[1]
+
+
+def test_a_study_has_every_section_and_is_left_as_it_was(study, text_of):
+    before, page = study.records, text_of(study)
+    assert headings(page) == [
+        "Recommendation",
+        "Graph",
+        "Sets worth trying",
+        "Intervention functions",
+        "Progress",
+        "Trials",
+    ]
+    assert all(line in page for line in str(study.best()).splitlines())
+    assert "3 done, 1 failed and 1 pending" in page
+    assert study.records == before
+
+
+@pytest.mark.parametrize("goal", ["maximize", "learn"])
+def test_a_study_with_no_data(goal, text_of):
+    page = text_of(cg.Study("X -> Y; X <-> Y", "Y", {"X": cg.Lever(1, 3, integer=True)}, goal))
+    assert ("Recommendation" in headings(page)) == (goal != "learn")
+    assert "Progress" not in headings(page)
+    assert "hidden common cause" in page
+
+
+def test_a_study_from_a_discovery_shows_what_would_follow(heated, text_of):
+    levers = {"valve [%]": cg.Lever(20, 80)}
+    made = cg.Study.from_discovery(heated, target="bedroom [°C]", goal="maximize", levers=levers, horizon=3)
+    page = text_of(made)
+    assert "3 hours after 2026-11-29 23:00" in page
+    assert "With valve [%] at 80" in page
+    assert "What would follow" not in headings(text_of(made.advance()))
+
+
+def test_bad_arguments_are_named_and_nothing_is_overwritten(heated, tmp_path):
+    data = tmp_path / "house.csv"
+    data.write_text("a,b")
+    with pytest.raises(cg.InputError, match=r"must end in \.html"):
+        cg.report(heated, data)
+    with pytest.raises(cg.InputError, match="Can't write"):
+        cg.report(heated, data / "report.html")
+    with pytest.raises(cg.InputError, match="not a DataFrame"):
+        cg.report(heated.edges, tmp_path / "report.html")
+    assert list(tmp_path.iterdir()) == [data]
+    assert data.read_text() == "a,b"
