@@ -26,11 +26,13 @@ def discover(
     exogenous: Repeated = (),
     fdr: float = 0.05,
     seed: int = 0,
+    contrast: str | None = None,
     estimator: Literal["one-step", "two-step"] = "one-step",
     smoothness: Literal["pooled", "shared", "separate"] = "pooled",
     noise: Literal["robust", "gaussian"] = "robust",
     cycles: bool = True,
     jobs: Annotated[int | None, Parameter(alias="--n-jobs")] = None,
+    scheduler: str | None = None,
     progress: bool = True,
     json: Switch = False,
     reading: Reading | None = None,
@@ -62,6 +64,9 @@ def discover(
         The expected share of false edges in the edge list.
     seed
         For the draws behind forecasts and responses.
+    contrast
+        With --group, compare sets of subjects: a column that is constant within each subject,
+        or a file with two columns, subject and label.
     estimator
         All equations in one step, or the two steps of Huang, Zhang and Schölkopf.
     smoothness
@@ -72,6 +77,8 @@ def discover(
         Whether the hidden influences may hold cycles.
     jobs
         How many cores to use; by default, all where that helps.
+    scheduler
+        The address of a Dask scheduler, to run on its cluster.
     progress
         Show how far a long fit has come, on stderr.
     json
@@ -83,9 +90,10 @@ def discover(
     from causalgp.cli import discover_output as output
     from causalgp.discovery import api
 
-    output.refuse_unusable(out, files)
+    output.refuse_unusable(out, [*files, *([Path(contrast)] if contrast else [])])
     data = read([output.example_file(out)] if example else files, reading)
-    names = list(data.columns)
+    names, group = list(data.columns), reading.group if reading else None
+    labels = None if contrast is None else options.labels(contrast, data, group)
     found = api.discover(
         data,
         model=model,
@@ -94,6 +102,7 @@ def discover(
         require=[options.edge(text, names, "--require") for text in require],
         forbid=[options.edge(text, names, "--forbid") for text in forbid],
         exogenous=options.listed(exogenous, names),
+        group=group,
         fdr=fdr,
         seed=seed,
         n_jobs=jobs,
@@ -102,7 +111,11 @@ def discover(
         smoothness=smoothness,
         noise=noise,
         cycles=cycles,
+        scheduler=scheduler,
+        resume=None if group is None else out / output.UNFINISHED,
     )
-    written = output.write(found, out)
-    print(dumps(output.account(found, written), indent=2) if json else found)
+    differences = None if labels is None else found.contrast(labels)
+    written = output.write(found, differences, out)
+    account = output.account(found, differences, written)
+    print(dumps(account, indent=2) if json else account["summary"])
     print(f"Wrote {', '.join(path.name for path in written)} to {out}.", file=sys.stderr)

@@ -3,10 +3,16 @@
 A text that is a column's name is never taken apart, whatever signs it holds.
 """
 
+import os
 import re
 from collections.abc import Collection, Iterable
 
+import pandas as pd
+
+from causalgp.discovery.group.cohort import traits_of
+from causalgp.discovery.group.contrast import sides
 from causalgp.errors import InputError
+from causalgp.tables.cells import read_cells
 
 ARROW = "->|→"
 
@@ -34,3 +40,19 @@ def edge(text: str, names: Collection[str], option: str) -> tuple[str | int, ...
     if effect not in names and (lagged := re.fullmatch(r"(.+?)\s*@\s*(-?\d+)", effect)):
         return cause, lagged[1], int(lagged[2])
     return cause, effect
+
+
+def labels(contrast: str, data: pd.DataFrame, group: str | None) -> "str | pd.Series":
+    """A column's name or the labels in a file, checked now so that no fit is wasted."""
+    if group is None:
+        raise InputError("--contrast compares subjects. Name their column with --group.")
+    by, traits = contrast, traits_of(data, group)
+    if contrast not in data and os.path.isfile(contrast):
+        table = read_cells(contrast, header=1).frame
+        if table.shape[1] != 2:
+            raise InputError(f"{contrast} has {table.shape[1]} columns. Give it two: subject and label.")
+        # The reader takes a subject 007 in the data for the number 7.
+        subjects = [s if s in traits.index else s.lstrip("0") or "0" for s in table.iloc[:, 0]]
+        by = table.iloc[:, 1].mask(lambda label: label == "").set_axis(subjects)
+    sides(by, traits)
+    return by

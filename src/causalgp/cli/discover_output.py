@@ -1,6 +1,7 @@
 """The folder of results that `causalgp discover` writes."""
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 import causalgp
+from causalgp.discovery.group import summary as group_summary
+from causalgp.discovery.group.result import GroupDiscovery
 from causalgp.discovery.model import Z95
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.terms import Term
@@ -19,6 +22,8 @@ from causalgp.examples.house import house
 from causalgp.tables.write import write_csv
 
 FILES = ("edges.csv", "coefficients.csv", "confounders.csv", "checks.csv", "model.nc", "report.html")
+GROUP_FILES = ("strengths.csv", "subject_edges.csv", "terms.csv", "contrast.csv")
+UNFINISHED = ".finished-subjects"  # holds their fits until the whole run is done
 MOST_LINES = 300_000  # in a table of curves, so that a spreadsheet opens it
 BAND = ["mean", "lower", "upper"]
 
@@ -32,7 +37,7 @@ def refuse_unusable(out: Path, inputs: Sequence[Path]) -> None:
         why = error.strerror if nearest.is_dir() else f"{nearest} is a file"
         raise InputError(f"Can't write results to {out} ({why}). Name another folder with --out.") from None
     read = {file.expanduser().resolve() for file in inputs}
-    for path in (out / name for name in FILES):
+    for path in (out / name for name in FILES + GROUP_FILES):
         if path.is_dir() or path.resolve() in read:
             what = "a folder" if path.is_dir() else "an input file"
             raise InputError(f"The results would replace {path}, {what}. Name another folder with --out.")
@@ -49,20 +54,31 @@ def example_file(out: Path) -> Path:
     return path
 
 
-def write(found: Discovery, out: Path) -> list[Path]:
+def write(found: Discovery | GroupDiscovery, contrast: pd.DataFrame | None, out: Path) -> list[Path]:
     """Write every file, and only then move them in, so that an interruption leaves the last results whole."""
+    tables = _tables(found, MOST_LINES) if isinstance(found, Discovery) else _group_tables(found)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=out) as scratch:
-        for name, table in _tables(found, MOST_LINES).items():
+        for name, table in (tables | ({} if contrast is None else {"contrast": contrast})).items():
             write_csv(table, Path(scratch, f"{name}.csv"))
         found.save(Path(scratch, "model.nc"))
         causalgp.report(found, Path(scratch, "report.html"))
-        return [Path(scratch, name).replace(out / name) for name in FILES]
+        written = [path.replace(out / path.name) for path in sorted(Path(scratch).iterdir())]
+    if isinstance(found, GroupDiscovery):
+        shutil.rmtree(out / UNFINISHED)
+    return written
 
 
-def account(found: Discovery, written: list[Path]) -> dict[str, Any]:
+def account(
+    found: Discovery | GroupDiscovery, contrast: pd.DataFrame | None, written: list[Path]
+) -> dict[str, Any]:
     """The result as JSON values."""
-    tables = {"edges": found.edges, "checks": found.checks.reset_index()}
+    tables, summary = {"edges": found.edges, "checks": found.checks.reset_index()}, str(found)
+    if isinstance(found, GroupDiscovery):
+        tables["strengths"] = found.strengths
+        if contrast is not None:
+            tables["contrast"] = contrast
+            summary = group_summary.summary(found, {"Contrast": group_summary.differences(found, contrast)})
     return {
         "variables": found.names,
         **{
@@ -70,9 +86,22 @@ def account(found: Discovery, written: list[Path]) -> dict[str, Any]:
             for name, table in tables.items()
         },
         "settings": asdict(found.settings),
-        "summary": str(found),
+        "summary": summary,
         "files": {path.name: str(path) for path in written},
     }
+
+
+def _group_tables(found: GroupDiscovery) -> dict[str, pd.DataFrame]:
+    """The group's tables, and the subjects' own one under another."""
+    own = {name: _tables(each, MOST_LINES // len(found.subjects)) for name, each in found.subjects.items()}
+    stacked = {
+        kind: pd.concat({name: tables[kind] for name, tables in own.items()}, names=["subject"]).reset_index(
+            0
+        )
+        for kind in next(iter(own.values()))
+    }
+    pooled = {"edges": found.edges, "strengths": found.strengths, "terms": found.terms}
+    return stacked | pooled | {"subject_edges": stacked["edges"]}
 
 
 def _tables(found: Discovery, lines: int) -> dict[str, pd.DataFrame]:

@@ -1,19 +1,25 @@
 """`discover`: from a table to a time-dependent causal model."""
 
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from joblib import effective_n_jobs
-
+from causalgp.discovery import storage
 from causalgp.discovery.fitting import fit_panel
+from causalgp.discovery.group import storage as group_storage
+from causalgp.discovery.group.cohort import Cohort
+from causalgp.discovery.group.fitting import fit_group
+from causalgp.discovery.group.result import GroupDiscovery
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.workers import Workers
+from causalgp.discovery.workers import workers_for
 from causalgp.errors import InputError
 from causalgp.tables.panel import to_panel
 
 LONG = 20_000  # rows from which threads pay: NumPy then spends most of its time outside the GIL
+MANY = 10_000  # values, of all subjects together, from which starting processes pays
 
 
 def discover(
@@ -24,6 +30,7 @@ def discover(
     require: Iterable[Any] = (),
     forbid: Iterable[Any] = (),
     exogenous: Iterable[str] = (),
+    group: str | None = None,
     fdr: float = 0.05,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -33,7 +40,9 @@ def discover(
     smoothness: str = "pooled",
     noise: str = "robust",
     cycles: bool = True,
-) -> Discovery:
+    scheduler: str | None = None,
+    resume: str | os.PathLike[str] | None = None,
+) -> Any:
     """Find what causes what in time series, and how that changes.
 
     Args:
@@ -44,6 +53,7 @@ def discover(
         require: Edges to keep: (cause, effect) for every lag, or (cause, effect, lag).
         forbid: Edges to rule out, in the same form.
         exogenous: Series that no other column causes, such as weather and set-points.
+        group: A column that names subjects or runs.
         fdr: The expected share of false edges in the edge list.
         seed: For the draws behind forecasts and responses.
         n_jobs: How many cores to use; by default, all where that helps.
@@ -52,12 +62,36 @@ def discover(
         smoothness: Whether coefficients' hyperparameters are "pooled", "shared" or "separate".
         noise: "robust" (heavy tails and a drifting level) or "gaussian" (constant).
         cycles: Whether the confounder terms may hold cycles.
+        scheduler: The address of a Dask scheduler, to run on its cluster.
+        resume: With `group`, a folder that keeps each subject's fit, so that a rerun skips the finished ones.
+
+    Returns:
+        A `Discovery` or, with `group`, a `GroupDiscovery`.
     """
     settings = Settings(
         model, lags, order, require, forbid, exogenous, fdr, seed, estimator, smoothness, noise, cycles
     )
     if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
-    panel = to_panel(data)
-    cores = effective_n_jobs(n_jobs or (-1 if len(panel.values) >= LONG else 1))
-    return Discovery(**vars(fit_panel(panel, settings, Workers(cores, progress_for(progress)))))
+    report = progress_for(progress)
+    if group is None:
+        if resume is not None:
+            raise InputError(
+                "resume keeps the fits of subjects. Name their column in group=, or leave it out."
+            )
+        panel = to_panel(data)
+        cores = n_jobs or (-1 if len(panel.values) >= LONG else 1)
+        with workers_for(cores, report, "threads", scheduler) as workers:
+            return Discovery(**vars(fit_panel(panel, settings, workers)))
+    cohort = Cohort.of(data, str(group), settings)
+    cores = n_jobs or (-1 if sum(panel.values.size for panel in cohort.panels.values()) >= MANY else 1)
+    with workers_for(cores, report, "processes", scheduler) as workers:
+        return GroupDiscovery(**vars(fit_group(cohort, workers, None if resume is None else Path(resume))))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a `Discovery` or a `GroupDiscovery` from the file that its `save` wrote."""
+    root = storage.opened(path)
+    if "group" in root.attrs:
+        return GroupDiscovery(**vars(group_storage.read(path, root)))
+    return Discovery(**vars(storage.model_of(root)))

@@ -1,0 +1,1 @@
+"""Many subjects: a fit for each, and one graph for the group."""

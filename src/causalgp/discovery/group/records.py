@@ -1,0 +1,88 @@
+"""What the subjects' own fits suggest trying for the group."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.families import family_of
+from causalgp.discovery.fitting import design_of
+from causalgp.discovery.lags import FARTHEST, Candidates
+from causalgp.discovery.model import Model
+from causalgp.discovery.rules import Rules, rules_for
+from causalgp.discovery.settings import Settings
+from causalgp.discovery.terms import Fitter, Term
+
+SEEN = 0.2  # the share of subjects whose own fits make a term worth a try
+
+
+@dataclass(frozen=True)
+class Record:
+    """One subject, ready to be fitted with the group's terms."""
+
+    design: Design
+    settings: Settings
+    prior: Candidates
+    terms: dict[str, frozenset[Term]]  # of its own fit, by effect
+
+    @classmethod
+    def of(cls, model: Model) -> "Record":
+        design = design_of(model.panel, model.settings)
+        prior = Candidates.sparse(design.names, rules_for(model.settings, model.panel))
+        terms = {name: frozenset(equation.mechanism.terms) for name, equation in model.equations.items()}
+        return cls(design, model.settings, prior, terms)
+
+    def fitter(self) -> Fitter:
+        return family_of(self.settings.model, self.settings.smoothness)(self.design)
+
+    def candidates(self, effect: str, terms: Iterable[Term]) -> dict[Term, float]:
+        """Those of the terms that this subject has and may use, with their prior log odds."""
+        return self.prior.of(effect, (term for term in terms if term.cause in self.terms))
+
+
+def hints(models: Sequence[Model], names: list[str], rules: Rules) -> Iterator[tuple[Term, str]]:
+    """Terms, with their effects, that several subjects' fits have or that their noise shows when pooled."""
+    shortest = int(np.median([len(model.steps) for model in models]))
+    longest = min(FARTHEST, shortest // 8) if rules.lags is None else rules.lags
+    scores = np.zeros((longest + 1, len(names), len(names)))
+    seen: Counter[tuple[Term, str]] = Counter()
+    for model in models:
+        own = {(term, name) for name, each in model.equations.items() for term in each.mechanism.terms}
+        own |= {(Term(effect, 0), term.cause) for term, effect in own if term.lag == 0}
+        seen.update(own)
+        scores += _echoes(model, names, longest, own) / np.sqrt(len(models))
+    threshold = np.full((longest + 1, 1, 1), 2 * np.log(len(names) ** 2 * max(longest, 10)))
+    threshold[0] = 2 * np.log(len(names)) + 3  # liberal: an untested direction stays a guess
+    yield from (key for key, count in seen.items() if count >= max(SEEN * len(models), 1))
+    for lag, effect, cause in np.argwhere(scores**2 > threshold).tolist():
+        yield Term(names[cause], lag), names[effect]
+
+
+def links(hinted: set[tuple[Term, str]], names: list[str], rules: Rules) -> list[tuple[str, str]]:
+    """The pairs that may share a same-time edge."""
+    wanted = hinted | {(term, name) for name in names for term in rules.requires(name, 0)}
+    ways = (((Term(a, 0), b), (Term(b, 0), a)) for a, b in combinations(names, 2))
+    return [
+        (a, b) for (_, b), (_, a) in (w for w in ways if any(k in wanted and rules.allows(*k) for k in w))
+    ]
+
+
+def _echoes(model: Model, names: list[str], longest: int, own: set[tuple[Term, str]]) -> np.ndarray:
+    """By lag, effect and cause: the z score of the correlation between two series' noise."""
+    steps = np.concatenate([[0], np.cumsum(np.diff(model.steps).clip(max=longest + 1))])
+    shocks = np.zeros((steps[-1] + 1 + longest, len(names)))
+    for name, equation in model.equations.items():
+        shocks[steps, names.index(name)] = np.nan_to_num(equation.shocks).clip(-4, 4)
+    pairs = ((shocks[lag:], shocks[: len(shocks) - lag]) for lag in range(longest + 1))
+    scores = np.array([now.T @ then / np.sqrt(now.T**2 @ then**2 + 1e-9) for now, then in pairs])
+    for term, effect in own:  # the fit took these out of the noise; it does so from about this score
+        if term.lag <= longest:
+            source, target = (term, effect)
+            if term not in model.equations[effect].mechanism.terms:
+                source, target = Term(effect, 0), term.cause
+            slope = model.equations[target].mechanism.slope(source, model.knots(target, 64)).mean.mean()
+            scores[term.lag, names.index(effect), names.index(term.cause)] = 3 * np.sign(slope)
+    return scores
