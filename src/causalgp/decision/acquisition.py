@@ -24,18 +24,20 @@ class Outlook:
         self.posterior = posterior
         self._pending = posterior.at(pending) if pending else None
         if self._pending is not None:
-            total = posterior.covariance(self._pending, self._pending) + posterior.noise_variance * np.eye(
-                len(pending)
-            )
+            total = posterior.covariance(
+                self._pending, self._pending, typical=True
+            ) + posterior.noise_variance * np.eye(len(pending))
             values, vectors = np.linalg.eigh(total)
             self._whiten = vectors / np.sqrt(np.maximum(values, posterior.noise_variance))
 
     def moves(self, tried: Belief, watched: Belief) -> tuple[Array, Array]:
         """Per sd of surprise in a trial: the move at each watched setting, and at its own."""
-        covariance, variance = self.posterior.covariance(tried, watched), tried.variance
+        covariance = self.posterior.covariance(tried, watched, typical=True)
+        variance = self.posterior.typical_variance(tried)
         if self._pending is not None:
             left, right = (
-                self.posterior.covariance(b, self._pending) @ self._whiten for b in (tried, watched)
+                self.posterior.covariance(b, self._pending, typical=True) @ self._whiten
+                for b in (tried, watched)
             )
             covariance, variance = covariance - left @ right.T, np.maximum(variance - (left**2).sum(1), 0)
         surprise = np.sqrt(variance + self.posterior.noise_variance)

@@ -11,6 +11,8 @@ from causalgp.decision.search import Search
 from causalgp.decision.sets import Sets
 from causalgp.decision.trial import Trial, describe
 
+_WORTHWHILE = 0.005  # without a stated worth, the least gain that earns a run, in sds of the target
+
 
 @dataclass(frozen=True)
 class Recommendation:
@@ -81,6 +83,30 @@ def recommended(search: Search, sets: Sets) -> int:
     gain, sd = difference(search, best, plain)
     shortfall = search.shortfall()
     return best if gain > Z95 * sd or shortfall[plain] > shortfall[best] else plain
+
+
+def recommendation(search: Search, row: int, outside: list[str], worth: float | None) -> Recommendation:
+    mean, sd, gains = float(search.target.mean[row]), float(search.target.sd[row]), search.gains()
+    following = int(search.priority(gains, np.inf, patient=False).argmax())
+    gain, cost = float(gains[following]), search.costs[following]
+    spread = search.posteriors[search.aim.target].prior.spread
+    pays = gain > _WORTHWHILE * spread if worth is None else gain * worth > cost
+    return Recommendation(
+        search.aim.target,
+        dict(search.dos[row]),
+        mean,
+        sd,
+        mean - Z95 * sd,
+        mean + Z95 * sd,
+        *difference(search, row, 0),
+        outside=outside,
+        limits={name: float(chance[row]) for name, chance in search.chances().items()},
+        meets_limits=bool(search.shortfall()[row] == 0),
+        next_gain=gain,
+        next_cost=cost,
+        worth_another_run=bool(pays or search.unmeasured),
+        unmeasured=list(search.unmeasured),
+    )
 
 
 def difference(search: Search, row: int, other: int) -> tuple[float, float]:

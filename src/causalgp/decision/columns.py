@@ -83,7 +83,7 @@ def known_levels(
         if name in levels and (levels[name] is not None) != lever.categorical:
             kinds = ("numbers", "names") if lever.categorical else ("names", "numbers")
             raise InputError(
-                f"The observations of {name!r} are {kinds[0]}, but its lever takes {kinds[1]}. Make them agree."
+                f"The observations of {name!r} are {kinds[0]}, but its lever takes {kinds[1]}. Change one."
             )
         levels[name] = (
             sorted({*(levels.get(name) or ()), *map(str, lever.landmarks)}) if lever.categorical else None
@@ -94,7 +94,7 @@ def known_levels(
 def check_numeric(outcome: str, levels: Sequence[str] | None) -> None:
     if levels is not None:
         raise InputError(
-            f"{outcome!r} holds names, which have no mean. Use a column that is 1 for {levels[-1]!r} and else 0."
+            f"{outcome!r} holds names, which have no mean. Use a column of 1 for {levels[-1]!r}, else 0."
         )
 
 

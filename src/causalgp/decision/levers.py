@@ -13,6 +13,8 @@ from causalgp.errors import InputError
 
 Value = float | int | str
 
+MOST_LEVERS = 40
+
 
 def finite(value: Any, what: str) -> float:
     """`value` as a float, or an error that names `what`."""
@@ -232,3 +234,21 @@ class Observing:
         non_negative(self.cost, "The cost of observing")
         count(self.rows, "The rows in a batch of observations")
         count(self.most, "The most observations")
+
+
+def check_rules(levers: Any, constraints: Sequence[Any], limits: Mapping[str, Any]) -> None:
+    if (
+        not isinstance(levers, Mapping)
+        or not levers
+        or not all(isinstance(v, Lever) for v in levers.values())
+    ):
+        raise InputError("Give the levers as {name: Lever(low, high)}, with at least one.")
+    if len(levers) > MOST_LEVERS:
+        raise InputError(f"A study takes at most {MOST_LEVERS} levers, not {len(levers)}. Fix some of them.")
+    if not all(isinstance(constraint, Constraint) for constraint in constraints):
+        raise InputError("Give the constraints as [Constraint({name: weight}, high=...)].")
+    for name, limit in limits.items():
+        if not isinstance(limit, Limit):
+            raise InputError("Give the limits as {name: Limit(high=...)}.")
+        if name in levers:
+            raise InputError(f"{name!r} is a lever, so it takes a range, not a limit.")

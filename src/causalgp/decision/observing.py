@@ -6,10 +6,22 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
-from causalgp.decision.levers import Lever
+from causalgp.decision.levers import Lever, Observing
+from causalgp.decision.trial import Trial
 
 _POINTS = 200
 _MOST_ROWS = 400
+
+
+def batch_wanted(
+    offer: Observing, observations: pd.DataFrame, levers: Mapping[str, Lever], number: int, luck: float
+) -> Trial | None:
+    """A trial that asks for observations, if the uniform `luck` falls that way."""
+    if luck >= chance_of_observing(observations, levers, offer.most):
+        return None
+    rows = int(min(offer.rows, offer.most - len(observations)))
+    reason = f"Observe {rows} more rows: observations cover enough of the levers' ranges to be of use."
+    return Trial(number, {}, offer.cost, reason, observe=rows)
 
 
 def chance_of_observing(observations: pd.DataFrame, levers: Mapping[str, Lever], most: int) -> float:

@@ -25,7 +25,7 @@ _PARTS = [
     # The same for a surface that each set has to itself.
     *(Part(0.001, 2.8), Part(0.05, 1.0, kinship=1.5), Part(0.003, 2.5), Part(0.03, 1.3)),
 ]
-_TRIAL_NOISE = Part(0.05, 2.0, least=1e-7)
+_TRIAL_NOISE = Part(0.08, 2.0, least=1e-7)
 _MOST_FITTED = 150  # trials from which the variances are learned
 _NOISE_SHARES = np.geomspace(1e-4, 30, 23)
 
@@ -114,7 +114,8 @@ class Posterior:
             doubt = Part(max((noise / prior.spread) ** 2, 1e-7), 0.01, least=1e-7)
             levels = np.array([doubt.median])
         self._trials = self._points(dos) if dos else None
-        self._weights, self._shrink, level = np.zeros(0), np.zeros((0, 0)), doubt.median
+        self._weights, level = np.zeros(0), doubt.median
+        self._shrink = self._typical_shrink = np.zeros((0, 0))
         drift = drift or Drift(np.zeros(len(dos)), np.zeros(len(dos)))
         self._fading = np.exp(-np.abs(drift.ages))
         if self._trials is not None:
@@ -139,8 +140,14 @@ class Posterior:
         mean = self.prior.centre + spread * (points.mean + links @ self._weights)
         return Belief(mean, spread**2 * np.maximum(variance, 1e-12), points, links)
 
-    def covariance(self, a: Belief, b: Belief) -> Array:
-        return self.prior.spread**2 * (self._kernel(a.points, b.points) - a.links @ self._shrink @ b.links.T)
+    def covariance(self, a: Belief, b: Belief, typical: bool = False) -> Array:
+        """If `typical`, as if `noise_variance` were known. Planning a trial needs one noise level."""
+        shrink = self._typical_shrink if typical else self._shrink
+        return self.prior.spread**2 * (self._kernel(a.points, b.points) - a.links @ shrink @ b.links.T)
+
+    def typical_variance(self, a: Belief) -> Array:
+        change = np.einsum("ij,ij->i", a.links @ (self._shrink - self._typical_shrink), a.links)
+        return np.maximum(a.variance + self.prior.spread**2 * change, 0)
 
     def _average_over_noise(self, kernel: Array, surprise: Array, levels: Array, doubt: Part) -> float:
         """Match the moments of the mixture over noise levels, which a few trials can't pin down."""
@@ -156,7 +163,9 @@ class Posterior:
         self._weights = shares @ weights
         scatter = (weights - self._weights).T * np.sqrt(shares)
         self._shrink = (vectors * (shares @ (1 / totals))) @ vectors.T - scatter @ scatter.T
-        return float(shares @ levels)
+        typical = float(np.exp(shares @ np.log(levels)))
+        self._typical_shrink = (vectors / (np.maximum(values, 0) + typical)) @ vectors.T
+        return typical
 
     def _points(self, dos: Sequence[Do]) -> Points:
         groups: dict[frozenset[str], list[int]] = {}

@@ -129,8 +129,11 @@ class Search:
         ranked = np.where(shortfall > 0, value.min() - unit * (1 + shortfall), value)
         return ranked - 2 * unit * (self._nearest(self._failed) < _TOO_NEAR)
 
-    def gains(self) -> Array:
-        """What a trial of each setting is expected to gain, in the target's units."""
+    def gains(self, daring: float = 1.0) -> Array:
+        """What a trial of each setting is expected to gain, in the target's units.
+
+        Looking one trial ahead undervalues long shots. `daring` above 1 makes up for that.
+        """
         if not self.aim.sign or self.unmeasured:
             return self._learning()
         value, assured = self.aim.sign * self.target.mean, self.shortfall() == 0
@@ -143,7 +146,7 @@ class Search:
             behind = np.column_stack(
                 [np.tile(value[watched], (len(value), 1)), np.where(assured, value, -1e100)]
             )
-            gains = improvement(np.maximum(value[best] - behind, 0), np.column_stack([moves, own]))
+            gains = improvement(np.maximum(value[best] - behind, 0), daring * np.column_stack([moves, own]))
         return gains if assured.all() else gains + self._assuring(value, best, assured)
 
     def priority(self, gains: Array, most_cost: float, patient: bool = True) -> Array:

@@ -61,10 +61,12 @@ class Space:
         return bool(self._feasible(self._row(do)[None], self._mask(frozenset(do)))[0])
 
     def sample(self, names: frozenset[str], size: int, rng: np.random.Generator) -> list[Setting]:
-        """A Latin hypercube that reaches a little past the bounds, because optima often lie on them."""
+        """A Latin hypercube with extra weight on bounds and corners, where optima often lie."""
         unit = (rng.permuted(np.tile(np.arange(size), (len(self.levers), 1)), axis=1).T + 0.5) / size
-        margin = 0.06 * min(len(names), 4)
+        margin = 0.04 * min(len(names), 4)
         rows = self._low + self._span * ((1 + 2 * margin) * unit - margin)
+        if len(names) > 1:
+            rows[-size // 5 :] = np.where(unit[-size // 5 :] < 0.5, self._low, self._high)
         if self._constraints:
             inside = rng.dirichlet(np.full(len(self._corners), 0.3), size) @ self._corners
             inside[: len(self._corners)] = self._corners[:size]

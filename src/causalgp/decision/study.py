@@ -20,11 +20,12 @@ from causalgp.decision.levers import (
     Limit,
     Observing,
     Value,
+    check_rules,
     check_seed,
     count,
     non_negative,
 )
-from causalgp.decision.observing import chance_of_observing
+from causalgp.decision.observing import batch_wanted
 from causalgp.decision.posterior import Posterior
 from causalgp.decision.prior import Do
 from causalgp.decision.search import Aim, Search
@@ -41,10 +42,9 @@ if TYPE_CHECKING:
     from causalgp.discovery.result import Discovery
 
 SIGNS = {"minimize": -1, "maximize": 1, "learn": 0}
-MOST_LEVERS = 40
 MOST_AT_ONCE = 200
+_DARING = 1.6  # how much surprises are overstated when a trial is chosen
 _TESTED = 0.1  # a trial within this share of the levers' ranges has tested a setting
-_WORTHWHILE = 0.005  # without `worth`: the least gain that earns a run, in sds of the target
 
 
 class Study:
@@ -91,7 +91,11 @@ class Study:
         self.graph, self.target, self.goal, self.seed = as_graph(graph), target, goal, check_seed(seed)
         self.limits, self.constraints = dict(limits or {}), tuple(constraints)
         self._outcomes = list(dict.fromkeys([target, *self.limits]))
-        self._check(levers)
+        if goal not in SIGNS:
+            raise unknown_name(goal, SIGNS, "the goals")
+        check_rules(levers, self.constraints, self.limits)
+        for name in self._outcomes:
+            self.graph.effective(name, levers)
         self.levers = {name: levers[name] for name in self.graph.ordered(levers)}
         self._aim, self._observing = Aim(target, SIGNS[goal], self.limits), observing
         self._noise = None if noise is None else non_negative(noise, "noise")
@@ -265,29 +269,8 @@ class Study:
     def best(self) -> Recommendation:
         """The setting to use if no more trials were run, and whether another is worth its cost."""
         search, row = self._recommend([trial for trial in self.records if trial.status != "pending"])
-        do, mean, sd = search.dos[row], float(search.target.mean[row]), float(search.target.sd[row])
-        gains, posterior = search.gains(), search.posteriors[self.target]
-        following = int(search.priority(gains, math.inf, patient=False).argmax())
-        gain, cost = float(gains[following]), search.costs[following]
-        pays = (
-            gain > _WORTHWHILE * posterior.prior.spread if self._worth is None else gain * self._worth > cost
-        )
-        return Recommendation(
-            self.target,
-            dict(do),
-            mean,
-            sd,
-            mean - Z95 * sd,
-            mean + Z95 * sd,
-            *advice.difference(search, row, 0),
-            outside=self._outside(posterior, do),
-            limits={name: float(chance[row]) for name, chance in search.chances().items()},
-            meets_limits=bool(search.shortfall()[row] == 0),
-            next_gain=gain,
-            next_cost=cost,
-            worth_another_run=bool(pays or search.unmeasured),
-            unmeasured=list(search.unmeasured),
-        )
+        outside = self._outside(search.posteriors[self.target], search.dos[row])
+        return advice.recommendation(search, row, outside, self._worth)
 
     @one_thread
     def progress(self, most: int = 40) -> pd.DataFrame:
@@ -323,28 +306,6 @@ class Study:
 
     # Inside
 
-    def _check(self, levers: Mapping[str, Lever]) -> None:
-        if self.goal not in SIGNS:
-            raise unknown_name(self.goal, SIGNS, "the goals")
-        if (
-            not isinstance(levers, Mapping)
-            or not levers
-            or not all(isinstance(v, Lever) for v in levers.values())
-        ):
-            raise InputError("Give the levers as {name: Lever(low, high)}, with at least one.")
-        if len(levers) > MOST_LEVERS:
-            raise InputError(
-                f"A study takes at most {MOST_LEVERS} levers, not {len(levers)}. Fix some of them."
-            )
-        if not all(isinstance(limit, Limit) for limit in self.limits.values()):
-            raise InputError("Give the limits as {name: Limit(high=...)}.")
-        if not all(isinstance(constraint, Constraint) for constraint in self.constraints):
-            raise InputError("Give the constraints as [Constraint({name: weight}, high=...)].")
-        for name in self.limits.keys() & levers.keys():
-            raise InputError(f"{name!r} is a lever, so it takes a range, not a limit.")
-        for name in self._outcomes:
-            self.graph.effective(name, levers)
-
     def _adopt(self, observations: pd.DataFrame, trials: Iterable[Trial]) -> None:
         levels = known_levels(observations, self.levers, self._outcomes)
         ledger = Ledger(self.graph, self._outcomes, self._space, levels)
@@ -356,7 +317,7 @@ class Study:
         return outcomes if isinstance(outcomes, Mapping | pd.Series) else {self.target: outcomes}
 
     def _posterior(self, outcome: str, trials: Sequence[Trial], asked: Sequence[Do] = ()) -> Posterior:
-        """The posterior given the done trials, with room for the `asked` settings if they aren't legal ones."""
+        """The posterior given the done trials, with room for `asked` settings that are out of range."""
         done = [trial for trial in trials if trial.status == "done" and not trial.observe]
         odd = [
             Trial(0, dict(do))
@@ -402,30 +363,19 @@ class Study:
     @one_thread
     def _suggest(self, most_cost: float, may_observe: bool = True) -> Trial | None:
         trials, number = self.records, self._ledger.next_id
-        if may_observe and (batch := self._observations_wanted(trials, most_cost)):
-            return batch
+        offer, waiting = self._observing, any(t.observe and t.status == "pending" for t in trials)
+        if offer and may_observe and not waiting and max(offer.cost, self._space.least_cost) <= most_cost:
+            luck = np.random.default_rng([self.seed, len(trials), 1]).random()
+            if batch := batch_wanted(offer, self.observations, self.levers, number, luck):
+                return batch
         search = self._search(trials)
-        scores = [lambda: search.priority(search.gains(), most_cost)]
+        scores = [lambda: search.priority(search.gains(_DARING), most_cost)]
         search.refine([search.merit, *scores] if self._aim.sign else scores, (0.1, 0.02))
-        gains = search.gains()
-        priority = search.priority(gains, most_cost)
+        priority = scores[0]()
         row = int(priority.argmax())
         if priority[row] == -np.inf:
             return None
-        return Trial(number, search.dos[row], reason=advice.reason(search, row, gains[row], trials))
-
-    def _observations_wanted(self, trials: Sequence[Trial], most_cost: float) -> Trial | None:
-        offer, rows = self._observing, len(self.observations)
-        if offer is None or max(offer.cost, self._space.least_cost) > most_cost:
-            return None
-        if any(trial.observe and trial.status == "pending" for trial in trials):
-            return None
-        chance = chance_of_observing(self.observations, self.levers, offer.most)
-        if np.random.default_rng([self.seed, len(trials), 1]).random() >= chance:
-            return None
-        wanted = int(min(offer.rows, offer.most - rows))
-        reason = f"Observe {wanted} more rows: the {rows} so far cover enough of the levers' ranges for more to help."
-        return Trial(self._ledger.next_id, {}, offer.cost, reason, observe=wanted)
+        return Trial(number, search.dos[row], reason=advice.reason(search, row, search.gains()[row], trials))
 
     def _outside(self, posterior: Posterior, do: Do) -> list[str]:
         near = [trial.do for trial in self.records if trial.status == "done" and trial.do.keys() == do.keys()]

@@ -132,7 +132,8 @@ PSA = Problem(
 # more worms; fumigant kills worms, with diminishing returns, and in large doses harms the crop.
 CROP = Problem(
     CausalGraph.parse(
-        "fumigant -> worms_after -> worms_late -> crop; worms_before -> worms_after -> crop; fumigant -> crop;"
+        "fumigant -> worms_after -> worms_late -> crop; worms_before -> worms_after -> crop;"
+        "fumigant -> crop;"
         "fumigant <-> worms_before; fumigant <-> worms_late; worms_before <-> worms_late"
     ),
     "crop",

@@ -17,7 +17,7 @@ from causalgp.gp.variances import Part, square_root
 Array = np.ndarray
 
 # Length scales in units of an input's spread, with the median variance of the curve at each.
-SCALES = ((2.0, 0.1), (0.8, 0.08), (0.3, 0.006))
+SCALES = ((2.0, 0.1), (0.8, 0.15), (0.3, 0.008))
 _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 
 
@@ -43,7 +43,7 @@ class Axis:
     @cached_property
     def shapes(self) -> list[tuple[Array, Part]]:
         """The parts of a function of this input alone: a line, and curves of several length scales."""
-        curves = [(self.curve(scale), Part(median, 1.0, kinship=2.0)) for scale, median in SCALES]
+        curves = [(self.curve(scale), Part(median, 1.0, kinship=1.7)) for scale, median in SCALES]
         return [(self.knots[:, None], Part(0.3, 1.5)), *(curves if len(self.knots) > 2 else [])]
 
 
