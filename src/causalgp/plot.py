@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from xml.etree.ElementTree import tostring
 
 from causalgp.decision.levers import Value
 from causalgp.decision.study import Study
+from causalgp.discovery.group.result import GroupDiscovery
 from causalgp.discovery.result import Discovery
 from causalgp.errors import InputError
-from causalgp.reporting import curves, network, study_figures, web
+from causalgp.reporting import curves, group_page, network, study_figures, web
 from causalgp.reporting.figures import Drawing, Panel
 from causalgp.reporting.markup import tag
 from causalgp.reporting.page import write
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Figure",
     "arrange",
+    "by_subject",
     "coefficient",
     "confounder",
     "forecast",
@@ -37,6 +39,8 @@ __all__ = [
     "response",
     "what_if",
 ]
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,63 +99,70 @@ class Figure:
         return f"<Figure: {'; '.join(panel.title for panel in self._panels)}>"
 
 
-def graph(result: Discovery | Study, at: object = None) -> Figure:
+def graph(result: Discovery | GroupDiscovery | Study, at: object = None) -> Figure:
     """The causal graph. A discovery's covers the whole record, unless `at` names a time."""
     if isinstance(result, Study) and at is None:
         return _alone(study_figures.graph(result))
-    return _alone(network.graph(_found(result), at))
+    if isinstance(result, GroupDiscovery) and at is None:
+        return _alone(group_page.graph(result))
+    return _alone(network.graph(_checked(result, Discovery), at))
 
 
 def periods(found: Discovery, most: int = 4) -> Figure:
     """The graph of each period, on one layout."""
-    drawings = network.period_graphs(found, _found(found).periods(most))
+    drawings = network.period_graphs(found, _checked(found, Discovery).periods(most))
     return Figure([drawings[start : start + 2] for start in range(0, len(drawings), 2)])
 
 
 def coefficient(found: Discovery, cause: str, effect: str, lag: int) -> Figure:
     """An edge's strength over time, with its 95% band."""
-    return _alone(curves.coefficient(_found(found), cause, effect, lag))
+    return _alone(curves.coefficient(_checked(found, Discovery), cause, effect, lag))
+
+
+def by_subject(group: GroupDiscovery, cause: str, effect: str, lag: int) -> Figure:
+    """An edge's mean strength in each subject, against the group's."""
+    return _alone(group_page.by_subject(_checked(group, GroupDiscovery), cause, effect, lag))
 
 
 def response(found: Discovery, cause: str, effect: str, lag: int, at: object = None) -> Figure:
     """The effect against the cause at one time, by default the last."""
-    return _alone(curves.response(_found(found), cause, effect, lag, [at]))
+    return _alone(curves.response(_checked(found, Discovery), cause, effect, lag, [at]))
 
 
 def confounder(found: Discovery, name: str) -> Figure:
     """The level of a series with its causes at their medians."""
-    return _alone(curves.confounder(_found(found), name))
+    return _alone(curves.confounder(_checked(found, Discovery), name))
 
 
 def noise(found: Discovery, name: str) -> Figure:
     """The standard deviation of a series' noise over time."""
-    return _alone(curves.noise(_found(found).noise_levels[found.name(name, "noise")]))
+    return _alone(curves.noise(_checked(found, Discovery).noise_levels[found.name(name, "noise")]))
 
 
 def forecast(found: Discovery, name: str, steps: int) -> Figure:
     """The last values of a series, and its forecast."""
-    return _alone(curves.forecast(_found(found), name, steps))
+    return _alone(curves.forecast(_checked(found, Discovery), name, steps))
 
 
 def impulse_response(found: Discovery, cause: str, effect: str, at: object = None, steps: int = 10) -> Figure:
     """How a rise of 1 in the cause works through to the effect."""
-    return _alone(curves.impulse_response(_found(found), cause, effect, at, steps))
+    return _alone(curves.impulse_response(_checked(found, Discovery), cause, effect, at, steps))
 
 
 def what_if(found: Discovery, do: Mapping[str, Any], name: str, steps: int, at: object = None) -> Figure:
     """A series while some others are held at chosen values, beside doing nothing."""
-    return _alone(curves.what_if(_found(found), do, name, steps, at))
+    return _alone(curves.what_if(_checked(found, Discovery), do, name, steps, at))
 
 
 def intervention(study: Study, lever: str, others: Mapping[str, Value] | None = None) -> Figure:
     """The target's mean along one lever, with `others` set too, among the observations and trials."""
-    best = None if _study(study).goal == "learn" else study.best()
+    best = None if _checked(study, Study).goal == "learn" else study.best()
     return _alone(study_figures.intervention(study, lever, others or {}, best))
 
 
 def progress(study: Study) -> Figure:
     """The expected target at the recommended setting, against the cost so far."""
-    return _alone(study_figures.progress(_study(study)))
+    return _alone(study_figures.progress(_checked(study, Study)))
 
 
 def arrange(*rows: Figure | Sequence[Figure]) -> Figure:
@@ -166,15 +177,12 @@ def _alone(panel: Panel) -> Figure:
     return Figure([[panel]])
 
 
-def _found(result: object) -> Discovery:
-    if not isinstance(result, Discovery):
-        raise InputError(f"This figure needs the discovery of one record, not a {type(result).__name__}.")
-    return result
-
-
-def _study(result: object) -> Study:
-    if not isinstance(result, Study):
-        raise InputError(f"This figure needs a Study, not a {type(result).__name__}.")
+def _checked(result: object, kind: type[Result]) -> Result:
+    if not isinstance(result, kind):
+        hint = (
+            " Pick one of its subjects." if isinstance(result, GroupDiscovery) and kind is Discovery else ""
+        )
+        raise InputError(f"This figure needs a {kind.__name__}, not a {type(result).__name__}.{hint}")
     return result
 
 

@@ -80,6 +80,22 @@ def test_a_curved_edge_gets_its_response_curve_and_a_linear_fit_is_flagged(text_
     assert "<mark>" in text_of(cg.discover(data, lags=1)).split("<h2>Model checks")[1]
 
 
+def test_a_group_is_shown_subject_by_subject(text_of):
+    rng, weights, parts = np.random.default_rng(0), {"ann": 0.9, "bo": 0.5, "<cy>": 0.7, "di": 0.6}, []
+    for name, weight in weights.items():
+        x, noise = rng.normal(size=(2, 200))
+        parts.append(pd.DataFrame({"who": name, "x": x, "y": weight * np.roll(x, 1) + 0.3 * noise}))
+    group = cg.discover(pd.concat(parts), lags=1, group="who", n_jobs=1)
+    page = text_of(group)
+    assert headings(page) == ["Findings", "Graph", "Strengths by subject", "Model checks", "Run it again"]
+    assert "x → y, 1 row later: +0." in page
+    assert "group='who'" in page
+    ((chart,),) = cg.plot.by_subject(group, "x", "y", 1).rows
+    assert dict(zip(chart.categories, chart.marks[1].y)) == pytest.approx(weights, abs=0.07)
+    with pytest.raises(cg.InputError, match="no edge"):
+        cg.plot.by_subject(group, "y", "x", 1)
+
+
 def test_a_study_has_every_section_and_is_left_as_it_was(study, text_of):
     before, page = study.records, text_of(study)
     assert headings(page) == [

@@ -24,7 +24,7 @@ def coefficient(found: Discovery, cause: str, effect: str, lag: int) -> Chart:
     notes = [delay(found, lag), "not found" if edge.empty else "varies" if edge.varying.all() else "constant"]
     if not edge.settled.all():
         notes.append("direction is a guess")
-    title = _arrow(cause, effect)
+    title = arrow(cause, effect)
     line = banded(band, dashed=not edge.settled.all())
     return Chart(
         title, " · ".join(notes), [line], time_label(band.index), slope_unit(found, cause, effect), zero=True
@@ -61,9 +61,7 @@ def response(found: Discovery, cause: str, effect: str, lag: int, times: Sequenc
         for at, colour, dashed in zip(times[::-1], (BLUE, VERMILION), (False, True))
     ]
     cause, effect = found.name(cause, "the cause"), found.name(effect, "the effect")
-    return Chart(
-        _arrow(cause, effect), f"{delay(found, lag)} · other causes held", lines[::-1], cause, effect
-    )
+    return Chart(arrow(cause, effect), f"{delay(found, lag)} · other causes held", lines[::-1], cause, effect)
 
 
 def forecast(found: Discovery, name: str, steps: int) -> Chart:
@@ -90,7 +88,7 @@ def impulse_response(found: Discovery, cause: str, effect: str, at: object, step
     marks = [_ahead(found.impulse_response(cause, at, steps)[effect], "")]
     note = "Impulse response " + ("at the end of the record" if at is None else f"at {stamp(at)}")
     across = f"steps of {found.panel.timeline.phrase()}"
-    return Chart(_arrow(cause, effect), note, marks, across, slope_unit(found, cause, effect), zero=True)
+    return Chart(arrow(cause, effect), note, marks, across, slope_unit(found, cause, effect), zero=True)
 
 
 def _recent(found: Discovery, name: str, at: object, steps: int) -> Line:
@@ -115,7 +113,7 @@ def _over_time(
     return Chart(title, note, marks, time_label(index), unit.strip(), zero)
 
 
-def _arrow(cause: str, effect: str) -> str:
+def arrow(cause: str, effect: str) -> str:
     return f"{name_and_unit(cause)[0]} → {name_and_unit(effect)[0]}"
 
 

@@ -1,6 +1,6 @@
 """The sections of a discovery's report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -35,15 +35,18 @@ _CHECKS = {
 
 
 def opening(found: Discovery) -> list[Element]:
-    cross = strongest_first(found, found.edges)
-    counts = {
-        "series": len(found.names),
-        "edges between them": len(cross),
+    return [aside(headline(found, found.edges)), counts(found.names, found.edges)]
+
+
+def counts(names: Sequence[str], edges: pd.DataFrame) -> Element:
+    cross = edges[edges.cause != edges.effect]
+    facts = {
+        "series": len(names),
+        "edge between them" if len(cross) == 1 else "edges between them": len(cross),
         "changing over time": cross.varying.sum(),
         "with a guessed direction": (~cross.settled).sum(),
     }
-    facts = [(f"{count:,}", what) for what, count in counts.items()]
-    return [aside(headline(found, found.edges)), tiles(facts)]
+    return tiles([(f"{count:,}", what) for what, count in facts.items()])
 
 
 def sections(found: Discovery) -> Iterator[Element]:
@@ -52,10 +55,10 @@ def sections(found: Discovery) -> Iterator[Element]:
         "Findings",
         "",
         sentences(said.pop("Causes")),
-        *_under({k: v for k, v in said.items() if k not in _PLACED}),
+        *under({k: v for k, v in said.items() if k not in _PLACED}),
     )
     yield section(
-        "Graph", graph_note(len(found.names)), figure(network.graph(found)), *_under(said, "Same-time order")
+        "Graph", graph_note(len(found.names)), figure(network.graph(found)), *under(said, "Same-time order")
     )
     if len(found.edges):
         yield _strengths(found)
@@ -69,7 +72,7 @@ def sections(found: Discovery) -> Iterator[Element]:
     yield rerun(found.settings, said.get("How the data were read", []))
 
 
-def _under(said: dict[str, list[str]], *headings: str) -> list[Element]:
+def under(said: dict[str, list[str]], *headings: str) -> list[Element]:
     """Sentences under these headings, or under all."""
     chosen = [heading for heading in headings or said if heading in said]
     return [part for heading in chosen for part in (tag("h3", heading), sentences(said[heading]))]

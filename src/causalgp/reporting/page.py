@@ -7,30 +7,30 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from causalgp.decision.study import Study
+from causalgp.discovery.group.result import GroupDiscovery
 from causalgp.discovery.result import Discovery
 from causalgp.errors import InputError
 from causalgp.files import atomic
-from causalgp.reporting import discovery_page, study_page
+from causalgp.reporting import discovery_page, group_page, study_page
 from causalgp.reporting.markup import tag
 from causalgp.reporting.web import document
 
+_KINDS = {Discovery: discovery_page, GroupDiscovery: group_page, Study: study_page}
+
 
 def report(
-    result: Discovery | Study, path: str | os.PathLike[str] = "report.html", *, title: str | None = None
+    result: Discovery | GroupDiscovery | Study,
+    path: str | os.PathLike[str] = "report.html",
+    *,
+    title: str | None = None,
 ) -> Path:
     """Write the report on a discovery or a study, and return its path."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so {os.fspath(path)!r} must end in .html.")
-    if isinstance(result, Discovery):
-        page = _page(
-            title or "What causes what", discovery_page.opening(result), discovery_page.sections(result)
-        )
-    elif isinstance(result, Study):
-        page = _page(
-            title or study_page.title(result), study_page.opening(result), study_page.sections(result)
-        )
-    else:
+    if not (kind := next((part for known, part in _KINDS.items() if isinstance(result, known)), None)):
         raise InputError(f"A report needs the result of discover, or a Study, not a {type(result).__name__}.")
+    title = title or (study_page.title(result) if isinstance(result, Study) else "What causes what")
+    page = _page(title, kind.opening(result), kind.sections(result))
     return write(path, lambda scratch: scratch.write_text(page, "utf-8"))
 
 

@@ -41,7 +41,7 @@ def sections(study: Study) -> Iterator[Element]:
     sets = _ranked_sets(study, best)
     if best:
         yield _recommendation(best)
-    if isinstance(study, DynamicStudy) and best and best.do and not study._earlier:
+    if isinstance(study, DynamicStudy) and best and best.do and not study.earlier:
         note = "By the discovered model alone, without the trials. Bands hold 95% of what would be measured."
         chart = curves.what_if(study.found, best.do, study.target, study.horizon, study.time)
         yield section("What would follow", note, figure(chart))
