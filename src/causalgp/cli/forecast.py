@@ -12,6 +12,7 @@ def forecast(
     /,
     *,
     steps: int,
+    subject: str | None = None,
     out: Path | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
@@ -23,15 +24,17 @@ def forecast(
         The model.nc that discover wrote, or its folder.
     steps
         How many steps to look ahead.
+    subject
+        Whose forecast, if the model is of a group.
     out
         Also write the forecast to this CSV file.
     json
         Print the result as JSON.
     """
-    from causalgp.discovery.result import load
+    from causalgp.cli.models import open_model
     from causalgp.tables.write import write_csv
 
-    ahead = load(model / "model.nc" if model.is_dir() else model).forecast(steps)
+    ahead = open_model(model, subject).forecast(steps)
     if ahead.index.dtype.kind not in "iuf":
         ahead.index = ahead.index.astype(str)
     table = ahead.rename_axis("time").stack("variable", future_stack=True).reset_index()

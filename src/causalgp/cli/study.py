@@ -27,10 +27,14 @@ def init(
     folder: Path,
     /,
     *,
-    graph: str,
     target: str,
     goal: Literal["minimize", "maximize", "learn"],
     lever: list[str],
+    graph: str | None = None,
+    model: Annotated[Path | None, Parameter(name="--from")] = None,
+    horizon: int | None = None,
+    at: str | None = None,
+    subject: str | None = None,
     constraint: list[str] | None = None,
     limit: list[str] | None = None,
     probability: float = 0.9,
@@ -46,6 +50,10 @@ def init(
     Args:
         folder: Where to keep it.
         graph: What causes what, such as "Temp -> Purity -> Yield", or a file of arrows, dagitty or DOT.
+        model: In place of a graph and observations, the model.nc that discover wrote.
+        horizon: With --from, the steps for which levers are held; the target is read in the last. Default 1.
+        at: With --from, the time after which to act. By default, the model's last row.
+        subject: With --from, whose model to use, if it is of a group.
         target: The variable to improve.
         goal: Which way; or to learn the effect of every setting.
         lever: Once for each variable that you can set: "Temp=20..80", "Dose=0..1,step=0.1,cost=3",
@@ -61,6 +69,7 @@ def init(
         json: Print the result as JSON.
     """
     from causalgp.cli import study_options as options
+    from causalgp.cli.models import open_model
     from causalgp.decision.folder import description, sheet
     from causalgp.decision.folder.study_folder import StudyFolder
 
@@ -68,11 +77,13 @@ def init(
     limits = dict(options.limit(text, probability) for text in limit or ())
     if len(levers) < len(lever) or len(limits) < len(limit or ()):
         raise InputError("A variable has two levers or two limits. Give one; a limit can be '6 <= pH <= 8'.")
-    if not set(graph) & set("<>→←↔") and not os.path.isfile(graph):
-        raise InputError(f'The graph {graph!r} is no file and has no arrow. Write it in quotes: "A -> B".')
+    if (graph is None) == (model is None):
+        raise InputError("Give either --graph, or --from with a model that discover wrote.")
+    if graph is not None and (horizon, at, subject) != (None, None, None):
+        raise InputError("--horizon, --at and --subject go with --from. Leave them out.")
     StudyFolder.create(
         folder,
-        description.read_text(Path(graph)) if os.path.isfile(graph) else graph,
+        open_model(model, subject) if model else _graph_text(graph or ""),
         target=target,
         goal=goal,
         levers=levers,
@@ -83,6 +94,8 @@ def init(
         missing=missing,
         keep=keep,
         seed=seed,
+        horizon=horizon,
+        at=at,
         notify=_notify,
     )
     files = {"description": str(folder / description.NAME), "sheet": str(folder / sheet.NAME)}
@@ -190,6 +203,16 @@ def report(folder: Path, /, *, out: Path | None = None, json: bool = False) -> N
 
     path = page.report(_open(folder).study(), out or folder / "report.html")
     print(dumps({"report": str(path)}) if json else f"Wrote {path}.")
+
+
+def _graph_text(graph: str) -> str:
+    from causalgp.decision.folder.description import read_text
+
+    if os.path.isfile(graph):
+        return read_text(Path(graph))
+    if not set(graph) & set("<>→←↔"):
+        raise InputError(f'The graph {graph!r} is no file and has no arrow. Write it in quotes: "A -> B".')
+    return graph
 
 
 def _one_of(modes: dict[str, Any], outcomes: bool, details: bool) -> str | None:

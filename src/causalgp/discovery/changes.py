@@ -57,12 +57,25 @@ def _changes(model: Model, term: Term, effect: str) -> Iterator[Change]:
         elif any(step == start for start, _ in spans):
             yield _turn(model, term, effect, step, (before, after))
     knots = model.knots(effect, 4096)
-    curve = model.strength(term, effect, knots)
+    curve, *others = curves(model, term, effect, knots)
     threshold = simultaneous(curve)
     for start, stop in pairwise(np.searchsorted(knots, cuts)):
         if stop - start > 1 and in_force(windows, term, effect, knots[start : start + 1])[0]:
             part = Gaussian(curve.mean[start:stop], curve.spread[start:stop])
-            yield from _Stretch(knots[start:stop], part, threshold).changes()
+            lesser = [other.mean[start:stop] for other in others]
+            for kind, ends, dates in _Stretch(knots[start:stop], part, threshold, lesser).changes():
+                before, after = model.strength(term, effect, ends).mean
+                yield Change(dates[1], kind, before, after, dates[0], dates[2])
+
+
+def curves(model: Model, term: Term, effect: str, steps: np.ndarray) -> list[Gaussian]:
+    """A term's slope in standard units and, if it bends, its bend too; the greater first."""
+    mechanism = model.equations[effect].mechanism
+    both = [
+        mechanism.slope(term, steps),
+        *([mechanism.bend(term, steps)] if mechanism.partners(term) else []),
+    ]
+    return sorted(both, key=lambda curve: -np.abs(curve.mean).max())
 
 
 def simultaneous(curve: Gaussian) -> float:
@@ -80,6 +93,7 @@ def _jump(model: Model, term: Term, effect: str, step: int, within: tuple[int, i
     present = sizes > SURE * sides.sd
     absent = ~present & present[::-1] & (sizes + Z95 * sides.sd < 2 * FAINT * sizes[::-1])
     kind = "changes sign" if present.all() and before * after < 0 else "jumps"
+    absent &= not model.equations[effect].mechanism.partners(term)  # its bend goes on
     kind = "appears" if absent[0] else "vanishes" if absent[1] else kind
     yield Change(step, kind, before, after, *_leeway(model, [(term, effect)], step, within))
 
@@ -129,8 +143,10 @@ class _Stretch:
     steps: np.ndarray
     curve: Gaussian
     threshold: float
+    others: list[np.ndarray]  # the lesser ways in which the edge acts
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[tuple[str, np.ndarray, list[int]]]:
+        """Each change's kind, the steps that stand for before and after, and its date between bounds."""
         mean, sd = self.curve.mean, self.curve.sd
         sure = np.abs(mean) > self.threshold * sd
         if not sure.any():
@@ -146,7 +162,7 @@ class _Stretch:
             signs = states[first[0]], states[second[0]]
             start, stop = self._typical(first, signs[0]), self._typical(second, signs[1])
             kind = "appears" if not signs[0] else "changes sign" if signs[1] else "vanishes"
-            yield self._crossing(kind, start, stop, sd)
+            yield kind, self.steps[[start, stop]], self._crossing(kind, start, stop, sd)
 
     def _at_rest(self, run: slice, peak: float) -> bool:
         """Whether the edge is absent here: known to be near zero, for longer than it takes to rise."""
@@ -157,7 +173,8 @@ class _Stretch:
         core = slice(run.start + margin, run.stop - margin)
         size, sd = abs(self.curve.mean[core].mean()), np.linalg.norm(self.curve.spread[core].mean(axis=0))
         nothing = size < max(Z95 * sd, FAINT * peak / 3) and size + Z95 * sd < 1.5 * FAINT * peak
-        return bool(nothing and stop - start > 1.5 * rise)
+        quiet = all(abs(other[core].mean()) < FAINT * peak for other in self.others)
+        return bool(nothing and quiet and stop - start > 1.5 * rise)
 
     def _typical(self, phase: np.ndarray, sign: float) -> int:
         """The place that stands for a phase: a strong one, or the middle of a rest."""
@@ -165,7 +182,7 @@ class _Stretch:
             return int(phase[len(phase) // 2])
         return int(phase[np.argsort(np.abs(self.curve.mean[phase]))[3 * len(phase) // 4]])
 
-    def _crossing(self, kind: str, start: int, stop: int, sd: np.ndarray) -> Change:
+    def _crossing(self, kind: str, start: int, stop: int, sd: np.ndarray) -> list[int]:
         """Where the curve passes zero between two places or, from or to a rest, half of its strength."""
         steps, mean, reach = (values[start : stop + 1] for values in (self.steps, self.curve.mean, Z95 * sd))
         level = 0.0 if kind == "changes sign" else (mean[0] + mean[-1]) / 2
@@ -174,4 +191,4 @@ class _Stretch:
         clear_before = np.flatnonzero((past < -reach)[:crossed])
         clear_after = np.flatnonzero((past > reach)[crossed:]) + crossed
         earliest, latest = steps[max(clear_before, default=0)], steps[min(clear_after, default=-1)]
-        return Change(int(steps[crossed]), kind, mean[0], mean[-1], int(earliest), int(latest))
+        return [int(earliest), int(steps[crossed]), int(latest)]

@@ -9,7 +9,7 @@ import pandas as pd
 from causalgp.discovery.doubts import doubts_at
 from causalgp.discovery.drivers import as_columns, states
 from causalgp.discovery.model import Model
-from causalgp.discovery.simulation import Action, Draws, Simulation
+from causalgp.discovery.simulation import Action, Draws, Simulation, is_linear
 from causalgp.errors import InputError
 
 MOST_STEPS = 2000
@@ -61,7 +61,7 @@ def differences(
     model: Model, start: int, actions: Sequence[Action], others: Sequence[Action], frozen: bool = False
 ) -> Iterator[Draws]:
     """In each posterior draw, the expected path under `actions` less that under `others`."""
-    count, layers = (DRAWS, 1) if model.settings.model == "linear" else (400, 12)
+    count, layers = (DRAWS, 1) if is_linear(model) else (400, 12)
     simulation = Simulation(model, start, count, model.settings.seed, layers=layers, frozen=frozen)
     for these, those in zip(simulation.expected(actions), simulation.expected(others)):
         yield {name: these[name] - those[name] for name in these}

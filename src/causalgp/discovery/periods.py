@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from causalgp.discovery.changes import curves
+from causalgp.discovery.edges import acts
 from causalgp.discovery.model import Z95, Model
 from causalgp.discovery.terms import Gaussian, Term, in_force
 from causalgp.errors import InputError
@@ -54,10 +56,13 @@ def _sums(model: Model, edges: pd.DataFrame, cuts: np.ndarray) -> np.ndarray:
     totals, variation = [], 0.0
     for edge in edges.itertuples():
         knots = model.knots(edge.effect, _POINTS)
-        curve = model.strength(Term(edge.cause, edge.lag), edge.effect, knots).mean
-        curve = np.interp(model.steps, knots, curve / model.ratio(edge.cause, edge.effect))
-        totals.append(np.append(0, np.cumsum(curve))[cuts])
-        variation += len(curve) * curve.var()
+        term = Term(edge.cause, edge.lag)
+        for each in curves(model, term, edge.effect, knots):
+            curve = np.interp(
+                model.steps, knots, each.mean * in_force(model.structure.windows, term, edge.effect, knots)
+            )
+            totals.append(np.append(0, np.cumsum(curve))[cuts])
+            variation += len(curve) * curve.var()
     return np.transpose(totals) / np.sqrt(variation)
 
 
@@ -91,12 +96,11 @@ def _in_force(model: Model, edges: pd.DataFrame, changes: pd.DataFrame, rows: sl
         own = changes[
             (changes.cause == edge.cause) & (changes.effect == edge.effect) & (changes.lag == edge.lag)
         ]
-        acts = in_force(model.structure.windows, term, edge.effect, probes) & ~_absent(model, own, probes)
+        holds = in_force(model.structure.windows, term, edge.effect, probes) & ~_absent(model, own, probes)
         average = _average(model, term, edge.effect, rows)
         mean, reach = average.mean[0], Z95 * average.sd[0]
-        curve = model.strength(term, edge.effect, probes)
-        shows = not edge.varying or abs(mean) > reach or (np.abs(curve.mean) > Z95 * curve.sd).mean() > 0.25
-        if acts.mean() >= 0.5 and shows:
+        shows = not edge.varying or abs(mean) > reach or acts(model, term, edge.effect, probes).mean() > 0.25
+        if holds.mean() >= 0.5 and shows:
             found.append((edge.cause, edge.effect, edge.lag, mean, mean - reach, mean + reach, edge.settled))
     columns = _KEYS | {"strength": float, "lower": float, "upper": float, "settled": bool}
     return pd.DataFrame(found, columns=list(columns)).astype(columns)

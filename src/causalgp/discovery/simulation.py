@@ -38,6 +38,12 @@ class _Drawn:
     shocks: Shocks
 
 
+def is_linear(model: Model) -> bool:
+    """Whether no term bends, so that noise has no bearing on an expected path."""
+    mechanisms = [equation.mechanism for equation in model.equations.values()]
+    return not any(mechanism.partners(term) for mechanism in mechanisms for term in mechanism.terms)
+
+
 class Simulation:
     """Paths from the grid step `start`. All runs share their random numbers, so they compare closely.
 

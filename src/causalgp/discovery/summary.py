@@ -58,11 +58,12 @@ def edge_sentence(model: Model, edge: Any) -> str:
     term, end = Term(edge.cause, edge.lag), model.steps[-1:]
     subject = f"Switching {cause} on" if edge.cause in model.panel.codings else f"A rise of 1{per} in {cause}"
     when = f"{model.panel.timeline.phrase(edge.lag)} later" if edge.lag else "in the same step"
-    when += "" if model.settings.model == "linear" else ", on average"
     last = model.strength(term, edge.effect, end)
     mean, reach = last.mean[0] if edge.varying else abs(edge.mean), Z95 * last.sd[0]
     interval = f"(95% interval {number(mean - reach)} to {number(mean + reach)})"
-    if not edge.varying:
+    if edge.nonlinear:
+        subject, what = f"The effect of {_link(model, edge)}", _bent(model, edge)
+    elif not edge.varying:
         what = (
             f"{'raises' if edge.mean > 0 else 'lowers'} {effect} by {number(mean)}{unit} {when} {interval}."
         )
@@ -79,10 +80,24 @@ def edge_sentence(model: Model, edge: Any) -> str:
     return f"{subject} {what}{doubt} {GUESSES.get(edge.direction, '')}".strip()
 
 
+def _bent(model: Model, edge: Any) -> str:
+    """What to say of an edge that no one slope describes."""
+    term = Term(edge.cause, edge.lag)
+    mechanism = model.equations[edge.effect].mechanism
+    partners = mechanism.partners(term)
+    levels = listing(list(dict.fromkeys(name_and_unit(partner.cause)[0] for partner in partners)))
+    what = f"is nonlinear: it depends on the level of {levels}{', and varies over time' * edge.varying}."
+    probes = model.knots(edge.effect, 256)
+    if np.abs(mechanism.slope(term, probes).mean).max() < np.abs(mechanism.bend(term, probes).mean).max():
+        return f"{what} A straight line misses most of it; see its response curve."
+    return f"{what} Its average slope is {number(edge.mean)}."
+
+
 def change_sentence(model: Model, change: Any) -> str:
     """One row of the table of changes in words."""
     cause, effect = name_and_unit(change.cause)[0], name_and_unit(change.effect)[0]
     before, after, link = number(change.before), number(change.after), _link(model, change)
+    bends = model.equations[change.effect].mechanism.partners(Term(change.cause, change.lag))
     what = {
         "appears": f"the effect of {link} appears, and reaches {after}",
         "vanishes": f"the effect of {link}, {before} until then, vanishes",
@@ -91,6 +106,8 @@ def change_sentence(model: Model, change: Any) -> str:
         "turns round": f"a link turns round: {effect} drove {cause} ({before}), and from then on {cause} "
         f"drives {effect} ({after})",
     }[change.change]
+    if bends and change.change != "turns round":  # its average slope would not tell its size
+        what = f"the effect of {link} {change.change}"
     if change.earliest == change.latest:
         return f"At {stamp(change.time)}, {what}."
     return (
@@ -143,8 +160,12 @@ def headline(model: Model, edges: pd.DataFrame) -> str:
 
 
 def summary(model: Model, edges: pd.DataFrame) -> str:
-    lines = [textwrap.fill(headline(model, edges), 100)]
-    for heading, sentences in findings(model, edges).items():
+    return laid_out(headline(model, edges), findings(model, edges))
+
+
+def laid_out(opening: str, sections: dict[str, list[str]]) -> str:
+    lines = [textwrap.fill(opening, 100)]
+    for heading, sentences in sections.items():
         lines += ["", heading]
         lines += [
             textwrap.fill(s, 100, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False)
@@ -170,16 +191,19 @@ def _changes(model: Model, changes: pd.DataFrame) -> list[str]:
 def _periods(model: Model, edges: pd.DataFrame, changes: pd.DataFrame) -> list[str]:
     """Each period by the links that it doesn't share with all the others."""
     spans = periods(model, edges, changes, most=4) if len(changes) else []
+    bent = set(zip(*(edges[key][edges.nonlinear] for key in ("cause", "effect", "lag"))))
     graphs = [
-        {(edge.cause, edge.effect, edge.lag, edge.strength > 0): edge for edge in span.edges.itertuples()}
+        {
+            (edge[1:4], edge[1:4] in bent or edge.strength > 0): f"{_link(model, edge)} "
+            f"({'nonlinear' if edge[1:4] in bent else number(edge.strength)})"
+            for edge in span.edges.itertuples()
+        }
         for span in spans
     ]
     sentences, lasting = [], set.intersection(*map(set, graphs)) if graphs else set()
     none = "only the effects that hold throughout" if lasting else "no effects"
     for span, graph in zip(spans, graphs):
-        links = [
-            f"{_link(model, edge)} ({number(edge.strength)})" for k, edge in graph.items() if k not in lasting
-        ]
+        links = [words for key, words in graph.items() if key not in lasting]
         what = (
             f"{'also ' * bool(lasting)}the effect{'s' * (len(links) > 1)} of {listing(links, 6)}"
             if links

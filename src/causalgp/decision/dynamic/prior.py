@@ -78,10 +78,9 @@ class DynamicPrior:
     def _shift(self, step: int, trial: Trial) -> float:
         key = step, frozenset(trial.do.items())
         if key not in self._shifts:
-            then, now = (
-                each.expected([trial.do]).mean() for each in (self.situation.moved_to(step), self.situation)
-            )
-            self._shifts[key] = float(then - now)
+            then = self.situation.moved_to(step)
+            now = self.situation.expected([trial.do]).mean()
+            self._shifts[key] = 0.0 if then is self.situation else then.mean(trial.do) - float(now)
         return self._shifts[key]
 
     def _clock(self, steps: np.ndarray) -> np.ndarray:

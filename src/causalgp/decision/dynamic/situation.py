@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -13,7 +14,7 @@ from causalgp.decision.trial import Trial
 from causalgp.discovery.doubts import Chances
 from causalgp.discovery.drivers import as_columns
 from causalgp.discovery.model import Model
-from causalgp.discovery.simulation import Action, Draws, Simulation
+from causalgp.discovery.simulation import Action, Draws, Simulation, is_linear
 from causalgp.errors import InputError
 
 DRAWS = 256
@@ -64,9 +65,14 @@ class Situation:
         since, left = delays(free, held), delays(free.reverse(copy=False), [self.outcome])
         return {name for name in since if since[name] + left.get(name, self.horizon) < self.horizon}
 
-    @property
+    @cached_property
     def linear(self) -> bool:
-        return self.model.settings.model == "linear"
+        return is_linear(self.model)
+
+    def mean(self, do: Do) -> float:
+        """The outcome's mean under one setting, by the least simulation."""
+        *_, last = self._simulation(noisy=not self.linear).run([Action(self.columns(do))] * self.horizon)
+        return float(last[self.outcome].mean())
 
     def noisy(self, do: Do) -> np.ndarray:
         """Draws of the outcome as one run would measure it."""
@@ -121,14 +127,14 @@ class Situation:
 
     def _left_alone(self, noisy: bool) -> tuple[Simulation, list[Draws]]:
         if noisy not in self._idle:
-            simulation = Simulation(
-                self.model,
-                self.start,
-                DRAWS,
-                self.seed,
-                layers=0 if noisy else 1,
-                earlier=self.earlier,
-                chances=self.chances,
-            )
+            simulation = self._simulation(noisy)
             self._idle[noisy] = simulation, list(simulation.run([Action()] * self.horizon))
         return self._idle[noisy]
+
+    def _simulation(self, noisy: bool) -> Simulation:
+        options: dict[str, Any] = {
+            "layers": 0 if noisy else 1,
+            "earlier": self.earlier,
+            "chances": self.chances,
+        }
+        return Simulation(self.model, self.start, DRAWS, self.seed, **options)

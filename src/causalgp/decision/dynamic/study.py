@@ -48,17 +48,18 @@ class DynamicStudy(Study):
     ) -> None:
         if not isinstance(found, Discovery):
             raise InputError(
-                f"Give the result of discover or load for one record, not a {type(found).__name__}."
+                f"Give the result of discover for one record, not a {type(found).__name__}. "
+                "Of a group's, give one of its .subjects."
             )
         for name in sorted(options.keys() & {"graph", "observations", "observing", "surrogate"}):
             raise InputError(f"A study from a discovery takes no {name}: the model stands in for it.")
         self.found, self.horizon = found, check_steps(horizon, "horizon", LONGEST_HORIZON)
-        self._at, self._earlier, self._options = at, tuple(earlier), options
+        self._at, self.earlier, self._options = at, tuple(earlier), options
         timeline, target = found.panel.timeline, found.name(target, "the target")
         row = -1 if at is None else timeline.row_at(at)
-        self.time = timeline.after(row, len(self._earlier))[-1] if self._earlier else timeline.index[row]
+        self.time = timeline.after(row, len(self.earlier))[-1] if self.earlier else timeline.index[row]
         first, seed = int(found.steps[row]), check_seed(options.get("seed", 0))
-        start, chosen = first + len(self._earlier), dict(enumerate(self._earlier, first + 1))
+        start, chosen = first + len(self.earlier), dict(enumerate(self.earlier, first + 1))
         self._situation = Situation(found, target, start, self.horizon, seed, chosen)
         outcomes = [target, *(found.name(name, "the limits") for name in options.get("limits") or ())]
         _check_levers(self._situation, levers, outcomes)
@@ -102,7 +103,7 @@ class DynamicStudy(Study):
             expected={name: self.predict(do, name).mean for name in unknown},
         )
         return self._following(
-            self.found, self._at, (*self._earlier, *[Action(held)] * (self.horizon - 1), last)
+            self.found, self._at, (*self.earlier, *[Action(held)] * (self.horizon - 1), last)
         )
 
     def _following(self, found: Discovery, at: Any, earlier: Iterable[Action]) -> "DynamicStudy":

@@ -6,9 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from causalgp.decision.folder import description, history, sheet, values
+from causalgp.decision.dynamic.study import DynamicStudy
+from causalgp.decision.folder import description, history, sheet, times, values
 from causalgp.decision.folder.columns import MEASURED, SET, Columns, Row, own_columns, part
 from causalgp.decision.study import Study
+from causalgp.decision.trial import Trial
+from causalgp.discovery.api import load
+from causalgp.discovery.result import Discovery
 from causalgp.errors import InputError
 
 
@@ -18,11 +22,18 @@ def batch_name(trial: int) -> str:
 
 
 class Contents:
-    """What the files say. Nothing is written until `save`."""
+    """What the files say. Nothing is written until `save`. `found` stands in for a model file."""
 
-    def __init__(self, folder: Path, arguments: dict[str, Any], notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        arguments: dict[str, Any],
+        notify: Callable[[str], None],
+        found: Discovery | None = None,
+    ) -> None:
         self.folder, self.arguments, self.notify = folder, arguments, notify
-        self.columns = Columns.of(arguments)
+        self._found = found or (load(folder / arguments["model"]) if "model" in arguments else None)
+        self.columns = Columns.of(arguments | ({"graph": self._build([]).graph} if self._found else {}))
         self._path = folder / sheet.NAME
         self._check_for_workbooks()
         # The history is written after the sheet, so read before it, it is never ahead.
@@ -96,7 +107,14 @@ class Contents:
             seen = ({**trial.do, **trial.outcomes}.get(name) for trial in trials)
             values.check_one_kind(name, (value for value in seen if value is not None))
         values.check_one_kind("The time", (row["time"] for row in rows if "time" in row))
-        arguments = {key: value for key, value in self.arguments.items() if key not in ("missing", "keep")}
+        return self._build(trials, more)
+
+    def _build(self, trials: list[Trial], more: Iterable[pd.DataFrame] = ()) -> Study:
+        arguments = {
+            key: value for key, value in self.arguments.items() if key not in ("missing", "keep", "model")
+        }
+        if self._found:
+            return Study.from_discovery(self._found, **arguments, trials=trials)
         named = arguments.pop("observations", None)
         paths = [self.folder / named] if named else list(self.folder.glob("observations.csv"))
         paths += filter(Path.exists, (self.folder / batch_name(t.id) for t in trials if t.status == "done"))
@@ -108,6 +126,10 @@ class Contents:
         """Write the sheet, which is the moment at which a change happens, and then its history."""
         for trial in study.records:  # a later change of prices doesn't change what was spent
             self.trials[trial.id].setdefault("cost", trial.cost)
+            if (
+                isinstance(study, DynamicStudy) and trial.status != "pending"
+            ):  # so that it ages under a newer model
+                self.trials[trial.id].setdefault("time", times.stored(study.time))
         self.sheet.include(self.columns.headers())
         if self._bytes() != self._as_read:
             raise InputError(

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import MISSING, fields, is_dataclass
+from datetime import date
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ NAME = "study.toml"
 _NUMBER = (int, float)
 _KINDS: dict[str, tuple[type, ...]] = {
     "graph": (str,),
+    "model": (str,),
+    "horizon": (int,),
+    "at": (date, *_NUMBER, str),
     "target": (str,),
     "goal": (str,),
     "observations": (str,),
@@ -58,7 +62,7 @@ def read_text(path: Path) -> str:
 
 
 def loads(text: str) -> dict[str, Any]:
-    """Keyword arguments for Study, but `observations` is a file's name; and `missing` and `keep`."""
+    """Keyword arguments for Study, but `observations` and `model` name files; and `missing` and `keep`."""
     try:
         stored = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -66,7 +70,14 @@ def loads(text: str) -> dict[str, Any]:
             f"{NAME} is not valid TOML: {error}. Text needs quotes, and decimals need a point."
         ) from None
     check_format(stored.pop("format", None), FORMAT, NAME)
-    _check_keys(stored, _KINDS, ("graph", "target", "goal", "levers"), NAME)
+    _check_keys(stored, _KINDS, ("target", "goal", "levers"), NAME)
+    if ("graph" in stored) == ("model" in stored):
+        raise InputError(f"{NAME} must have either a 'graph' or a 'model', and not both.")
+    for key in ("horizon", "at") if "graph" in stored else ("observations", "observing", "surrogate"):
+        if key in stored:
+            raise InputError(
+                f"A study with a {'graph' if 'graph' in stored else 'model'} has no {key!r}. Remove it."
+            )
     for key, value in stored.items():
         if not isinstance(value, _KINDS[key]):
             raise InputError(f"In {NAME}, {key} must be {_WORDS[_KINDS[key][-1]]}, not {value!r}.")
@@ -74,7 +85,8 @@ def loads(text: str) -> dict[str, Any]:
         finite(code, f"In {NAME}, each of missing and keep")
     if not all(isinstance(names, str | list) for names in stored.get("sets", [])):
         raise InputError(f'In {NAME}, sets must hold lists of levers, such as [["A"], ["A", "B"]].')
-    stored["graph"] = CausalGraph.parse(stored["graph"])
+    if "graph" in stored:
+        stored["graph"] = CausalGraph.parse(stored["graph"])
     for key, kind in (("levers", Lever), ("limits", Limit)):
         entries = stored.get(key, {}).items()
         stored[key] = {name: build(kind, entry, f"[{key}.{name}] of {NAME}") for name, entry in entries}
@@ -118,10 +130,12 @@ def dumps(arguments: Mapping[str, Any]) -> str:
     """The text that `loads` reads back."""
     _check_keys(arguments, _KINDS, (), "the study's description")
     given = {key: arguments[key] for key in _KINDS if arguments.get(key) not in (None, (), [], {})}
-    edges = given.pop("graph").to_text("\n")
     document = tomlkit.document()
     document.add(tomlkit.comment("Edit this file at any time: the next command reads it."))
-    document.update(format=FORMAT, graph=tomlkit.string(edges + "\n", multiline=True), **_plain(given))
+    document["format"] = FORMAT
+    if "graph" in given:
+        document["graph"] = tomlkit.string(given.pop("graph").to_text("\n") + "\n", multiline=True)
+    document.update(_plain(given))
     return tomlkit.dumps(document)
 
 

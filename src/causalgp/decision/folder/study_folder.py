@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias, overload
@@ -12,18 +13,21 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from causalgp.decision.advice import Recommendation
+from causalgp.decision.effects import as_graph
 from causalgp.decision.folder import description, history, sheet, times, values
 from causalgp.decision.folder.columns import MEASURED, SET, Row, part
 from causalgp.decision.folder.contents import Contents, batch_name, read_arguments
 from causalgp.decision.levers import Lever, non_negative
 from causalgp.decision.study import Study
 from causalgp.decision.trial import Trial
+from causalgp.discovery.result import Discovery
 from causalgp.errors import InputError
 from causalgp.files import atomic
 from causalgp.graph.causal_graph import CausalGraph
 from causalgp.tables.write import write_csv
 
 Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+_MODEL = "model.nc"
 _PATIENCE = 300  # seconds to wait for another command
 
 
@@ -48,7 +52,7 @@ class StudyFolder:
     def create(
         cls,
         path: str | os.PathLike[str],
-        graph: CausalGraph | str,
+        graph: CausalGraph | str | Discovery,
         *,
         target: str,
         goal: str,
@@ -58,13 +62,21 @@ class StudyFolder:
         notify: Callable[[str], None] = _warn,
         **options: Any,
     ) -> "StudyFolder":
-        """Start a study. `trials` are earlier experiments, and `options` are those of `Study`."""
+        """Start a study. `trials` are earlier experiments, and `options` are those of `Study`.
+
+        With a discovered model in place of the graph, they are those of `Study.from_discovery`.
+        """
         folder = cls(path, notify)
         folder._check_unused()
-        graph = CausalGraph.parse(graph) if isinstance(graph, str) else graph
-        arguments = {"graph": graph, "target": target, "goal": goal, "levers": levers, "seed": 0} | options
-        contents = Contents(folder.path, description.loads(description.dumps(arguments)), notify)
-        copies: dict[str, bytes] = {}
+        arguments = {"target": target, "goal": goal, "levers": levers, "seed": 0} | options
+        found, copies = graph if isinstance(graph, Discovery) else None, dict[str, bytes]()
+        if found:
+            if observations is not None:
+                raise InputError("A study from a model takes no observations: the model has its own record.")
+            arguments, copies = _with_model(arguments), {_MODEL: _saved(found)}
+        else:
+            arguments["graph"] = as_graph(graph)
+        contents = Contents(folder.path, description.loads(description.dumps(arguments)), notify, found)
         tables = []
         if observations is not None:
             with _as_file(observations) as source:
@@ -247,6 +259,18 @@ def _as_file(table: Table) -> Iterator[Path]:
     with TemporaryDirectory() as scratch:
         write_csv(pd.DataFrame(table), Path(scratch, "table.csv"))
         yield Path(scratch, "table.csv")
+
+
+def _with_model(arguments: dict[str, Any]) -> dict[str, Any]:
+    horizon, at = arguments.get("horizon"), arguments.get("at")
+    at = at if at is None or isinstance(at, str | Real) else times.stored(at)
+    return arguments | {"model": _MODEL, "horizon": 1 if horizon is None else horizon, "at": at}
+
+
+def _saved(found: Discovery) -> bytes:
+    with TemporaryDirectory() as scratch:
+        found.save(Path(scratch, _MODEL))
+        return Path(scratch, _MODEL).read_bytes()
 
 
 def _write_new(path: Path, content: bytes) -> None:

@@ -66,5 +66,7 @@ def _iso(stamp: pd.Timestamp) -> str:
 
 def stored(time: Any) -> Time:
     """A time from Python or the command line, as the sheet holds it."""
+    if isinstance(time, pd.Period | pd.Timedelta):
+        time = time.start_time if isinstance(time, pd.Period) else time.total_seconds()
     text = repr(float(time)) if isinstance(time, Real) else str(time).strip()
     return read_times({"In the result": text}, {})["In the result"]
