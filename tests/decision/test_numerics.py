@@ -33,6 +33,7 @@ def test_fitted_variances_maximise_the_dense_posterior():
 def test_regression_agrees_with_a_dense_gp(rows, monkeypatch):
     variances = np.array([1.0, 0.3, 0.2, 0.3, 0.02, 0.05])
     monkeypatch.setattr(regression, "fit_variances", lambda *_: (variances, 0.0))
+    monkeypatch.setattr(regression, "_UNSEEN", 0)
     rng, grid = np.random.default_rng(0), np.linspace(-2, 2, 9)
     x = rng.uniform(-2, 2, rows)
     y = 0.8 * np.sin(2 * x) + np.sqrt(0.05) * rng.choice([-1, 1], rows)

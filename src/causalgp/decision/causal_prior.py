@@ -108,7 +108,7 @@ class CausalPrior:
         levers = {name: self._lever_novelty(name, dos) for name in sorted(names)}
         novelty = np.sqrt(np.max(np.broadcast_arrays(overlap, *levers.values()), axis=0) ** 2 + blind**2)
         # Far from the data a trend may well have ended, so much of what it promises is in doubt.
-        factors["trend"] = (0.75 * mean * overlap**2 / (1 + overlap**2))[:, None]
+        factors[f"trend {sorted(names)}"] = (0.75 * mean * overlap**2 / (1 + overlap**2))[:, None]
         return Embedding(
             np.broadcast_to(mean, len(dos)),
             {key: np.broadcast_to(factor, (len(dos), factor.shape[1])) for key, factor in factors.items()},

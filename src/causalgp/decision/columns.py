@@ -15,6 +15,7 @@ from causalgp.graph.causal_graph import CausalGraph
 Array = np.ndarray
 
 MOST_LEVELS = 30
+_FURTHEST = 1e4
 
 
 def read_observations(table: Any, graph: CausalGraph, needed: Collection[str]) -> pd.DataFrame:
@@ -169,9 +170,14 @@ class Coding:
             if not outcome:
                 # Length scales should suit the bulk of a long-tailed cause.
                 lower, centre, upper = map(float, np.quantile(seen, [0.25, 0.5, 0.75]))
-                spread = max(min(spread, upper - lower), spread / 10 if upper > lower else spread, width / 16)
-        reach = ((ends[0] - centre) / spread, (ends[1] - centre) / spread) if width else None
-        return cls(centre, spread, ((low - centre) / spread, (high - centre) / spread), reach)
+                spread = max(min(spread, upper - lower), spread / 10 if upper > lower else spread)
+
+        def standard(*values: float) -> tuple[float, float]:
+            # Further out, knots would drown the data in rounding error; functions are held level there.
+            first, last = np.clip((np.array(values) - centre) / spread, -_FURTHEST, _FURTHEST).tolist()
+            return first, last
+
+        return cls(centre, spread, standard(low, high), standard(*ends) if width else None)
 
 
 def values_by_name(records: Iterable[Mapping[str, Value]]) -> dict[str, list[Value]]:

@@ -5,7 +5,7 @@ The residual lets experiments overrule a poor mechanism, an effect that isn't id
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,14 @@ from causalgp.gp.variances import Part, fit_variances, square_root
 Array = np.ndarray
 
 _SCALES = (0.07, 0.5)  # length scales, as shares of a lever's range
+_FAINT = Part(2e-4, 3.5)  # among the data the prior is trusted until trials disagree
 _PARTS = [
     Part(1.0, 0.8, least=1.0),  # the prior: trials may show it too sure of itself, never too unsure
     Part(1e-4, 4.0),  # levers that the graph says don't matter
     # Each lever's own curve, which all sets share: short and long, each everywhere and away from the data.
-    *(Part(0.001, 3.0), Part(0.5, 1.0, kinship=1.2), Part(0.003, 2.5), Part(0.06, 1.0, kinship=1.0)),
+    *(_FAINT, Part(0.08, 1.3, kinship=1.2), _FAINT, Part(0.06, 1.0, kinship=1.0)),
     # The same for a surface that each set has to itself.
-    *(Part(0.001, 2.8), Part(0.05, 1.0, kinship=1.5), Part(0.003, 2.5), Part(0.03, 1.3)),
+    *(_FAINT, Part(0.03, 1.0, kinship=1.2), _FAINT, Part(0.03, 1.3)),
 ]
 _TRIAL_NOISE = Part(0.08, 2.0, least=1e-7)
 _MOST_FITTED = 150  # trials from which the variances are learned
@@ -45,8 +46,10 @@ class Points:
         return len(self.mean)
 
     def take(self, rows: Array) -> "Points":
-        arrays = [getattr(self, part.name)[rows] for part in fields(self)[:-1]]
-        return Points(*arrays, {key: factor[rows] for key, factor in self.factors.items()})  # type: ignore[call-arg]
+        factors = {key: factor[rows] for key, factor in self.factors.items()}
+        return Points(
+            self.mean[rows], self.places[rows], self.own[rows], self.joint[rows], self.sets[rows], factors
+        )
 
     @staticmethod
     def join(parts: Sequence["Points"]) -> "Points":
@@ -57,8 +60,9 @@ class Points:
                 if key not in factors:
                     factors[key] = np.zeros((starts[-1], factor.shape[1]))
                 factors[key][start : start + len(part)] = factor
-        arrays = [np.concatenate([getattr(p, part.name) for p in parts]) for part in fields(Points)[:-1]]
-        return Points(*arrays, factors)  # type: ignore[call-arg]
+        arrays = zip(*((p.mean, p.places, p.own, p.joint, p.sets) for p in parts))
+        mean, places, own, joint, sets = map(np.concatenate, arrays)
+        return Points(mean, places, own, joint, sets, factors)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ Array = np.ndarray
 
 _PATIENCE = 80  # trials over which sets that aren't possibly optimal gain their full weight
 _CAUTION = 0.25  # between settings that look alike, the better known is recommended
-_WATCHED = 48  # settings that a trial's result is allowed to promote
+_WATCHED = 40  # settings that a trial's result is allowed to promote
 _TOO_NEAR = 0.02  # share of a lever's range within which two runs count as one
 
 

@@ -92,7 +92,7 @@ class Space:
         squares = np.array(
             [0.0 if do.keys() <= other.keys() and (do or not other) else np.inf for other in others]
         )
-        rows = np.flatnonzero(squares == 0)
+        rows = np.flatnonzero(squares == 0).tolist()
         for name in filter(do.__contains__, self.levers):
             places = self.levers[name].places([do[name], *(others[row][name] for row in rows)])
             squares[rows] += np.minimum((places[1:] - places[0]) ** 2, 1)
@@ -113,7 +113,7 @@ class Space:
         mask, levers = self._mask(names), list(self.levers.values())
         rows, free = np.clip(rows, self._low, self._high), self._tied & mask
         rows = self._project(rows, free, mask)
-        for j in np.flatnonzero(mask):
+        for j in np.flatnonzero(mask).tolist():
             if not free[j] or levers[j].spacing or levers[j].choices is not None:
                 rows[:, j] = self._round(rows[:, j], j, levers[j])
                 if free[j]:

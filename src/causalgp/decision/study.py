@@ -192,7 +192,9 @@ class Study:
             known = replace(known, do=self._ledger.setting(do), cost=None if usual else known.cost)
         if outcomes is not None:
             known = replace(known, status="done", outcomes={**known.outcomes, **self._measured(outcomes)})
-        changes = {name: value for name, value in (("cost", cost), ("time", time)) if value is not None}
+        changes: dict[str, Any] = {
+            name: value for name, value in (("cost", cost), ("time", time)) if value is not None
+        }
         return self._ledger.put(replace(known, **changes))
 
     def observe(self, table: Any) -> None:

@@ -16,8 +16,12 @@ from causalgp.gp.variances import Part, square_root
 
 Array = np.ndarray
 
-# Length scales in units of an input's spread, with the median variance of the curve at each.
-SCALES = ((2.0, 0.1), (0.8, 0.15), (0.3, 0.008))
+# Length scales in units of an input's spread, with the prior of the curve's variance at each.
+SCALES = (
+    (2.0, Part(0.1, 2.0, kinship=1.7)),
+    (0.8, Part(0.15, 1.0, kinship=1.7)),
+    (0.3, Part(0.008, 1.0, kinship=1.7)),
+)
 _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 
 
@@ -40,10 +44,19 @@ class Axis:
         """A square root of the squared-exponential kernel at the knots."""
         return square_root(np.exp(-0.5 * (np.subtract.outer(self.knots, self.knots) / scale) ** 2), 4e-3)
 
+    def ripples(self, counts: Array) -> Array:
+        """A square root of a kernel that fades out among the data, given the rows at each knot."""
+        nearby = np.exp(-0.5 * (np.subtract.outer(self.knots, self.knots) / 0.4) ** 2) @ counts
+        return self._ripples / np.sqrt(1 + nearby**2)[:, None]
+
+    @cached_property
+    def _ripples(self) -> Array:
+        return self.curve(0.6)
+
     @cached_property
     def shapes(self) -> list[tuple[Array, Part]]:
         """The parts of a function of this input alone: a line, and curves of several length scales."""
-        curves = [(self.curve(scale), Part(median, 1.0, kinship=1.7)) for scale, median in SCALES]
+        curves = [(self.curve(scale), part) for scale, part in SCALES]
         return [(self.knots[:, None], Part(0.3, 1.5)), *(curves if len(self.knots) > 2 else [])]
 
 
@@ -101,7 +114,7 @@ class Term:
         """Square roots of the parts of its prior, each with the prior of its variance."""
         if len(self.axes) == 1:
             return self.axes[0].shapes
-        one = np.ones((1, 1))
+        one: Array = np.ones((1, 1))
         lines = reduce(np.kron, [axis.knots[:, None] for axis in self.axes], one)
         if not self.axes:
             return [(lines, Part(1.0, 1.0))]
@@ -118,7 +131,7 @@ class Cells:
 
     def corners(self, along: int | None = None) -> Iterator[tuple[Array, Array]]:
         """The index and weight of each surrounding knot; with `along`, the weights of that derivative."""
-        sides = [
+        sides: list[Sequence[tuple[Array, Array]]] = [
             ((below, -1 / axis.gaps[below]), (below + 1, 1 / axis.gaps[below]))
             if k == along
             else ((below, 1 - share), (below + 1, share))

@@ -22,6 +22,7 @@ USUAL_ROUGHNESS = 0.1
 MOST_INTERACTIONS = 6
 _MOST_CELLS = 1500
 _SCREENED_ROWS = 4000
+_UNSEEN = 0.6  # variance of the ripples beyond the data, as a share of the roughness within them
 _EARNED = 3.0  # log evidence that an interaction must add
 
 
@@ -103,16 +104,18 @@ def fit_terms(
     whitened = solve_triangular(root, features.T, lower=True)
     factor = solve_triangular(root, basis.T, lower=True).T
     mean = factor @ (whitened @ targets) / np.sqrt(noise)
-    # Curves of different length scales overlap, so many directions carry next to no doubt.
-    values, vectors = np.linalg.eigh(factor.T @ factor)
-    factor = factor @ vectors[:, values > 0.02 * min(noise, 1) / (len(y) + 1)]
     spare = max(len(y) - (whitened**2).sum(), 1.0)
     residuals = (y - design @ mean) * np.sqrt(len(y) / spare)
     ends = np.cumsum([len(term.shapes) for term in terms])
-    ripples = [variances[end - 2 : end].sum() for term, end in zip(terms, ends) if len(term.shapes) > 2]
-    roughness = float(np.mean(ripples)) if ripples else USUAL_ROUGHNESS
-    model = Regression(tuple(terms), mean, factor, noise, residuals, evidence, roughness)
-    return _allow_uneven_noise(model, design) if spare > 20 else model
+    short = [variances[end - 2 : end].sum() for term, end in zip(terms, ends) if len(term.shapes) > 2]
+    roughness = float(np.mean(short)) if short else USUAL_ROUGHNESS
+    if spare > 20:
+        factor = _allow_uneven_noise(factor, design, residuals, noise)
+    factor = np.hstack([factor, np.sqrt(_UNSEEN * roughness * size) * _unseen(terms, design.sum(0))])
+    # Curves of different length scales overlap, so many directions carry next to no doubt.
+    values, vectors = np.linalg.eigh(factor.T @ factor)
+    factor = factor @ vectors[:, values > 0.02 * min(noise, 1) / (len(y) + 1)]
+    return Regression(tuple(terms), mean, factor, noise, residuals, evidence, roughness)
 
 
 def pool(models: Sequence[Regression]) -> Regression:
@@ -137,13 +140,20 @@ def _compress(design: sparse.csr_array, basis: Array, y: Array) -> tuple[Array, 
     return roots[:, None] * vectors, vectors @ (basis.T @ (design.T @ y)) / roots
 
 
-def _allow_uneven_noise(model: Regression, design: sparse.csr_array) -> Regression:
+def _allow_uneven_noise(factor: Array, design: sparse.csr_array, residuals: Array, noise: float) -> Array:
     """The sandwich correction: the fit is less sure where the residuals are large."""
-    squares = model.residuals**2
-    excess = 0.8 * (squares - squares.mean()) / model.noise**2
-    change = model.factor.T @ (design.T @ design.multiply(excess[:, None])).toarray() @ model.factor
+    excess = 0.8 * (residuals**2 - np.mean(residuals**2)) / noise**2
+    change = factor.T @ (design.T @ design.multiply(excess[:, None])).toarray() @ factor
     values, vectors = np.linalg.eigh(change)
-    return replace(model, factor=model.factor @ (vectors * np.sqrt(np.maximum(1 + values, 0.2))))
+    return factor @ (vectors * np.sqrt(np.maximum(1 + values, 0.2)))
+
+
+def _unseen(terms: Sequence[Term], counts: Array) -> Array:
+    """Further doubt where an input has no rows: the function needn't be as tame there as it was elsewhere."""
+    each = np.split(counts, np.cumsum([term.size for term in terms])[:-1])
+    return block_diag(
+        *(t.axes[0].ripples(c) if len(t.shapes) > 2 else np.zeros((t.size, 1)) for t, c in zip(terms, each))
+    )
 
 
 def _promising(model: Regression, inputs: Sequence[Input], x: Sequence[Array]) -> Term | None:
