@@ -85,7 +85,7 @@ def test_uncertainty_grows_without_overlap():
         cg.effect(BACK_DOOR, {"C": c, "X": x, "Y": c + x + 0.3 * e}, "Y", {"X": 1}) for x in (luck > 0, c > 0)
     ]
     assert found[1].sd > 3 * found[0].sd
-    assert "not observed together" in found[1].outside[0]
+    assert "unlike any observed row" in found[1].outside[0]
 
 
 def test_blanks_units_and_other_columns():
@@ -95,6 +95,15 @@ def test_blanks_units_and_other_columns():
     assert (moved.mean - 1e7) / 1e4 == pytest.approx(whole.mean, abs=0.01)
     holed = data.mask(np.random.default_rng(0).random(data.shape) < 0.15)
     assert covers(cg.effect(BACK_DOOR, holed, "Y", {"X": 1}), np.sin(1), 0.2)
+
+
+def test_a_mostly_blank_variable_costs_rows_only_if_it_is_needed():
+    data = confounded(1000)
+    sparse = data.assign(K=normals(1000, seed=1)[0]).mask(np.outer(data.index >= 10, [0, 0, 0, 1]) > 0)
+    assert cg.effect(BACK_DOOR + "; K -> Y", sparse, "Y", {"X": 1}) == cg.effect(
+        BACK_DOOR, data, "Y", {"X": 1}
+    )
+    assert covers(cg.effect(BACK_DOOR, data.assign(C=data.C[:300]), "Y", {"X": 1}), np.sin(1), 0.25)
 
 
 @pytest.mark.parametrize(

@@ -139,3 +139,17 @@ def test_intervals_hold_when_each_trial_is_one_noisy_unit():
         curve = study.curve("Z")
         scores.append((curve["mean"] - np.cos(curve.index) + np.exp(-curve.index / 20)) / curve.sd)
     assert np.mean(np.abs(scores) < 1.96) > 0.85
+
+
+def test_intervals_hold_after_three_trials_and_no_observations():
+    inside = []
+    for seed in range(20):
+        rng, study = np.random.default_rng(seed), Study("X -> Y", "Y", {"X": Lever(0, 1)})
+        level, size, phase = rng.normal(size=3) * [30, 1, 3]
+        for x in rng.random(3):
+            study.add({"X": x}, level + size * np.sin(4 * x + phase) + 0.3 * rng.normal())
+        curve = study.curve("X")
+        inside.append(
+            np.abs(curve["mean"] - level - size * np.sin(4 * curve.index + phase)) < 1.96 * curve.sd
+        )
+    assert np.mean(inside) > 0.88

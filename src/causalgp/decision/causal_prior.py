@@ -50,11 +50,15 @@ class Layout:
         measured = values_by_name(trial.outcomes for trial in trials)
         tried = values_by_name(trial.do for trial in trials)
         known = {name for name in observations if observations[name].count() >= _FEW}
-        if outcome in known:
+        observed = outcome in known
+        if observed:
             measured.pop(outcome, None)
         else:
             known |= set(measured)
         graph = graph.project({outcome, *known, *settable, *tried})
+        for name in graph.ordered(known - {outcome, *settable, *tried}) if observed else ():
+            if observations[name].count() < observations[outcome].count() / 2:
+                graph = _without(graph, name, outcome, list(settable))
         codings = {
             name: Coding.of(
                 observations.get(name),
@@ -68,6 +72,15 @@ class Layout:
 
     def simulator(self, observations: pd.DataFrame, particles: tuple[int, int], seed: int) -> Simulator:
         return Simulator(Planner(self.graph, self.outcome), self.codings, observations, particles, seed)
+
+
+def _without(graph: CausalGraph, name: str, outcome: str, levers: list[str]) -> CausalGraph:
+    """Hide a variable that is mostly blank, and so would cost most rows, unless identification needs it."""
+    smaller = graph.project(set(graph.nodes) - {name})
+    levers = [lever for lever in levers if lever != outcome]
+    sets = [levers, *([lever] for lever in levers)]
+    needed = any(graph.identifiable(outcome, s) and not smaller.identifiable(outcome, s) for s in sets)
+    return graph if needed else smaller
 
 
 class CausalPrior:
@@ -145,9 +158,7 @@ class CausalPrior:
                     f"{name} = {do[name]:.4g} is outside its observed range, {low:.4g} to {high:.4g}."
                 )
         if strained := [name for name, strain in self.strain(do).items() if strain > _NOTABLE]:
-            found.append(
-                f"It gives the causes of {', '.join(strained)} values that were not observed together."
-            )
+            found.append(f"Under it, the causes of {', '.join(strained)} are unlike any observed row.")
         if not simulator.plan(names).identified:
             found.append("A hidden common cause keeps observations from identifying this effect.")
         return found
