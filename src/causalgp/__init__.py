@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from causalgp import plot as plot
     from causalgp.decision.advice import Recommendation as Recommendation
     from causalgp.decision.effects import Effect as Effect
     from causalgp.decision.effects import effect as effect
@@ -15,10 +16,12 @@ if TYPE_CHECKING:
     from causalgp.decision.study import Study as Study
     from causalgp.decision.trial import Trial as Trial
     from causalgp.discovery.api import discover as discover
+    from causalgp.discovery.api import load as load
+    from causalgp.discovery.group.result import GroupDiscovery as GroupDiscovery
     from causalgp.discovery.result import Discovery as Discovery
-    from causalgp.discovery.result import load as load
     from causalgp.errors import InputError as InputError
     from causalgp.graph.causal_graph import CausalGraph as CausalGraph
+    from causalgp.reporting.page import report as report
     from causalgp.tables.read import read_table as read_table
 
 # Names load on first use, so that the command line starts at once.
@@ -36,7 +39,7 @@ _HOMES = {
     "Observing": "decision.levers",
     "discover": "discovery.api",
     "Discovery": "discovery.result",
-    "load": "discovery.result",
+    "load": "discovery.api",
     "GroupDiscovery": "discovery.group.result",
     "report": "reporting.page",
     "CausalGraph": "graph.causal_graph",

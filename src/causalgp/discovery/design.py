@@ -1,11 +1,12 @@
 """The series in standard units, as targets and as lagged regressors."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from causalgp.discovery.terms import Term, Windows, in_force
+from causalgp.discovery.terms import Fit, Term, Windows, in_force, on_rows
 from causalgp.gp.cycles import find_cycles
 from causalgp.gp.varying import Target
 from causalgp.tables.panel import Panel
@@ -55,6 +56,9 @@ class Design:
     robust: bool = True
     windows: Windows = field(default_factory=dict)
     hidden: np.ndarray | None = None  # rows that no equation may use, for cross-validation
+    held: Mapping[str, Collection[int]] = field(
+        default_factory=dict
+    )  # steps at which a series was set by hand
 
     @classmethod
     def of(cls, panel: Panel, robust: bool = True, cycles: bool = True) -> "Design":
@@ -63,6 +67,15 @@ class Design:
             series = {name: replace(one, cycles=[]) for name, one in series.items()}
         names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))
         return cls(panel.timeline.steps, {name: series[name] for name in names}, robust)
+
+    def left_by(self, fits: Mapping[str, Fit]) -> "Design":
+        """The design whose series are these equations' residuals."""
+        series = {}
+        for name, fit in fits.items():
+            unit = max(1.25 * float(np.abs(fit.residual).mean()), 1e-12)  # the sd, were they Gaussian
+            values = np.nan_to_num(on_rows(fit.residual / unit, fit.rows))
+            series[name] = Series(0.0, unit, values, fit.rows, 1.0, self.series[name].sticky, [])
+        return Design(self.steps, series, self.robust)
 
     @property
     def names(self) -> list[str]:
@@ -89,6 +102,8 @@ class Design:
     def target(self, name: str) -> Target:
         one = self.series[name]
         present = one.present if self.hidden is None else one.present & ~self.hidden
+        if name in self.held:  # its own equation did not act then
+            present = present & ~np.isin(self.steps, list(self.held[name]))
         return Target(one.filled, present, self.steps, self.robust and not one.sticky)
 
     @cached_property

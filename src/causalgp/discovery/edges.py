@@ -1,5 +1,8 @@
 """The tables of terms and edges."""
 
+from collections.abc import Sequence
+
+import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -49,12 +52,29 @@ def edge_table(model: Model) -> pd.DataFrame:
                 (*pair, term.lag, *labels, *strengths, direction, bool(equation.mechanism.partners(term)))
             )
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
-    # Own lags and required edges are all but certain, and would buy room for doubtful edges between series.
     required = [model.equations[e].beliefs[Term(c, lag)].log_odds == np.inf for c, e, lag, *_ in rows]
+    return table[listed(table, required, model.settings.fdr)].reset_index(drop=True)
+
+
+def listed(table: pd.DataFrame, required: Sequence[bool], fdr: float) -> np.ndarray:
+    """Which rows of an edge table pass.
+
+    Own lags and required edges are judged apart: they are all but certain, and would buy room for
+    doubtful edges between series.
+    """
     kind, chosen = np.where(required, 2, table.cause == table.effect), np.zeros(len(table), dtype=bool)
     for each in range(3):
-        chosen[kind == each] = discoveries(table.probability.to_numpy()[kind == each], model.settings.fdr)
-    return table[chosen].reset_index(drop=True)
+        chosen[kind == each] = discoveries(table.probability.to_numpy()[kind == each], fdr)
+    return chosen
+
+
+def as_graph(names: Sequence[str], edges: pd.DataFrame) -> nx.MultiDiGraph:
+    """The edges as a graph, keyed by lag, with the table's other columns as attributes."""
+    graph = nx.MultiDiGraph()
+    graph.add_nodes_from(names)
+    for edge in edges.to_dict("records"):
+        graph.add_edge(edge.pop("cause"), edge.pop("effect"), key=edge["lag"], **edge)
+    return graph
 
 
 def acts(model: Model, term: Term, effect: str, steps: np.ndarray) -> np.ndarray:

@@ -117,9 +117,13 @@ class LinearFitter:
     design: Design
     smoothness: str = "pooled"
 
+    def _shortest(self, effect: str) -> float:
+        """A series that rarely moves can't show quick change: a quick curve would just fit single moves."""
+        return self.design.steps[-1] / 12 if self.design.series[effect].sticky else 0.0
+
     def _confounder(self, effect: str) -> dict[Hashable, Column]:
         steps, size = self.design.steps, self.design.series[effect].innovation
-        shortest = max(SHORTEST_LEVEL, 0.99 * SCALES[SLOW] * steps[-1])
+        shortest = max(SHORTEST_LEVEL, self._shortest(effect), 0.99 * SCALES[SLOW] * steps[-1])
         level = Column(LEVEL.at(steps), variance=9.0, unit=2 * size, varying_odds=0.0, shortest=shortest)
         columns: dict[Hashable, Column] = {LEVEL: level}
         for frequency in self.design.cycles_for(effect):
@@ -134,7 +138,13 @@ class LinearFitter:
         for term, log_odds in candidates.items():
             # A series that moves little from step to step can only have small coefficients on quick causes.
             unit = min(1.0, series[effect].innovation / series[term.cause].innovation)
-            columns[term] = Column(*self.design.regressor(term, effect), log_odds, (0.6 * unit) ** 2, unit)
+            columns[term] = Column(
+                *self.design.regressor(term, effect),
+                log_odds,
+                (0.6 * unit) ** 2,
+                unit,
+                shortest=self._shortest(effect),
+            )
         return columns
 
     def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
@@ -159,19 +169,13 @@ class LinearFitter:
 
     def neighbours(self, effect: str, others: list[str], lagged: Mapping[str, Fit]) -> set[str]:
         """Regress what the lags leave of `effect` on what they leave of the others (the paper's eq. 10)."""
-
-        def left(name: str) -> np.ndarray:
-            fit = lagged[name]
-            return np.nan_to_num(
-                on_rows(fit.residual / np.abs(fit.residual).mean().clip(1e-12) * 0.8, fit.rows)
-            )
-
+        left = self.design.left_by(lagged)
         odds = min(-0.5, 1.5 - np.log(len(others)))  # liberal: the order search drops what is false
-        columns: dict[Hashable, Column] = {name: Column(left(name), log_odds=odds) for name in others}
-        columns[LEVEL] = Column(LEVEL.at(self.design.steps), varying_odds=-20)
-        target = Target(
-            left(effect), lagged[effect].rows, self.design.steps, self.design.target(effect).robust
-        )
+        columns: dict[Hashable, Column] = {
+            name: Column(left.series[name].filled, log_odds=odds) for name in others
+        }
+        columns[LEVEL] = Column(LEVEL.at(left.steps), varying_odds=-20)
+        target = left.target(effect)
         return {name for name in regress(target, columns).shapes if isinstance(name, str)}
 
     def delays(self, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:

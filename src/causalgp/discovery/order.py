@@ -74,16 +74,30 @@ class OrderSearch:
     def fits(self, order: Order) -> dict[str, Fit]:
         return dict(zip(order, self._fetch([self._choice(name, order) for name in order])))
 
+    def sweep(self) -> bool:
+        """Move each variable in turn to its best place, and say whether any moved."""
+        moved = False
+        for done, name in enumerate(self.names):
+            moved |= self._place(name)
+            self.progress("Ordering same-time causes", done + 1, len(self.names))
+        return moved
+
     def run(self) -> dict[tuple[str, str], Rival]:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""
         for _ in range(8):
-            moved = False
-            for done, name in enumerate(self.names):
-                moved |= self._place(name)
-                self.progress("Ordering same-time causes", done + 1, len(self.names))
-            if not moved and not self._turn_edges():
+            if not self.sweep() and not self._turn_edges():
                 break
-        return self._rivals()
+        return self.rivals()
+
+    def follow(self, wishes: Iterable[tuple[str, str]]) -> bool:
+        """Take an order with these pairs, each as far as the rules and the earlier ones allow."""
+        graph, before = nx.DiGraph(list(self.rules.precedes)), self.order
+        graph.add_nodes_from(self.names)
+        for first, second in wishes:
+            if self.rules.allows(Term(first, 0), second) and not nx.has_path(graph, second, first):
+                graph.add_edge(first, second)
+        self.order = self._sorted(graph.edges, self.order)
+        return self.order != before
 
     def _choice(self, name: str, order: Iterable[str]) -> Choice:
         before = set()
@@ -143,7 +157,7 @@ class OrderSearch:
 
     def _turn_edges(self) -> bool:
         """Take up rivals that turn out better: they make moves that no single variable can."""
-        better = [rival for rival in self._rivals().values() if rival.margin.log_odds < -1]
+        better = [rival for rival in self.rivals().values() if rival.margin.log_odds < -1]
         if better:
             self.order = min(better, key=lambda rival: rival.margin.log_odds).order
         return bool(better)
@@ -159,7 +173,7 @@ class OrderSearch:
         except nx.NetworkXUnfeasible:
             return ()
 
-    def _rivals(self) -> dict[tuple[str, str], Rival]:
+    def rivals(self) -> dict[tuple[str, str], Rival]:
         fits, rivals = self.fits(self.order), {}
         edges = [
             (cause, effect)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import permutations
 
+from causalgp.discovery.clues import CLEAR_LEAD, LEAST_SERIES, leads, standing_out
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.families import Family
@@ -13,6 +14,11 @@ from causalgp.discovery.rules import Rules
 from causalgp.discovery.terms import Fit, Structure, Term, Windows
 from causalgp.discovery.turning import find_turns
 from causalgp.discovery.workers import Workers
+
+Edge = tuple[str, str]
+# Neighbours times lagged terms in a typical equation. Past this, refitting the lags for every order
+# takes too long, and orders are compared on the residuals alone, as in the paper's second step.
+MOST_WORK = 120
 
 
 def same_time(causes: Iterable[str]) -> set[Term]:
@@ -27,6 +33,7 @@ class Search:
         self.orders = OrderSearch(design.names, rules, self._fit_with_causes, workers.progress)
         self.reduced: dict[str, Fit] = {}  # the equations without same-time causes
         self.likely: dict[str, set[Term]] = {}  # the lagged terms that the order search tries
+        self.left: Design | None = None  # what the lags leave, if the order is searched on that
 
     def run(self) -> tuple[dict[str, Fit], Structure]:
         """Thorough fits of all equations. Afterwards `design` has the windows of edges that turn round."""
@@ -38,28 +45,70 @@ class Search:
             fits = self._in_full(self.reduced)
             return fits, Structure(order, dict.fromkeys(edges_of(fits), "given"))
         self._find_neighbours()
+        if self._mostly_misfit():
+            return self._despite_hidden_cause()
         rivals = self.orders.run()
-        fits = self.orders.fits(self.orders.order)
-        self.candidates = self.candidates.learned({name: fit.terms for name, fit in fits.items()})
-        fits = self._in_full(fits)
-        if self.orders.link(
-            edges_of(fits)
-        ):  # links too weak for the first screen; their direction is untested
-            order, rivals = self.orders.order, self.orders.run()
-            if self.orders.order != order:
-                fits = self._in_full(self.orders.fits(self.orders.order))
+        order, starts = self.orders.order, self._starts()
+        chosen = {name: fit.terms | starts[name].terms for name, fit in self.orders.fits(order).items()}
+        self.candidates = self.candidates.learned(chosen)
+        fits = self._in_full(starts)
+        # Links too weak for the first screen have not had their direction tested yet.
+        if self.orders.link(edges_of(fits)):
+            rivals = self.orders.run()
+        if self.orders.order != order:
+            fits = self._in_full(self._starts())
+        return self._orient(fits, rivals)
+
+    def _orient(self, fits: dict[str, Fit], rivals: dict[Edge, Rival]) -> tuple[dict[str, Fit], Structure]:
+        """Find edges that turn round, judge each direction, and let timing improve the guesses."""
         windows = find_turns(self.design.steps, fits, rivals, self._fit_in_windows)
         self.design = replace(self.design, windows=windows)
         directions = {edge: self._direction(*edge, fits, rivals.get(edge)) for edge in edges_of(fits)}
+        guesses = [edge for edge, grounds in directions.items() if grounds not in ("given", "decided")]
+        timing = leads(self.design) if guesses and not windows else {}
+        turned = [(b, a) for a, b in guesses if timing.get((b, a), 0) > CLEAR_LEAD]
+        firm = [edge for edge in directions if edge not in guesses]
+        if turned and self.orders.follow([*firm, *sorted(turned, key=lambda edge: -timing[edge]), *guesses]):
+            fits = self._in_full(self._starts())
+            rivals, before = self.orders.rivals(), directions
+            directions = {edge: self._direction(*edge, fits, rivals.get(edge)) for edge in edges_of(fits)}
+            # What only looks decided beside a guess that was turned is no surer than that guess.
+            directions |= {e: "undecided" for e, d in directions.items() if d == "decided" != before.get(e)}
         plausible = {
-            r.order: -r.margin.log_odds
-            for e, r in rivals.items()
-            if directions.get(e, "decided") != "decided"
+            rival.order: -rival.margin.log_odds
+            for edge, rival in rivals.items()
+            if directions.get(edge, "decided") != "decided"
         }
         return fits, Structure(self.orders.order, directions, plausible, windows)
 
+    def _mostly_misfit(self) -> bool:
+        """Do most same-time edges fail their check, even after two sweeps for a better order?"""
+        for _ in range(2 if len(self.design.names) >= LEAST_SERIES else 0):
+            self.orders.sweep()
+            fits = self.orders.fits(self.orders.order)
+            edges = edges_of(fits)
+            if len(edges) < len(fits) or sum(self._holds(*edge, fits) for edge in edges) > len(edges) / 3:
+                return False
+        return len(self.design.names) >= LEAST_SERIES
+
+    def _despite_hidden_cause(self) -> tuple[dict[str, Fit], Structure]:
+        """Keep only links that stand out, and point them by their timing."""
+        (same, lagged), timing = standing_out(self.design), leads(self.design)
+        self.orders.follow(sorted((edge for edge in timing if edge in same), key=lambda edge: -timing[edge]))
+        order, terms = self.orders.order, {}
+        for name in self.design.names:
+            causes = {cause for cause in order[: order.index(name)] if (cause, name) in same}
+            sources = causes | {name} | {cause for cause, effect in lagged if effect == name}
+            terms[name] = {term for term in self.lagged[name] if term.cause in sources} | same_time(causes)
+        fits = self.fit_all(terms, {}, "Fitting the equations", True)
+        directions = {
+            (a, b): "given" if self._given(a, b) else "misfit" if self._holds(a, b, fits) else "hidden cause"
+            for a, b in edges_of(fits)
+        }
+        return fits, Structure(order, directions, confounded=True)
+
     def fit_all(
-        self, terms: Mapping[str, set[Term]], starts: Mapping[str, Fit], stage: str, thorough: bool = True
+        self, terms: Mapping[str, set[Term]], starts: Mapping[str, Fit], stage: str, thorough: bool
     ) -> dict[str, Fit]:
         jobs = [
             (name, self.candidates.of(name, each), starts.get(name), thorough) for name, each in terms.items()
@@ -67,13 +116,13 @@ class Search:
         return dict(zip(terms, self.workers.map(self.family(self.design).fit, jobs, stage)))
 
     def _find_lags(self) -> None:
-        self.reduced = self.fit_all(self.lagged, {}, "Finding lagged causes")
+        self.reduced = self.fit_all(self.lagged, {}, "Finding lagged causes", False)
         for _ in range(4 if self.rules.lags is None else 0):
             farther = farther_lags(self.design, self.family(self.design), self.reduced)
             grown = {
                 name: terms | farther[name] for name, terms in self.lagged.items() if farther[name] - terms
             }
-            again = self.fit_all(grown, self.reduced, "Trying longer lags")
+            again = self.fit_all(grown, self.reduced, "Trying longer lags", False)
             settled = all(fit.terms == self.reduced[name].terms for name, fit in again.items())
             self.lagged |= grown
             self.reduced |= again
@@ -93,39 +142,53 @@ class Search:
             around = (self.reduced[other].terms for other in (name, *self.orders.neighbours[name]))
             self.likely[name] = {term for terms in around for term in terms if term.lag}
             self.lagged[name] = self.lagged[name] | self.likely[name]
-            self.orders.known[name][same_time_causes(self.reduced[name])] = self.reduced[name]
+        work = sum(len(self.orders.neighbours[name]) * len(self.likely[name]) for name in names) / len(names)
+        if work > MOST_WORK:
+            self.left = self.design.left_by(self.reduced)
+            return
+        for name, fit in self.reduced.items():
+            self.orders.known[name][same_time_causes(fit)] = fit
 
     def _fit_with_causes(self, wanted: list[tuple[str, frozenset[str], Fit | None]]) -> list[Fit]:
         # One prior for the whole search, or early fits could not be compared with later ones.
         candidates = Candidates.sparse(self.design.names, self.rules)
-        jobs = [
-            (name, candidates.of(name, self.likely[name] | same_time(c)), start, False)
-            for name, c, start in wanted
-        ]
-        return self.workers.map(self.family(self.design).fit, jobs)
+        jobs = []
+        for name, causes, start in wanted:
+            offered = candidates.of(name, self.likely[name] | same_time(causes))
+            if self.left:
+                offered = {term: odds for term, odds in offered.items() if term.lag == 0}
+            jobs.append((name, offered, start, False))
+        return self.workers.map(self.family(self.left or self.design).fit, jobs)
+
+    def _starts(self) -> dict[str, Fit]:
+        """The nearest things to the final equations that the search has fitted."""
+        return self.reduced if self.left else self.orders.fits(self.orders.order)
 
     def _in_full(self, starts: Mapping[str, Fit]) -> dict[str, Fit]:
         order = self.orders.order
         terms = {
             name: self.lagged[name] | same_time(order[: order.index(name)]) for name in self.design.names
         }
-        return self.fit_all(terms, starts, "Fitting the equations")
+        return self.fit_all(terms, starts, "Fitting the equations", True)
 
     def _fit_in_windows(self, windows: Windows, effect: str, causes: frozenset[str], start: Fit) -> Fit:
         candidates = self.candidates.of(effect, self.lagged[effect] | same_time(causes))
         return self.family(replace(self.design, windows=windows)).fit(effect, candidates, start, True)
 
-    def _direction(self, cause: str, effect: str, fits: Mapping[str, Fit], rival: Rival | None) -> str:
-        def holds(cause: str, effect: str, fits: Mapping[str, Fit]) -> bool:
-            sources = [measured(self.design, Term(cause, 0), effect), fits[cause].shocks]
-            return independence(fits[effect].shocks, sources) >= LEVEL
+    def _given(self, cause: str, effect: str) -> bool:
+        return not self.rules.allows(Term(effect, 0), cause)
 
-        if not self.rules.allows(Term(effect, 0), cause):
+    def _holds(self, cause: str, effect: str, fits: Mapping[str, Fit]) -> bool:
+        """Is the effect's noise independent of the cause, and of the cause's noise?"""
+        sources = [measured(self.design, Term(cause, 0), effect), fits[cause].shocks]
+        return independence(fits[effect].shocks, sources) >= LEVEL
+
+    def _direction(self, cause: str, effect: str, fits: Mapping[str, Fit], rival: Rival | None) -> str:
+        if self._given(cause, effect):
             return "given"
-        if (cause, effect) in self.design.windows:
-            return "decided" if holds(cause, effect, fits) else "misfit"
-        if holds(cause, effect, fits):
-            return "decided" if rival and rival.margin.decisive else "undecided"
-        if rival and not holds(effect, cause, self.orders.fits(rival.order)):
+        turns = (cause, effect) in self.design.windows
+        if self._holds(cause, effect, fits):
+            return "decided" if turns or (rival and rival.margin.decisive) else "undecided"
+        if rival and not turns and not self._holds(effect, cause, self.orders.fits(rival.order)):
             return "hidden cause"
         return "misfit"

@@ -61,6 +61,7 @@ def dataset_of(model: Model) -> "xr.Dataset":
         "directions": list(structure.directions.items()),
         "plausible": list(structure.plausible.items()),
         "windows": list(structure.windows.items()),
+        "confounded": structure.confounded,
         "checks": model.checks.to_dict("list"),
     }
     variables = {
@@ -115,6 +116,7 @@ def model_of(dataset: "xr.Dataset") -> Model:
         {tuple(edge): grounds for edge, grounds in stored["directions"]},
         {tuple(order): odds for order, odds in stored["plausible"]},
         {tuple(edge): tuple(map(tuple, spans)) for edge, spans in stored["windows"]},
+        stored["confounded"],
     )
     checks = pd.DataFrame(stored["checks"], pd.Index(panel.names, name="variable"))
     return Model(

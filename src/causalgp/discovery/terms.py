@@ -32,6 +32,7 @@ class Structure:
     directions: dict[tuple[str, str], str]
     plausible: dict[Order, float] = field(default_factory=dict)  # other orders, and their log odds
     windows: Windows = field(default_factory=dict)
+    confounded: bool = False  # a quick hidden cause links most series, so only links that stand out are kept
 
 
 def in_force(windows: Windows, term: Term, effect: str, steps: np.ndarray) -> np.ndarray:

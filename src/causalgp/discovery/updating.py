@@ -1,5 +1,6 @@
 """Taking in new rows without searching again."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +15,15 @@ from causalgp.discovery.rules import rules_for
 from causalgp.discovery.terms import Term
 
 
-def updated(model: Model, new_rows: Any) -> Model:
-    """The model on the longer record. The lags to try and the same-time order stay; the rest is refitted."""
+def updated(model: Model, new_rows: Any, held: Mapping[str, Collection[int]] | None = None) -> Model:
+    """The model on the longer record. The lags to try and the same-time order stay; the rest is refitted.
+
+    `held` has the grid steps at which each lever was set, which its own equation must not learn from.
+    """
     panel, settings, structure = model.panel.extended(new_rows), model.settings, model.structure
     rules = rules_for(settings, panel)
     with threadpool_limits(1, "blas"):
-        design = replace(design_of(panel, settings), windows=structure.windows)
+        design = replace(design_of(panel, settings), windows=structure.windows, held=held or {})
         known = {name: equation.mechanism.terms for name, equation in model.equations.items()}
         candidates = Candidates.sparse(design.names, rules).learned(known)
         fitter = family_of(settings.model, settings.smoothness)(design)

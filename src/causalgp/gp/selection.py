@@ -17,8 +17,10 @@ from causalgp.gp.evidence import (
 )
 from causalgp.gp.posterior import Posterior, Shape, cholesky, solve_lower
 
-SLOW = 11  # the finest rung that is cheap; finer ones must earn their cubic cost
-FAST_SHARE = 0.004  # the evidence per row that a finer rung must promise
+SLOW = 11  # the finest rung that is cheap
+# Finer rungs must earn their cubic cost. For a quick search and a thorough one: the finest rung that
+# is free, and the evidence per row that a finer one must promise.
+BUDGETS = {False: (8, 0.02), True: (SLOW, 0.004)}
 CLEAR = 6.0  # log odds that a small change elsewhere in the model won't overturn
 MOST_WEIGHTS = 2500  # per regression
 
@@ -118,13 +120,15 @@ class Selection:
         self.varying_odds = np.array([column.varying_odds for column in columns])
         limits = {s: min(self.ladder.top, self.ladder.rung_of(s)) for s in {c.shortest for c in columns}}
         self.limits = np.array([limits[column.shortest] for column in columns])
+        self.free, self.share = BUDGETS[True]
         self.exact: dict[int, Assessment] = {}  # assessments that still hold
 
-    def run(self, thorough: bool) -> bool:
-        """Sweep until the terms settle, and say whether they changed."""
+    def run(self, thorough: bool, fresh: bool = False) -> bool:
+        """Sweep until the terms settle, and say whether they changed. A `fresh` model may be far off."""
+        self.free, self.share = BUDGETS[thorough]
         before = self._structure()
         self._settle()
-        if thorough and self._add_jointly():
+        if (thorough or fresh) and self._add_jointly():
             self._settle()
         if thorough and any([self._swap(j) for j in list(self.posterior.shapes)]):  # noqa: C419
             self._settle()
@@ -173,8 +177,9 @@ class Selection:
             ) / 2
         by_rung = self.ladder.screen(left, information)
         rung = np.arange(by_rung.shape[1])
-        promise = by_rung - by_rung[:, : SLOW + 1].max(1, keepdims=True).clip(0)
-        barred = (rung > self.limits[:, None]) | ((rung > SLOW) & (promise < max(10, FAST_SHARE * self.rows)))
+        promise = by_rung - by_rung[:, : self.free + 1].max(1, keepdims=True).clip(0)
+        price = np.where(rung > self.free, np.maximum(WAVES[rung] / 4, self.share * self.rows), -np.inf)
+        barred = (rung > self.limits[:, None]) | (promise < price)
         by_rung[barred] = -np.inf
         odds = self.varying_odds + np.logaddexp.reduce(by_rung, axis=1)
         return self.costs + evidence + np.logaddexp(0, odds), odds, by_rung.argmax(1)
@@ -184,7 +189,7 @@ class Selection:
         old, rest = self.posterior.shapes.get(j), self.posterior.without(j)
         start = max(hint, old.rung if old else -1)
         affordable = int((MOST_WEIGHTS - len(rest.roots) >= WAVES).sum()) - 1
-        limit = min(self.limits[j], affordable, max(SLOW, hint + 1, start))
+        limit = min(self.limits[j], affordable, max(self.free, hint + (hint > self.free), start))
         top = min(max(start, 4), limit) if start >= 0 else -1
         found = assess(rest, j, self.columns[j], rungs_up_to(top))
         while 0 <= found.shape.rung == top < limit and _climbing(found, top):

@@ -103,7 +103,7 @@ def regress(
         posterior, changed = Posterior(sums, posterior.shapes), False
         if searching:
             selection = Selection(posterior, priors, len(residual), tuned)
-            changed = selection.run(thorough)
+            changed = selection.run(thorough, start is None)
             posterior = _affordable(selection.posterior, target, priors)
         previous, fitted, rows = fitted, posterior.fitted(), target.rows(priors[j] for j in posterior.shapes)
         moved = sums.weights @ (fitted - previous) ** 2
