@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
@@ -19,7 +18,7 @@ from causalgp.discovery.model import Z95, Model
 from causalgp.discovery.periods import Period, compare, periods
 from causalgp.discovery.progress import Progress
 from causalgp.discovery.response import response
-from causalgp.discovery.summary import findings, headline, number, summary
+from causalgp.discovery.summary import as_html, findings, headline, summary
 from causalgp.discovery.updating import updated
 from causalgp.discovery.validation import cross_validate
 from causalgp.discovery.what_if import WhatIf, what_if
@@ -191,11 +190,7 @@ class Discovery(Model):
 
     def to_networkx(self) -> nx.MultiDiGraph:
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
-        graph = nx.MultiDiGraph()
-        graph.add_nodes_from(self.names)
-        for edge in self._edges.to_dict("records"):
-            graph.add_edge(edge.pop("cause"), edge.pop("effect"), key=edge["lag"], **edge)
-        return graph
+        return edge_tables.as_graph(self.names, self._edges)
 
     def to_xarray(self) -> "xr.Dataset":
         """Coefficients by (edge, time, band), and confounder terms and data by variable."""
@@ -226,13 +221,4 @@ class Discovery(Model):
         return summary(self, self._edges)
 
     def _repr_html_(self) -> str:
-        parts = [f"<p>{escape(headline(self, self._edges))}</p>"]
-        for heading, sentences in findings(self, self._edges).items():
-            parts.append(f"<b>{heading}</b><ul>{''.join(f'<li>{escape(s)}</li>' for s in sentences)}</ul>")
-        parts.append(self._edges.to_html(index=False, max_rows=30, float_format=number, border=0))
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'  # so that $ stays text
-
-
-def load(path: str | os.PathLike[str]) -> Discovery:
-    """Read a model that `Discovery.save` wrote."""
-    return Discovery(**vars(storage.read(path)))
+        return as_html(headline(self, self._edges), findings(self, self._edges), self._edges)

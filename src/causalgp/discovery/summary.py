@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ from causalgp.discovery.terms import Term, in_force
 
 MOST_SENTENCES = 25
 MOST_CHANGES = 4  # of one edge that are told one by one
+CONFOUNDED = (
+    "Most same-time links fail their check, as when something quick and unmeasured moves many series at "
+    "once, so only the links that stand out are kept, and their directions are guessed from timing."
+)
 GUESSES = {
     "undecided": "The direction is a guess: the data fit either one.",
     "misfit": "The direction is a guess: the model doesn't fit well enough to tell.",
@@ -57,7 +62,7 @@ def edge_sentence(model: Model, edge: Any) -> str:
     (cause, per), (effect, unit) = name_and_unit(edge.cause), name_and_unit(edge.effect)
     term, end = Term(edge.cause, edge.lag), model.steps[-1:]
     subject = f"Switching {cause} on" if edge.cause in model.panel.codings else f"A rise of 1{per} in {cause}"
-    when = f"{model.panel.timeline.phrase(edge.lag)} later" if edge.lag else "in the same step"
+    when = f"after {model.panel.timeline.phrase(edge.lag)}" if edge.lag else "in the same step"
     last = model.strength(term, edge.effect, end)
     mean, reach = last.mean[0] if edge.varying else abs(edge.mean), Z95 * last.sd[0]
     interval = f"(95% interval {number(mean - reach)} to {number(mean + reach)})"
@@ -72,7 +77,7 @@ def edge_sentence(model: Model, edge: Any) -> str:
         low, high = (number(round(value, digits) + 0.0) for value in (edge.min, edge.max))
         acts = in_force(model.structure.windows, term, edge.effect, end)[0]
         what = (
-            f"moves {effect} {when}, by an amount that varies over time from {low} to "
+            f"moves {effect} {when}, by an amount that varies over time between {low} and "
             f"{high}{unit}. At the end of the record "
             + (f"it is {number(mean)} {interval}." if acts else "the link points the other way.")
         )
@@ -134,9 +139,12 @@ def findings(model: Model, edges: pd.DataFrame) -> dict[str, list[str]]:
     causes = [edge_sentence(model, edge) for edge in cross.head(MOST_SENTENCES).itertuples()]
     if len(cross) > MOST_SENTENCES:
         causes.append(f"{len(cross) - MOST_SENTENCES} weaker edges are in the edge table.")
+    causes = causes or ["No series was found to cause another."]
+    if model.structure.confounded:
+        causes.insert(0, CONFOUNDED)
     changes = change_table(model, edges)
     sections = {
-        "Causes": causes or ["No series was found to cause another."],
+        "Causes": causes,
         "Changes": _changes(model, changes),
         "Periods": _periods(model, edges, changes),
         "Same-time order": _orders(model, cross),
@@ -155,7 +163,8 @@ def headline(model: Model, edges: pd.DataFrame) -> str:
     return (
         f"A {model.settings.model} model of {len(model.names)} series over {len(timeline.index):,} rows, "
         f"{stamp(timeline.index[0])} to {stamp(timeline.index[-1])}, in steps of {timeline.phrase()}. "
-        f"Lag order {lags}. False discovery rate {model.settings.fdr:.3g}."
+        f"Lag order {lags}. False discovery rate {model.settings.fdr:.3g}. "
+        "Each effect is the direct one, with the other causes held fixed."
     )
 
 
@@ -174,6 +183,19 @@ def laid_out(opening: str, sections: dict[str, list[str]]) -> str:
     return "\n".join(lines)
 
 
+def as_html(opening: str, sections: dict[str, list[str]], edges: pd.DataFrame) -> str:
+    """For a notebook."""
+    parts = [f"<p>{escape(opening)}</p>"]
+    for heading, sentences in sections.items():
+        parts.append(f"<b>{heading}</b><ul>{''.join(f'<li>{escape(s)}</li>' for s in sentences)}</ul>")
+    parts.append(edges.to_html(index=False, max_rows=30, float_format=number, border=0))
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'  # so that $ stays text
+
+
+def _own_lags_last(table: pd.DataFrame) -> pd.DataFrame:
+    return table.iloc[np.argsort(table.cause.to_numpy() == table.effect.to_numpy(), kind="stable")]
+
+
 def _changes(model: Model, changes: pd.DataFrame) -> list[str]:
     keys = ["cause", "effect", "lag"]
     counts = changes.groupby(keys).change.transform("size")
@@ -182,7 +204,10 @@ def _changes(model: Model, changes: pd.DataFrame) -> list[str]:
         f"The effect of {_link(model, edge)} changes {edge.times} times, first around {stamp(edge.time)}."
         for edge in often.itertuples()
     ]
-    sentences += [change_sentence(model, change) for change in changes[counts <= MOST_CHANGES].itertuples()]
+    sentences += [
+        change_sentence(model, change)
+        for change in _own_lags_last(changes[counts <= MOST_CHANGES]).itertuples()
+    ]
     if len(sentences) > MOST_SENTENCES // 2:
         return [*sentences[: MOST_SENTENCES // 2], f"The table of changes has all {len(changes)}."]
     return sentences
@@ -196,7 +221,7 @@ def _periods(model: Model, edges: pd.DataFrame, changes: pd.DataFrame) -> list[s
         {
             (edge[1:4], edge[1:4] in bent or edge.strength > 0): f"{_link(model, edge)} "
             f"({'nonlinear' if edge[1:4] in bent else number(edge.strength)})"
-            for edge in span.edges.itertuples()
+            for edge in _own_lags_last(span.edges).itertuples()
         }
         for span in spans
     ]
@@ -222,7 +247,7 @@ def _orders(model: Model, cross: pd.DataFrame) -> list[str]:
         ", ".join(n for n in order if n in linked) for order in (model.structure.order, *others)
     )
     return [
-        f"{'Best guess' if rest else 'Causes first'}: {best}.",
+        f"{'Causes first' if cross.settled.all() else 'Best guess'}: {best}.",
         *(f"Not ruled out: {order}." for order in rest[:4]),
     ]
 

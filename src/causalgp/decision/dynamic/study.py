@@ -1,5 +1,6 @@
 """From a discovered model to the action that works now, and on to the next one."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,10 +18,12 @@ from causalgp.decision.study import Study
 from causalgp.decision.threads import one_thread
 from causalgp.decision.trial import Trial
 from causalgp.discovery.drivers import as_columns
+from causalgp.discovery.fitting import LEAST_ROWS
 from causalgp.discovery.forecasting import check_steps
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.simulation import Action
 from causalgp.discovery.summary import stamp
+from causalgp.discovery.updating import updated
 from causalgp.errors import InputError
 
 LONGEST_HORIZON = 200
@@ -84,7 +87,26 @@ class DynamicStudy(Study):
 
     def update(self, new_rows: Any) -> "DynamicStudy":
         """The study at the end of a longer record. Its trials stay, and age."""
-        return self._following(self.found.update(new_rows), None, ())
+        return self._following(Discovery(**vars(updated(self.found, new_rows, self._held()))), None, ())
+
+    def _held(self) -> dict[str, set[int]]:
+        """The steps at which each lever was set, which say nothing of what it does when left alone."""
+        found, situation, held = self.found, self._situation, defaultdict[str, set[int]](set)
+        for step, action in situation.earlier.items():
+            for column in action.held:
+                held[column].add(step)
+        for trial in self.records:
+            first = situation.step_of(trial) + 1
+            for column in situation.columns(trial.do) if trial.status != "pending" else ():
+                held[column].update(range(first, first + self.horizon))
+        for name in self.levers:  # and the rows that earlier updates left out
+            for column in found.panel.columns_of(name, "the levers"):
+                held[column].update(found.steps[np.isnan(found.equations[column].residual)].tolist())
+        return {
+            c: steps
+            for c, steps in held.items()
+            if np.isin(found.steps, list(steps), invert=True).sum() >= 2 * LEAST_ROWS
+        }
 
     def advance(self, do: Do | None = None, outcomes: Any = None) -> "DynamicStudy":
         """The study of the next horizon, once `do` (by default the best setting) has been held in this one.

@@ -70,10 +70,10 @@ class StudyFolder:
         folder._check_unused()
         arguments = {"target": target, "goal": goal, "levers": levers, "seed": 0} | options
         found, copies = graph if isinstance(graph, Discovery) else None, dict[str, bytes]()
-        if found:
+        if isinstance(graph, Discovery):
             if observations is not None:
                 raise InputError("A study from a model takes no observations: the model has its own record.")
-            arguments, copies = _with_model(arguments), {_MODEL: _saved(found)}
+            arguments, copies = _with_model(arguments), {_MODEL: _saved(graph)}
         else:
             arguments["graph"] = as_graph(graph)
         contents = Contents(folder.path, description.loads(description.dumps(arguments)), notify, found)
