@@ -24,13 +24,22 @@ def components_of(shapes: dict[Any, Shape], key: Any = None) -> list[Component]:
     return [c for c in shapes if isinstance(c, Component) and (key is None or key in c.inputs)]
 
 
+def _luck(before: Joint, after: Joint) -> float:
+    """How much of the gain in log likelihood a few rows make up, by a heteroscedasticity-robust score test."""
+    sums = before.grams.sums
+    by_row = sums.weights * (sums.target - before.fitted) * (after.fitted - before.fitted)
+    gain = after.unexplained.log_likelihood() - before.unexplained.log_likelihood()
+    return max(0.0, float(gain - by_row.sum() ** 2 / (2 * by_row @ by_row)))
+
+
 class Bending:
     """A greedy search over one weighted regression. An input of a component always has its line."""
 
-    def __init__(self, joint: Joint, screen: Screen, target: Target, unit: float) -> None:
-        self.joint, self.screen, self.target, self.unit = joint, screen, target, unit
+    def __init__(self, joint: Joint, screen: Screen, target: Target, sticky: bool) -> None:
+        """A `sticky` target moves rarely, so its errors are far from the Gaussian ones that it is fitted with."""
+        self.joint, self.screen, self.target, self.sticky = joint, screen, target, sticky
         self.columns = joint.grams.inputs.columns
-        self.odds: dict[Component, float] = {}  # of components that are in, or were tried beside those
+        self.odds: dict[Component, float] = {}  # of the components that were tried
 
     def run(self, entering: bool, thorough: bool) -> None:
         for component in components_of(self.joint.shapes):
@@ -55,13 +64,16 @@ class Bending:
         return [key for key in self.joint.shapes if components_of(self.joint.shapes, key)]
 
     def _with(self, rest: Joint, component: Component) -> tuple[float, Joint]:
-        """The log odds of adding a component with the lines that it lacks, and the result if they favour it."""
+        """The log odds of adding a component and the lines that it lacks, and the likelier result."""
         lines = {key: self.columns[key].constant() for key in component.inputs if key not in rest.shapes}
         base = rest.including(lines)
-        found = weigh(component.kind, *base.conditional(component), base.unexplained, self.unit)
+        found = weigh(component.kind, *base.conditional(component), base.unexplained, self.screen.unit)
         odds = base.log_evidence - rest.log_evidence + found.evidence + component.kind.log_odds
         shape = Shape(Layout(), found.best, log_prior=found.occam + component.kind.log_odds)
-        return odds, base.including({component: shape}) if odds > 0 else rest
+        joint = base.including({component: shape}) if odds > 0 else rest
+        if odds > 0 and self.sticky:
+            odds -= _luck(rest, joint)
+        return odds, joint if odds > 0 else rest
 
     def _rough_odds(self) -> dict[Component, float]:
         joint, sums = self.joint, self.joint.grams.sums
@@ -114,14 +126,18 @@ class Bending:
     def _prune(self) -> None:
         """Drop the components, the columns and the variation over time that no longer pay."""
         for key in list(self.joint.shapes):
-            joint, options = self.joint, []
+            joint, dropped, stiffened = self.joint, np.inf, np.inf
             if key not in joint.shapes:
                 continue
+            whole = [key, *components_of(joint.shapes, key)]
             if isinstance(key, Component) or self.columns[key].log_odds < np.inf:
-                options.append(joint.without(key, *components_of(joint.shapes, key)))
+                dropped = joint.loss(whole)
             if joint.shapes[key].rung >= 0:
-                options.append(joint.including({key: self.columns[key].constant()}))
-            self.joint = max([joint, *options], key=lambda option: option.log_evidence)
+                stiffened = joint.loss([key], self.columns[key].constant())
+            if dropped < min(0, stiffened):
+                self.joint = joint.without(*whole)
+            elif stiffened < 0:
+                self.joint = joint.including({key: self.columns[key].constant()})
 
     def _add_line(self) -> None:
         """The linear search takes the components as known, and so misses a line that they stand in for."""
@@ -152,34 +168,25 @@ class Bending:
                 found[other] = rival
         return found
 
+    def _component_odds(self) -> dict[Component, float]:
+        """Exact for the components that are in; of the others, as well as they are known."""
+        absent = {c: min(self.odds.get(c, rough), 0) for c, rough in self._rough_odds().items()}
+        return absent | {c: self.joint.loss([c]) for c in components_of(self.joint.shapes)}
+
     def beliefs(self, linear: dict[Any, Belief]) -> tuple[dict[Any, Belief], dict[Any, float]]:
         """Correct the linear search's beliefs, and give each input's log odds of a drifting component."""
-        joint, rough = self.joint, self._rough_odds()
-        for component in rough:
-            rough[component] = min(self.odds.get(component, rough[component]), 0)
-        for component in components_of(joint.shapes):
-            rough[component] = joint.log_evidence - joint.without(component).log_evidence
-        odds, drifts = (
-            {key: belief.log_odds for key, belief in linear.items()},
-            dict.fromkeys(linear, -np.inf),
-        )
-        for key in odds.keys() - joint.shapes.keys():
-            odds[key] = min(odds[key], 0)
-        for component, value in rough.items():
+        joint, drifts = self.joint, dict.fromkeys(linear, -np.inf)
+        odds = {key: b.log_odds if key in joint.shapes else min(b.log_odds, 0) for key, b in linear.items()}
+        for component, value in self._component_odds().items():
             for key in component.inputs:
-                if component.drifts:
-                    drifts[key] = np.logaddexp(drifts[key], value)
-                if key not in joint.shapes:
-                    odds[key] = np.logaddexp(odds[key], value)
+                drifts[key] = np.logaddexp(drifts[key], value if component.drifts else -np.inf)
+                odds[key] = np.logaddexp(odds[key], -np.inf if key in joint.shapes else value)
         for key in linear if components_of(joint.shapes) else ():
             if key not in joint.shapes or self.columns[key].log_odds == np.inf:
                 continue
-            parts = components_of(joint.shapes, key)
-            rivals = {k: j.log_evidence for k, j in self._stand_ins(key).items()}
-            rest = joint.without(key, *parts)
-            others = [rest.log_evidence, *rivals.values()]
-            odds[key] = joint.log_evidence - np.logaddexp.reduce(others)
-            for other, evidence in rivals.items():
-                if other not in joint.shapes:
-                    odds[other] = np.logaddexp(odds[other], evidence - joint.log_evidence)
+            # A term that a look-alike could replace shares its odds with it.
+            rivals = {k: rival.log_evidence - joint.log_evidence for k, rival in self._stand_ins(key).items()}
+            alone = joint.loss([key, *components_of(joint.shapes, key)])
+            odds[key] = -np.logaddexp.reduce([-alone, *rivals.values()])
+            odds |= {k: np.logaddexp(odds[k], rivals[k]) for k in rivals if k not in joint.shapes}
         return {key: replace(belief, log_odds=float(odds[key])) for key, belief in linear.items()}, drifts

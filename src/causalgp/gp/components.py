@@ -99,7 +99,7 @@ class Unexplained(NamedTuple):
     rows: int
 
     def log_likelihood(self, explained: np.ndarray | float = 0.0) -> np.ndarray:
-        """With the noise's scale integrated out, since a component may explain most of what passed for noise."""
+        """With the noise's scale integrated out: a component may explain most of what passed for noise."""
         return -self.rows / 2 * np.log(np.maximum(self.squares - explained, 0) / self.rows + 0.01)
 
 

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from causalgp.gp.basis import Layout
 from causalgp.gp.components import Component, Unexplained
@@ -108,21 +109,49 @@ class Joint:
         self.parts = [(key, shape.layout) for key, shape in shapes.items()]
         ends = [0, *accumulate(len(shape.variances) for shape in shapes.values())]
         self.slices = dict(zip(shapes, map(slice, ends, ends[1:])))
-        self.roots = np.sqrt(np.concatenate([shape.variances for shape in shapes.values()]))
+        self.roots = np.sqrt(np.concatenate([[], *(shape.variances for shape in shapes.values())]))
         self.gram = np.hstack([self._against(part) for part in self.parts]) if gram is None else gram
-        self.factor = cholesky(self.gram, self.roots)
 
     def _against(self, part: Part) -> np.ndarray:
-        return np.concatenate([self.grams.block(own, part) for own in self.parts])
+        blocks = [self.grams.block(own, part) for own in self.parts]
+        return np.concatenate(blocks) if blocks else self.grams.block(part, part)[:0]
 
     def without(self, *keys: Any) -> "Joint":
-        gone = set(keys)
+        gone = self.shapes.keys() & keys
+        if not gone:
+            return self
         shapes = {key: shape for key, shape in self.shapes.items() if key not in gone}
         keep = np.concatenate([np.full(len(s.variances), k in shapes) for k, s in self.shapes.items()])
-        return Joint(self.grams, shapes, self.gram[keep][:, keep])
+        return Joint(self.grams, shapes, self.gram[np.ix_(keep, keep)])
 
     def including(self, shapes: Mapping[Any, Shape]) -> "Joint":
-        return Joint(self.grams, {**self.shapes, **shapes}) if shapes else self
+        """With these parts added, or in the place of those of the same key."""
+        joint = self.without(*shapes)
+        for key, shape in shapes.items():
+            part = key, shape.layout
+            side = joint._against(part)
+            gram = np.block([[joint.gram, side], [side.T, self.grams.block(part, part)]])
+            joint = Joint(self.grams, joint.shapes | {key: shape}, gram)
+        return joint
+
+    def loss(self, keys: list[Any], kept: Shape | None = None) -> float:
+        """The log evidence that `without(*keys)` loses, or cutting one part down to its leading features."""
+        places = np.concatenate([np.arange(len(self.roots))[self.slices[key]] for key in keys])
+        places = places[len(kept.variances) if kept else 0 :]
+        # The Savage-Dickey ratio, from a triangular root of those weights' posterior covariance.
+        root = np.linalg.qr(self._inverse[:, places], mode="r")
+        whitened, left = solve_lower(root.T, self._standard_mean[places]), self.unexplained
+        prior = sum(self.shapes[key].log_prior for key in keys) - (kept.log_prior if kept else 0)
+        fit = left.log_likelihood() - left.log_likelihood(-whitened @ whitened)
+        return float(fit + prior + np.log(np.abs(root.diagonal())).sum())
+
+    @cached_property
+    def factor(self) -> np.ndarray:
+        return cholesky(self.gram, self.roots)
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return dtrtri(self.factor, lower=1)[0]
 
     def _whiten(self, right: np.ndarray) -> np.ndarray:
         return solve_lower(self.factor, self.roots[:, None] * right)
@@ -159,7 +188,7 @@ class Joint:
     @property
     def freedom(self) -> float:
         """The effective number of fitted parameters."""
-        return len(self.roots) - float((solve_lower(self.factor, np.eye(len(self.roots))) ** 2).sum())
+        return len(self.roots) - float((self._inverse**2).sum())
 
     def contribution(self, key: Any) -> np.ndarray:
         """One part's mean on every row."""

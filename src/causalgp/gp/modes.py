@@ -48,7 +48,10 @@ class Modes:
         """(values, orders)"""
         below, share = _locate(self.knots, values)
         table = self.table[:, :orders]
-        return table[below] + share[:, None] * np.diff(table, axis=0)[below]
+        modes = np.diff(table, axis=0).take(below, axis=0)
+        modes *= share[:, None]
+        modes += table.take(below, axis=0)
+        return modes
 
     def slopes(self, values: np.ndarray) -> np.ndarray:
         """(values, ORDERS): each mode's slope, over a tenth of a unit to either side."""

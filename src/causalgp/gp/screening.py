@@ -17,7 +17,8 @@ MOST_PAIRS = 40  # the strongest, of which the odds are worked out
 
 class Screen:
     def __init__(self, inputs: Inputs, unit: float) -> None:
-        self.inputs, self.keys, self.prior = inputs, sorted(inputs.modes), size_prior(unit)[::2] + np.log(2)
+        self.inputs, self.unit, self.keys = inputs, unit, sorted(inputs.modes)
+        self.prior = size_prior(unit)[::2] + np.log(2)  # of every other size
 
     @cached_property
     def _modes(self) -> np.ndarray:
@@ -40,7 +41,7 @@ class Screen:
     def factors(
         self, weights: np.ndarray, residual: np.ndarray, anchors: Collection[Any]
     ) -> dict[Component, float]:
-        """Log Bayes factors. Among many inputs, drifting interactions are only sought with those in `anchors`."""
+        """Log Bayes factors. Among many inputs, drifting pairs are only sought with those in `anchors`."""
         if not self.keys:
             return {}
         places = [i for i, key in enumerate(self.keys) if key in anchors or len(self.keys) <= FEW]
@@ -84,7 +85,7 @@ class Screen:
 def _sums(
     modes: np.ndarray, time: np.ndarray, by_row: np.ndarray, anchors: list[int]
 ) -> Iterator[tuple[np.ndarray, bool, np.ndarray]]:
-    """For each kind: its components' inputs, whether it drifts, and the sums of `by_row` times each feature."""
+    """By kind: the components' inputs, whether they drift, and the sums of `by_row` times each feature."""
     count, timed = len(modes), time * by_row[:, None]
     each, low = np.arange(count)[:, None], modes[:, :PAIRED].reshape(count * PAIRED, -1)
     yield each, False, modes @ by_row

@@ -15,7 +15,7 @@ BENDS = 4  # the modes of each cause that are tried
 def bent_delays(
     design: Design, fits: Mapping[str, Fit], modes: Mapping[str, Modes], lags: range
 ) -> dict[str, set[Term]]:
-    """For each equation and cause, the lag at which the cause's bends best match the residuals, if any does."""
+    """For each equation and cause, the lag at which the cause's bends match the residuals best."""
     names = design.names
     found: dict[str, set[Term]] = {name: set() for name in names}
     if not lags:

@@ -18,7 +18,7 @@ from causalgp.gp.posterior import Shape
 from causalgp.gp.screening import Screen
 from causalgp.gp.varying import reweighted
 
-MOST_TURNS = 9
+MOST_TURNS, QUICK_TURNS = 8, 5  # the last two let nothing in, so that the noise can settle
 MOST_DOUBLES = 2
 STRAIGHT = -0.3  # the log prior of a term's having no component, so that a term is as likely as a linear one
 
@@ -48,15 +48,16 @@ class EquationSearch:
         self.design, self.effect, self.target = design, effect, design.target(effect)
         self.candidates = {term: odds + STRAIGHT for term, odds in candidates.items()}
         self.inputs = Inputs(LinearFitter(design).columns(effect, self.candidates), modes, design.steps)
-        self.unit = design.series[effect].innovation
-        self.screen = Screen(self.inputs, self.unit)
+        self.screen = Screen(self.inputs, design.series[effect].innovation)
+        self.sticky = design.series[effect].sticky
 
     def run(self, start: Bends | None, thorough: bool) -> Fit:
         state = self._allowed(start) if start else None
-        for turn in range(MOST_TURNS):
+        turns = MOST_TURNS if thorough or start is None else QUICK_TURNS
+        for turn in range(turns):
             before, lines = state, self._lines(state, thorough)
-            bending = Bending(self._joint(lines, state), self.screen, self.target, self.unit)
-            bending.run(turn < MOST_TURNS - 2, thorough)
+            bending = Bending(self._joint(lines, state), self.screen, self.target, self.sticky)
+            bending.run(turn < turns - 2, thorough)
             if not (before and before.shapes) and not components_of(bending.joint.shapes):
                 state = Bends(lines, {}, {}, {})
                 break
@@ -70,7 +71,7 @@ class EquationSearch:
         return replace(state.lines, state=state)
 
     def doubles(self, fit: Fit) -> list[Term]:
-        """Of each two look-alikes in a bent equation, the weaker, which may only be making up for the other."""
+        """The weaker of each two look-alikes in a bent equation: it may only be making up for the other."""
         if not fit.state.shapes:
             return []
         odds = {term: fit.beliefs[term].log_odds for term in sorted(fit.terms)}

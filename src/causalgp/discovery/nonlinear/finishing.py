@@ -105,7 +105,7 @@ def _posterior(
 
 
 def _gradients(basis: Basis, steps: np.ndarray, causes: np.ndarray) -> np.ndarray:
-    """For each term and cell of the record, the features' slopes averaged over causes typical of that time."""
+    """For each term and cell of the record, the features' mean slopes at causes typical of that time."""
     some = np.linspace(0, len(steps) - 1, min(len(steps), MOST_AVERAGED)).astype(int)
     cells, causes = cells_of(steps[some], basis.last), causes[some]
     gradients = np.zeros((len(basis.terms), CELLS, len(basis.labels)))
