@@ -8,6 +8,7 @@ import numpy as np
 
 from causalgp.discovery.terms import Fit, Term, Windows, in_force, on_rows
 from causalgp.gp.cycles import find_cycles
+from causalgp.gp.jumps import level_shifts
 from causalgp.gp.varying import Target
 from causalgp.tables.panel import Panel
 
@@ -25,6 +26,7 @@ class Series:
     innovation: float  # the spread of what its last value doesn't predict
     sticky: bool  # it often repeats itself, so its rare moves are signal and not outliers
     cycles: list[tuple[float, float]]  # frequency and height of each spectral line
+    shifts: tuple[int, ...] = ()  # steps at which its level seems to jump
 
 
 def standardise(panel: Panel, column: int) -> Series:
@@ -42,8 +44,10 @@ def standardise(panel: Panel, column: int) -> Series:
     filled = np.nan_to_num(values[source] * max(memory, 0) ** (steps - steps[source]))
     innovation = float(np.clip(news.std(), 1e-3, 1)) if len(news) > 1 else 1.0
     sticky = panel.names[column] in panel.drivers or (values == before).sum() > pairs.sum() / 3
+    shifts = tuple(steps[present][level_shifts(values[present].clip(-5, 5))].tolist())
+    cycles = find_cycles(steps[pairs], news)
     return Series(
-        float(centre), unit, filled, present, innovation, bool(sticky), find_cycles(steps[pairs], news)
+        float(centre), unit, filled, present, innovation, bool(sticky), cycles, () if sticky else shifts
     )
 
 

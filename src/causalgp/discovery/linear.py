@@ -8,10 +8,10 @@ import numpy as np
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.terms import Equation, Fit, Gaussian, Term, on_rows
+from causalgp.gp.assessment import SLOW, Column
 from causalgp.gp.basis import Interval, Layout
 from causalgp.gp.evidence import SCALES
 from causalgp.gp.refinement import Curves, Refined, Refinement, finish_together
-from causalgp.gp.selection import SLOW, Column
 from causalgp.gp.varying import Regression, Target, regress
 
 
@@ -125,7 +125,7 @@ class LinearFitter:
         steps, size = self.design.steps, self.design.series[effect].innovation
         shortest = max(SHORTEST_LEVEL, self._shortest(effect), 0.99 * SCALES[SLOW] * steps[-1])
         level = Column(LEVEL.at(steps), variance=9.0, unit=2 * size, varying_odds=0.0, shortest=shortest)
-        columns: dict[Hashable, Column] = {LEVEL: level}
+        columns: dict[Hashable, Column] = {LEVEL: replace(level, breaks=self.design.series[effect].shifts)}
         for frequency in self.design.cycles_for(effect):
             # A cycle's size and phase may drift, but only over many turns.
             slowly = max(3 / frequency, steps[-1] / 20)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import permutations
 
-from causalgp.discovery.clues import CLEAR_LEAD, LEAST_SERIES, leads, standing_out
+from causalgp.discovery.clues import CLEAR_LEAD, LEAST_SERIES, Lead, leads, standing_out
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.families import Family
@@ -64,11 +64,19 @@ class Search:
         windows = find_turns(self.design.steps, fits, rivals, self._fit_in_windows)
         self.design = replace(self.design, windows=windows)
         directions = {edge: self._direction(*edge, fits, rivals.get(edge)) for edge in edges_of(fits)}
-        guesses = [edge for edge, grounds in directions.items() if grounds not in ("given", "decided")]
-        timing = leads(self.design) if guesses and not windows else {}
-        turned = [(b, a) for a, b in guesses if timing.get((b, a), 0) > CLEAR_LEAD]
+        free = [edge for edge, grounds in directions.items() if grounds != "given"]
+        timing = leads(self.design) if free and not windows else {}
+        against = {(a, b): timing[b, a] for a, b in free if timing.get((b, a), Lead()).strength > CLEAR_LEAD}
+        # Staggered readings fit no order of this model, so they can make a wrong one look decided.
+        directions |= {
+            e: "misfit" for e, lead in against.items() if lead.staggered and directions[e] == "decided"
+        }
+        guesses = [edge for edge in free if directions[edge] != "decided"]
+        turned = [(b, a) for a, b in guesses if (a, b) in against]
         firm = [edge for edge in directions if edge not in guesses]
-        if turned and self.orders.follow([*firm, *sorted(turned, key=lambda edge: -timing[edge]), *guesses]):
+        if turned and self.orders.follow(
+            [*firm, *sorted(turned, key=timing.__getitem__, reverse=True), *guesses]
+        ):
             fits = self._in_full(self._starts())
             rivals, before = self.orders.rivals(), directions
             directions = {edge: self._direction(*edge, fits, rivals.get(edge)) for edge in edges_of(fits)}
@@ -94,7 +102,9 @@ class Search:
     def _despite_hidden_cause(self) -> tuple[dict[str, Fit], Structure]:
         """Keep only links that stand out, and point them by their timing."""
         (same, lagged), timing = standing_out(self.design), leads(self.design)
-        self.orders.follow(sorted((edge for edge in timing if edge in same), key=lambda edge: -timing[edge]))
+        self.orders.follow(
+            sorted((edge for edge in timing if edge in same), key=timing.__getitem__, reverse=True)
+        )
         order, terms = self.orders.order, {}
         for name in self.design.names:
             causes = {cause for cause in order[: order.index(name)] if (cause, name) in same}

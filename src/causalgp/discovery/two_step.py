@@ -13,9 +13,9 @@ from scipy import fft
 
 from causalgp.discovery.linear import LinearFitter, LinearMechanism, draft
 from causalgp.discovery.terms import Equation, Term, in_force, on_rows
+from causalgp.gp.assessment import Column
 from causalgp.gp.basis import Layout
 from causalgp.gp.refinement import Curves, Refined, finish_together
-from causalgp.gp.selection import Column
 from causalgp.gp.varying import Target, regress
 
 DRAWS = 400  # posterior draws that carry the uncertainty through the products
@@ -61,7 +61,7 @@ def _fit(
     """Each regression and its residuals. As in the paper, the curves are smooth: they have no jumps."""
     drafts = []
     for target, columns in problems.values():
-        smooth = {key: replace(column, may_jump=False) for key, column in columns.items()}
+        smooth = {key: replace(column, may_jump=False, breaks=()) for key, column in columns.items()}
         drafts.append(draft(target, smooth, regress(target, smooth)))
     refined = dict(zip(problems, finish_together(drafts, smoothness)))
     return refined, {name: on_rows(refined[name].residual, each.rows) for name, each in zip(problems, drafts)}

@@ -4,10 +4,10 @@ from math import lgamma
 
 import numpy as np
 
+from causalgp.gp.assessment import Assessment, Column, assess
 from causalgp.gp.basis import Layout
 from causalgp.gp.evidence import log_sum
 from causalgp.gp.posterior import Posterior, Shape
-from causalgp.gp.selection import Assessment, Column, assess
 
 MOST_JUMPS = 120
 
@@ -48,12 +48,42 @@ def partition(
     return found
 
 
-def with_jumps(rest: Posterior, j: int, column: Column, smooth: Assessment, rungs: range) -> Shape:
-    """The part without cosines that suits term `j` best: a constant, or a constant and jumps."""
+def level_shifts(values: np.ndarray) -> list[int]:
+    """The rows at which a series seems to move to a new level, as a place for the search to start.
+
+    A shift looks much like a long memory, and a search that begins with the memory never finds it.
+    So a few memories are tried, each with its best shifts, against the best memory with none.
+    """
+    n, ones = len(values) - 1, np.ones(len(values) - 1)
+    now, last = values[1:] - values[1:].mean(), values[:-1] - values[:-1].mean()
+    best: list[int] = []
+    least = n / 2 * np.log(np.var(now - last * (now @ last) / (last @ last + 1e-12)) + 1e-12)
+    for memory in (0.0, 0.5, 0.8):
+        news = now - memory * last
+        variance = np.mean(np.diff(news) ** 2) / 2 + 1e-12
+        cuts = [cut for cut, _ in partition(news / variance, ones / variance, 100, 2 * np.log(n))]
+        if 0 < len(cuts) <= 30:
+            lengths = np.diff([0, *cuts, n])
+            left = news - np.repeat(np.add.reduceat(news, [0, *cuts]) / lengths, lengths)
+            loss = n / 2 * np.log(left.var() + 1e-12) + 1.5 * np.log(n) * len(cuts)
+            if loss < least:
+                best, least = [cut + 1 for cut in cuts], loss
+    return best
+
+
+def with_jumps(
+    rest: Posterior, j: int, column: Column, smooth: Assessment, rungs: range, known: int
+) -> Shape:
+    """The part without cosines that suits term `j` best: a constant, or a constant and jumps.
+
+    `known` is how many jumps an earlier look found.
+    """
     bins, posterior = rest.sums.bins, rest.including(j, smooth.shape)
     information = rest.sums.products(j)[:, j]
     score = posterior.scores()[:, j] + information * posterior.curves[j]
-    found = partition(score, information, max(150, 2 * smooth.shape.layout.waves), np.log(bins.count))
+    found = partition(
+        score, information, max(150, 2 * smooth.shape.layout.waves, 8 * known), np.log(bins.count)
+    )
     if not 0 < len(found) <= MOST_JUMPS:
         return column.constant()
     starts = np.array([0] + [cut for cut, _ in found])

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from causalgp.gp.assessment import SLOW, Column, assess, rungs_up_to
 from causalgp.gp.basis import KERNELS, Bins, Interval, Layout
 from causalgp.gp.evidence import AMPLITUDES, LOG_PRIOR, NEGLIGIBLE, SCALES, ladder_for, log_sum
 from causalgp.gp.jumps import with_jumps
 from causalgp.gp.noise import Noise, fit_noise
 from causalgp.gp.pooling import SMOOTHNESS
 from causalgp.gp.posterior import Posterior, Shape
-from causalgp.gp.selection import SLOW, Column, assess, rungs_up_to
 from causalgp.gp.sums import Regressors
 from causalgp.gp.varying import MOST_BINS, Regression, Target, reweighted
 
@@ -68,13 +68,14 @@ class Refinement:
             self._tabulate(j)
 
     def _tabulate(self, j: int) -> None:
-        column, rest, rung = self.columns[j], self.posterior.without(j), self.posterior.shapes[j].rung
+        column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.shapes[j]
+        rung, jumps = old.rung, len(old.layout.breaks)
         top = max(7, min(rung + 2, SLOW + 1), rung + 1)
         rungs = rungs_up_to(min(top, self.ladder.top, self.ladder.rung_of(column.shortest)))
         kernels = 1 if rungs.start else len(KERNELS)
         found = assess(rest, j, column, rungs, kernels)
-        if found.varying_odds > 0 and column.may_jump:
-            self.fixed[j] = with_jumps(rest, j, column, found, rungs)
+        if jumps or (found.varying_odds > 0 and column.may_jump):
+            self.fixed[j] = with_jumps(rest, j, column, found, rungs, jumps)
         if self.fixed[j].layout.breaks:
             rungs = rungs_up_to(min(rungs[-1], SLOW))
             found = assess(rest, j, column, rungs, kernels, self.fixed[j])

@@ -1,52 +1,24 @@
 """Which terms are absent, constant or varying: Tipping and Faul's (2003) sweep, by groups of weights."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from causalgp.gp.basis import Layout
+from causalgp.gp.assessment import SLOW, Assessment, Column, assess, rungs_up_to
 from causalgp.gp.evidence import (
-    AMPLITUDES,
-    LOG_PRIOR,
     WAVES,
     constant_evidence,
     ladder_for,
-    log_sum,
-    split_fixed,
 )
-from causalgp.gp.posterior import Posterior, Shape, cholesky, solve_lower
+from causalgp.gp.jumps import with_jumps
+from causalgp.gp.posterior import Posterior, cholesky, solve_lower
 
-SLOW = 11  # the finest rung that is cheap
 # Finer rungs must earn their cubic cost. For a quick search and a thorough one: the finest rung that
 # is free, and the evidence per row that a finer one must promise.
 BUDGETS = {False: (8, 0.02), True: (SLOW, 0.004)}
+SHARP = 6  # a curve that needs this rung may be hiding jumps
 CLEAR = 6.0  # log odds that a small change elsewhere in the model won't overturn
 MOST_WEIGHTS = 2500  # per regression
-
-
-@dataclass(frozen=True)
-class Column:
-    """A regressor and the prior of its coefficient."""
-
-    values: np.ndarray
-    present: np.ndarray | None = None  # rows with a measured value; None for all
-    log_odds: float = np.inf  # of being in the model at all
-    variance: float = 0.36  # of the constant part
-    unit: float = 1.0  # of the varying part's amplitude
-    varying_odds: float = -0.4  # log odds of varying, if present
-    shortest: float = 0.0  # the least length scale, in grid steps
-    may_jump: bool = True
-
-    def constant(self) -> Shape:
-        return Shape(Layout(), np.array([self.variance]), log_prior=self.cost)
-
-    @cached_property
-    def cost(self) -> float:
-        """The log prior of being constant, against being absent."""
-        return (self.log_odds if np.isfinite(self.log_odds) else 0.0) - float(
-            np.logaddexp(0, self.varying_odds)
-        )
 
 
 @dataclass(frozen=True)
@@ -57,46 +29,6 @@ class Belief:
     varying_odds: float  # log odds of varying, if present
     estimate: float = 0.0  # as a constant
     error: float = np.inf
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """A term's best shape given the others, and the evidence for it."""
-
-    shape: Shape
-    gain: float  # log odds against leaving it out, as if that were allowed
-    varying_odds: float
-    table: np.ndarray | None = None
-
-
-def assess(
-    rest: Posterior, j: int, column: Column, rungs: range, kernels: int = 1, fixed: Shape | None = None
-) -> Assessment:
-    """Weigh term `j` exactly. `fixed` is its part that has no cosines: by default, a constant."""
-    fixed, ladder = fixed or column.constant(), ladder_for(rest.sums.bins)
-    waves = len(ladder.roots[0][rungs[-1]]) if rungs else 0
-    information, score = rest.conditional(j, Layout(waves, fixed.layout.breaks))
-    evidence, information, score = split_fixed(information, score, fixed.variances)
-    if not rungs:
-        return Assessment(fixed, evidence + fixed.log_prior, -np.inf)
-    table = ladder.table(information, score, column.unit, rungs, kernels)
-    weighted = table + LOG_PRIOR
-    odds = column.varying_odds + log_sum(weighted) + np.log(len(table) / kernels)
-    log_prior = fixed.log_prior + float(np.logaddexp(0, odds))
-    shape = replace(fixed, log_prior=log_prior)
-    if odds > 0:
-        kernel, rung, amplitude = cell = np.unravel_index(weighted.argmax(), table.shape)
-        variances = (column.unit * AMPLITUDES[amplitude] * ladder.roots[kernel][rung][:waves]) ** 2
-        layout = Layout(len(variances), fixed.layout.breaks)
-        shape = Shape(
-            layout, np.concatenate([fixed.variances, variances]), int(rung), log_prior - table[cell]
-        )
-    return Assessment(shape, evidence + log_prior, odds, table)
-
-
-def rungs_up_to(top: int) -> range:
-    """The ladder up to `top`; of the costly rungs, only the last few."""
-    return range(0 if top <= SLOW + 1 else top - 2, top + 1)
 
 
 def _climbing(found: Assessment, top: int) -> bool:
@@ -135,7 +67,7 @@ class Selection:
         return self._structure() != before
 
     def _structure(self) -> dict[int, bool]:
-        return {j: shape.rung >= 0 for j, shape in self.posterior.shapes.items()}
+        return {j: shape.layout.size > 1 for j, shape in self.posterior.shapes.items()}
 
     def _settle(self) -> None:
         for _ in range(12):
@@ -151,8 +83,11 @@ class Selection:
                 if j not in self.exact and (doubtful or odds[j] > -1):
                     self._revise(int(j), hints[j] if odds[j] > -1 else -1)
             for j in sorted((j for j in before if before[j]), key=lambda j: odds[j]):
+                shape = self.posterior.shapes[j]
                 sure = (
-                    j in self.tuned and odds[j] > CLEAR and abs(hints[j] - self.posterior.shapes[j].rung) < 3
+                    j in self.tuned
+                    and odds[j] > CLEAR
+                    and (shape.layout.breaks or abs(hints[j] - shape.rung) < 3)
                 )
                 if j not in self.exact and not sure:
                     self._revise(j, hints[j] if odds[j] > -1 else -1)
@@ -195,8 +130,15 @@ class Selection:
         while 0 <= found.shape.rung == top < limit and _climbing(found, top):
             top += 1
             found = assess(rest, j, self.columns[j], rungs_up_to(top))
+        jumps = len(old.layout.breaks) if old else 0
+        # A smooth curve mimics a jump badly, and leaves a ripple that other series would explain.
+        if self.columns[j].may_jump and (found.shape.rung >= SHARP or (jumps and found.shape.rung >= 0)):
+            rungs = rungs_up_to(min(top, SHARP))
+            fixed = with_jumps(rest, j, self.columns[j], found, rungs, jumps)
+            if fixed.layout.breaks:
+                found = replace(assess(rest, j, self.columns[j], rungs, fixed=fixed), varying_odds=np.inf)
         keep = found.gain > 0 or self.columns[j].log_odds == np.inf
-        if keep != (old is not None) or (old and (old.rung >= 0) != (found.shape.rung >= 0)):
+        if keep != (old is not None) or (old and (old.layout.size > 1) != (found.shape.layout.size > 1)):
             self.exact.clear()
         self.exact[j] = found
         (self.tuned.add if min(found.gain, found.varying_odds) > CLEAR else self.tuned.discard)(j)

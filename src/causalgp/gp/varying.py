@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from causalgp.gp.assessment import Column
 from causalgp.gp.basis import Bins
 from causalgp.gp.noise import Noise, fit_noise
 from causalgp.gp.posterior import Posterior, Shape
-from causalgp.gp.selection import Belief, Column, Selection
+from causalgp.gp.selection import Belief, Selection
 from causalgp.gp.sums import Regressors, Sums
 
 MOST_BINS = 8192
@@ -83,7 +84,9 @@ def regress(
     regressors = Regressors([c.values for c in priors], target.steps, search_bins(int(target.steps[-1]) + 1))
     known, first = start.shapes if start else {}, set(first)
     shapes = {
-        j: replace(known[key], log_prior=column.cost) if key in known else column.constant()
+        j: replace(known[key], log_prior=column.cost)
+        if key in known
+        else column.first_guess(regressors.bins.width)
         for j, (key, column) in enumerate(columns.items())
         if key in known or key in first or column.log_odds == np.inf
     }

@@ -1,0 +1,29 @@
+"""How well the confounder terms recover a hidden heating schedule.
+
+TABLE has hourly temperatures and, for each heated ROOM, a column ROOM_setpoint, which the fit never sees.
+"""
+
+import argparse
+
+import causalgp as cg
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table")
+    data = cg.read_table(parser.parse_args().table)
+    hidden = {
+        name.removesuffix("_setpoint"): data.pop(name) for name in list(data) if name.endswith("_setpoint")
+    }
+    found = cg.discover(data)
+    print("| room | confounder term | its mean day | the temperature itself |\n|---|---|---|---|")
+    for room, setpoint in hidden.items():
+        term = found.confounder(room, centred=True)["mean"]
+        days = [series.groupby(series.index.hour).mean() for series in (term, setpoint)]
+        print(
+            f"| {room} | {term.corr(setpoint):.2f} | {days[0].corr(days[1]):.2f} | {data[room].corr(setpoint):.2f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""The fast solver against the dense GP of the paper's eq. 9, and against plain design matrices."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+
+from causalgp.gp.basis import Bins, Layout
+from causalgp.gp.evidence import AMPLITUDES, LOG_PRIOR, SCALES, log_sum
+from causalgp.gp.jumps import partition
+from causalgp.gp.pooling import pooled_priors
+from causalgp.gp.posterior import Posterior, Shape
+from causalgp.gp.assessment import Column, assess
+from causalgp.gp.sums import Regressors, Sums
+
+ROWS = 300
+
+
+def kernel(kind, scale, steps):
+    r = np.abs(steps[:, None] - steps) / scale
+    return np.exp(-(r**2) / 2) if kind == 0 else (1 + np.sqrt(3) * r) * np.exp(-np.sqrt(3) * r)
+
+
+def zero_frequency(kind, scale, bins):
+    """The part of a stationary kernel that the cosine series leaves to its constant."""
+    return scale / bins.interval.length * (np.sqrt(2 * np.pi) if kind == 0 else 4 / np.sqrt(3))
+
+
+@pytest.fixture
+def problem():
+    rng = np.random.default_rng(0)
+    steps = np.sort(rng.choice(np.arange(1, 399), ROWS - 2, replace=False))
+    steps = np.concatenate([[0], steps, [399]])
+    columns = [rng.normal(size=ROWS), rng.normal(size=ROWS) + 1, np.ones(ROWS)]
+    weights = rng.uniform(2, 8, ROWS)
+    target = np.sin(steps / 40) * columns[0] + 0.5 * columns[1] + rng.normal(size=ROWS) / np.sqrt(weights)
+    return steps, columns, weights, target, Sums(Regressors(columns, steps, Bins(400, 1)), weights, target)
+
+
+@pytest.mark.parametrize(("kind", "tolerance"), [(0, 1e-6), (1, 3e-3)])
+def test_posterior_and_evidence_equal_the_dense_gp(problem, kind, tolerance):
+    steps, columns, weights, target, sums = problem
+    scales, amplitudes, layout = (30, 22, 26), (0.7, 0.2, 0.4), Layout(290)
+    shapes, kernels = {}, []
+    for j, (scale, amplitude) in enumerate(zip(scales, amplitudes)):
+        spectrum = [zero_frequency(kind, scale, sums.bins), *sums.bins.interval.spectrum(kind, scale, 290)]
+        shapes[j] = Shape(layout, amplitude**2 * np.array(spectrum))
+        kernels.append(amplitude**2 * kernel(kind, scale, steps))
+    covariance = sum(np.outer(x, x) * k for x, k in zip(columns, kernels)) + np.diag(1 / weights)
+    posterior, features = Posterior(sums, shapes), sums.bins.interval.features(layout, steps)
+
+    for j, (x, k) in enumerate(zip(columns, kernels)):
+        gain = np.linalg.solve(covariance, x[:, None] * k).T
+        spread = features @ posterior.spread[posterior.slices[j]]
+        np.testing.assert_allclose(features @ posterior.mean[posterior.slices[j]], gain @ target, atol=tolerance)
+        np.testing.assert_allclose(spread @ spread.T, k - gain @ (x[:, None] * k), atol=tolerance)
+    dense = multivariate_normal(cov=covariance).logpdf(target)
+    nothing = multivariate_normal(cov=np.diag(1 / weights)).logpdf(target)
+    assert posterior.log_evidence == pytest.approx(dense - nothing, abs=30 * tolerance)
+
+
+def test_the_evidence_table_equals_dense_marginal_likelihoods(problem):
+    steps, columns, weights, target, sums = problem
+    others = {j: Column(columns[j]).constant() for j in (1, 2)}
+    found = assess(Posterior(sums, others), 0, Column(columns[0]), range(9))
+    constant = sum(0.36 * np.outer(x, x) for x in columns) + np.diag(1 / weights)
+    for rung, amplitude in [(5, 12), (6, 9), (7, 14)]:
+        scale = SCALES[rung] * 400
+        varying = AMPLITUDES[amplitude] ** 2 * (kernel(0, scale, steps) - zero_frequency(0, scale, sums.bins))
+        dense = multivariate_normal(cov=constant + np.outer(columns[0], columns[0]) * varying).logpdf(target)
+        expected = dense - multivariate_normal(cov=constant).logpdf(target)
+        assert found.table[0, rung, amplitude] == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_moments_give_the_gram_matrix_of_any_layouts(seed):
+    rng = np.random.default_rng(seed)
+    width, steps = int(rng.integers(1, 5)), np.flatnonzero(rng.random(500) < 0.8)
+    bins, (target, *columns) = Bins(500, width), rng.normal(size=(5, len(steps)))
+    weights, shapes = rng.random(len(steps)), {}
+    for j in map(int, rng.permutation(4)):
+        breaks = np.sort(rng.choice(np.arange(1, 100), rng.integers(0, 3), replace=False)) * width
+        layout = Layout(int(rng.choice([0, 3, 20])), tuple(breaks.tolist()))
+        shapes[j] = Shape(layout, rng.random(layout.size))
+    centres = steps // width * width + (width - 1) / 2
+    design = np.hstack([columns[j][:, None] * bins.interval.features(s.layout, centres) for j, s in shapes.items()])
+    posterior = Posterior(Sums(Regressors(columns, steps, bins), weights, target), shapes)
+
+    gram = design.T * weights @ design
+    mean = np.linalg.solve(gram + np.diag(posterior.roots**-2), design.T @ (weights * target))
+    np.testing.assert_allclose(posterior.gram, gram, atol=1e-9)
+    np.testing.assert_allclose(posterior.fitted(), design @ mean, atol=1e-8)
+    first = next(iter(shapes))
+    again = posterior.without(first).including(first, shapes[first])
+    assert again.log_evidence == pytest.approx(posterior.log_evidence)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_partition_is_the_best_of_all_partitions(seed):
+    rng = np.random.default_rng(seed)
+    information = rng.uniform(1, 3, 11)
+    score = information * np.repeat(rng.normal(0, 3, 4), [3, 2, 4, 2]) + np.sqrt(information) * rng.normal(size=11)
+
+    def value(cuts):
+        starts = [0, *cuts]
+        return (np.add.reduceat(score, starts) ** 2 / np.add.reduceat(information, starts)).sum() / 2 - 2 * len(cuts)
+
+    best = max((cuts for n in range(11) for cuts in itertools.combinations(range(1, 11), n)), key=value)
+    assert tuple(cut for cut, _ in partition(score, information, 11, 2.0)) == best
+
+
+def test_pooling_moves_a_vague_curve_towards_the_others_but_not_towards_itself():
+    sharp = np.zeros(LOG_PRIOR.shape)
+    sharp[0, 7, 10] = 40
+    *_, (prior, odds) = pooled_priors([sharp, sharp, sharp, np.zeros(LOG_PRIOR.shape)], [0.0] * 4)
+    assert np.unravel_index(prior.argmax(), prior.shape) == (0, 7, 10)
+    assert odds > 0.5
+    assert log_sum(prior) == pytest.approx(0, abs=1e-9)
+    [(alone, odds)] = pooled_priors([sharp], [0.0])
+    np.testing.assert_allclose(alone, LOG_PRIOR, atol=0.3)
+    assert odds == pytest.approx(0)

@@ -1,0 +1,68 @@
+"""The noise model, the search for cycles and the independence test."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+from causalgp.gp.cycles import find_cycles
+from causalgp.gp.hsic import hsic, kernel_features, normal_scores
+from causalgp.gp.noise import TAILS, fit_noise
+
+
+def test_plain_gaussian_noise_is_left_plain():
+    residual = 3 * np.random.default_rng(0).normal(size=3000)
+    noise = fit_noise(residual)
+    weights, working = noise.working(residual)
+    assert noise.memory == np.inf
+    np.testing.assert_allclose(weights, 1 / residual.var(), rtol=0.01)
+    np.testing.assert_allclose(working, residual, rtol=0.01)
+
+
+def test_tails_and_a_drifting_level_are_recovered():
+    level = np.exp(np.sin(np.arange(6000) / 500))
+    noise = fit_noise(level * np.random.default_rng(1).standard_t(3, 6000))
+    assert TAILS[noise.tail] == 3
+    assert np.abs(np.log(noise.scale / level)).mean() < 0.12
+
+
+def test_working_weights_match_the_variance_of_the_score():
+    residual = np.random.default_rng(2).standard_t(3, 20_000)
+    weights, working = fit_noise(residual).working(residual)
+    assert np.mean((weights * working) ** 2) == pytest.approx(weights.mean(), rel=0.08)
+
+
+@pytest.mark.parametrize("law", [stats.norm(), stats.laplace(), stats.uniform(-1, 2), stats.gamma(4, -4), stats.t(3)])
+def test_the_log_density_comes_close_to_the_true_one(law):
+    residual = law.rvs(5000, random_state=3)
+    density, _ = fit_noise(residual).log_density(residual)
+    reach = 0.06 if law.dist.name == "uniform" else 0.015  # no smooth density has its corners
+    assert density.mean() == pytest.approx(law.logpdf(residual).mean(), abs=reach)
+
+
+def test_periods_are_found_across_gaps_and_not_invented():
+    rng = np.random.default_rng(4)
+    steps = np.flatnonzero(rng.random(3000) < 0.9)
+    values = np.sin(2 * np.pi * steps / 24) + 0.4 * np.cos(2 * np.pi * steps / 7.3) + rng.normal(size=len(steps))
+    assert [1 / f for f, _ in find_cycles(steps, values)] == pytest.approx([24, 7.3], rel=1e-3)
+    assert sum(bool(find_cycles(steps, rng.normal(size=len(steps)))) for _ in range(40)) <= 4
+
+
+@pytest.mark.parametrize(("dimensions", "tolerance"), [(1, 0.01), (2, 0.05)])
+def test_hsic_equals_the_exact_statistic(dimensions, tolerance):
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(400, dimensions))
+    y = normal_scores(x[:, 0] ** 2 + rng.normal(size=400))[:, None]
+    centring = np.eye(400) - 1 / 400
+    first, second = (centring @ np.exp(-cdist(v, v, "sqeuclidean") / (2 * v.shape[1])) for v in (x, y))
+    statistic, p = hsic(kernel_features(x), kernel_features(y))
+    assert statistic == pytest.approx(np.trace(first @ second) / 400**2, rel=tolerance)
+    assert p < 1e-6
+
+
+def test_hsic_holds_its_level():
+    rng = np.random.default_rng(6)
+    samples = rng.standard_t(2, (400, 2, 200))
+    p = np.array([hsic(*(kernel_features(normal_scores(v)[:, None]) for v in pair))[1] for pair in samples])
+    assert 0.025 <= (p < 0.05).mean() <= 0.08
+    assert (p < 0.01).mean() <= 0.025
