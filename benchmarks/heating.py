@@ -20,9 +20,8 @@ def main():
     for room, setpoint in hidden.items():
         term = found.confounder(room, centred=True)["mean"]
         days = [series.groupby(series.index.hour).mean() for series in (term, setpoint)]
-        print(
-            f"| {room} | {term.corr(setpoint):.2f} | {days[0].corr(days[1]):.2f} | {data[room].corr(setpoint):.2f} |"
-        )
+        matches = term.corr(setpoint), days[0].corr(days[1]), data[room].corr(setpoint)
+        print(f"| {room} |", *(f"{match:.2f} |" for match in matches))
 
 
 if __name__ == "__main__":

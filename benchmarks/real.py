@@ -27,8 +27,8 @@ def main():
     edges = cg.discover(data, group=options.group).edges
     found, truth = {edge[:2] for edge in cross_edges(edges)}, set(zip(known.cause, known.effect))
     print(
-        f"{options.table.stem}: F1 {f1(found, truth):.2f}; {len(found & truth)} of {len(truth)} true pairs among "
-        f"{len(found)} listed; {time.perf_counter() - start:.0f} s"
+        f"{options.table.stem}: F1 {f1(found, truth):.2f}; {len(found & truth)} of {len(truth)} true pairs "
+        f"among {len(found)} listed; {time.perf_counter() - start:.0f} s"
     )
     print(edges[edges.cause != edges.effect].to_string(max_rows=30))
 

@@ -95,9 +95,16 @@ def test_odd_series_give_finite_results(seed):
     rows = int(rng.choice([25, 60, 300]))
     t = np.arange(rows)
     kinds = [
-        rng.standard_cauchy(rows), np.sin(t), 1.05**t, rng.poisson(0.2, rows), t // 7, (t == 11) * 5.0 + (t == 3),
-        1e12 + rng.normal(size=rows), 1e-20 * rng.normal(size=rows).cumsum(), np.cos(t / 5) + 1e-9 * rng.normal(size=rows),
-    ]  # fmt: skip
+        rng.standard_cauchy(rows),
+        np.sin(t),
+        1.05**t,
+        rng.poisson(0.2, rows),
+        t // 7,
+        (t == 11) * 5.0 + (t == 3),
+        1e12 + rng.normal(size=rows),
+        1e-20 * rng.normal(size=rows).cumsum(),
+        np.cos(t / 5) + 1e-9 * rng.normal(size=rows),
+    ]
     found = cg.discover(np.array([kinds[i] for i in rng.choice(len(kinds), 3, replace=False)]).T)
     assert np.isfinite(found.edges[["probability", "mean", "min", "max"]]).all(axis=None)
     assert all(np.isfinite(found.confounder(name)).all(axis=None) for name in found.names)

@@ -53,7 +53,9 @@ def test_posterior_and_evidence_equal_the_dense_gp(problem, kind, tolerance):
     for j, (x, k) in enumerate(zip(columns, kernels)):
         gain = np.linalg.solve(covariance, x[:, None] * k).T
         spread = features @ posterior.spread[posterior.slices[j]]
-        np.testing.assert_allclose(features @ posterior.mean[posterior.slices[j]], gain @ target, atol=tolerance)
+        np.testing.assert_allclose(
+            features @ posterior.mean[posterior.slices[j]], gain @ target, atol=tolerance
+        )
         np.testing.assert_allclose(spread @ spread.T, k - gain @ (x[:, None] * k), atol=tolerance)
     dense = multivariate_normal(cov=covariance).logpdf(target)
     nothing = multivariate_normal(cov=np.diag(1 / weights)).logpdf(target)
@@ -84,7 +86,9 @@ def test_moments_give_the_gram_matrix_of_any_layouts(seed):
         layout = Layout(int(rng.choice([0, 3, 20])), tuple(breaks.tolist()))
         shapes[j] = Shape(layout, rng.random(layout.size))
     centres = steps // width * width + (width - 1) / 2
-    design = np.hstack([columns[j][:, None] * bins.interval.features(s.layout, centres) for j, s in shapes.items()])
+    design = np.hstack(
+        [columns[j][:, None] * bins.interval.features(s.layout, centres) for j, s in shapes.items()]
+    )
     posterior = Posterior(Sums(Regressors(columns, steps, bins), weights, target), shapes)
 
     gram = design.T * weights @ design
@@ -100,11 +104,15 @@ def test_moments_give_the_gram_matrix_of_any_layouts(seed):
 def test_partition_is_the_best_of_all_partitions(seed):
     rng = np.random.default_rng(seed)
     information = rng.uniform(1, 3, 11)
-    score = information * np.repeat(rng.normal(0, 3, 4), [3, 2, 4, 2]) + np.sqrt(information) * rng.normal(size=11)
+    score = information * np.repeat(rng.normal(0, 3, 4), [3, 2, 4, 2]) + np.sqrt(information) * rng.normal(
+        size=11
+    )
 
     def value(cuts):
         starts = [0, *cuts]
-        return (np.add.reduceat(score, starts) ** 2 / np.add.reduceat(information, starts)).sum() / 2 - 2 * len(cuts)
+        return (
+            np.add.reduceat(score, starts) ** 2 / np.add.reduceat(information, starts)
+        ).sum() / 2 - 2 * len(cuts)
 
     best = max((cuts for n in range(11) for cuts in itertools.combinations(range(1, 11), n)), key=value)
     assert tuple(cut for cut, _ in partition(score, information, 11, 2.0)) == best

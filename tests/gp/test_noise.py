@@ -32,7 +32,9 @@ def test_working_weights_match_the_variance_of_the_score():
     assert np.mean((weights * working) ** 2) == pytest.approx(weights.mean(), rel=0.08)
 
 
-@pytest.mark.parametrize("law", [stats.norm(), stats.laplace(), stats.uniform(-1, 2), stats.gamma(4, -4), stats.t(3)])
+@pytest.mark.parametrize(
+    "law", [stats.norm(), stats.laplace(), stats.uniform(-1, 2), stats.gamma(4, -4), stats.t(3)]
+)
 def test_the_log_density_comes_close_to_the_true_one(law):
     residual = law.rvs(5000, random_state=3)
     density, _ = fit_noise(residual).log_density(residual)
@@ -43,7 +45,9 @@ def test_the_log_density_comes_close_to_the_true_one(law):
 def test_periods_are_found_across_gaps_and_not_invented():
     rng = np.random.default_rng(4)
     steps = np.flatnonzero(rng.random(3000) < 0.9)
-    values = np.sin(2 * np.pi * steps / 24) + 0.4 * np.cos(2 * np.pi * steps / 7.3) + rng.normal(size=len(steps))
+    values = (
+        np.sin(2 * np.pi * steps / 24) + 0.4 * np.cos(2 * np.pi * steps / 7.3) + rng.normal(size=len(steps))
+    )
     assert [1 / f for f, _ in find_cycles(steps, values)] == pytest.approx([24, 7.3], rel=1e-3)
     assert sum(bool(find_cycles(steps, rng.normal(size=len(steps)))) for _ in range(40)) <= 4
 
