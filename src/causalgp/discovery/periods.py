@@ -78,11 +78,11 @@ def _thinned(sums: np.ndarray, cuts: np.ndarray, most: int) -> np.ndarray:
     return cuts
 
 
-def _average(model: Model, term: Term, effect: str, rows: slice) -> Gaussian:
+def _average(model: Model, term: Term, effect: str, rows: slice, varying: bool) -> Gaussian:
     """A strength's average over some rows, as one value."""
-    steps = model.steps[rows]
-    if len(steps) > _POINTS:  # the golden ratio's multiples keep in step with no swing
-        steps = steps[np.sort(np.arange(_POINTS) * 0.6180339887 % 1 * len(steps)).astype(int)]
+    steps, points = model.steps[rows], _POINTS if varying else 64
+    if len(steps) > points:  # the golden ratio's multiples keep in step with no swing
+        steps = steps[np.sort(np.arange(points) * 0.6180339887 % 1 * len(steps)).astype(int)]
     curve = model.strength(term, effect, steps)
     return Gaussian(curve.mean.mean(keepdims=True), curve.spread.mean(axis=0, keepdims=True))
 
@@ -97,7 +97,7 @@ def _in_force(model: Model, edges: pd.DataFrame, changes: pd.DataFrame, rows: sl
             (changes.cause == edge.cause) & (changes.effect == edge.effect) & (changes.lag == edge.lag)
         ]
         holds = in_force(model.structure.windows, term, edge.effect, probes) & ~_absent(model, own, probes)
-        average = _average(model, term, edge.effect, rows)
+        average = _average(model, term, edge.effect, rows, edge.varying)
         mean, reach = average.mean[0], Z95 * average.sd[0]
         shows = not edge.varying or abs(mean) > reach or acts(model, term, edge.effect, probes).mean() > 0.25
         if holds.mean() >= 0.5 and shows:
@@ -129,7 +129,7 @@ def compare(model: Model, edges: pd.DataFrame, first: Any, second: Any) -> pd.Da
         )
         for edge in own.itertuples():
             term, ratio = Term(edge.cause, edge.lag), model.ratio(edge.cause, effect)
-            a, b = (_average(model, term, effect, rows) for rows in spans)
+            a, b = (_average(model, term, effect, rows, edge.varying) for rows in spans)
             (bias_a, sd_a), (bias_b, sd_b) = (ratio * each[:, terms.index(term)] for each in leftovers)
             change = b.mean[0] - a.mean[0]
             centres = np.array([change, change + bias_b - bias_a])

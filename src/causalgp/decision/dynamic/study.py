@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.dynamic.directions import direction_notes
@@ -116,7 +117,10 @@ class DynamicStudy(Study):
         """
         do = self._ledger.setting(self.best().do if do is None else do)
         held = self._situation.columns(do)
-        measured = self._situation.columns({} if outcomes is None else self._measured(outcomes))
+        given = {} if outcomes is None else self._measured(outcomes)
+        measured = self._situation.columns(
+            {name: value for name, value in given.items() if not pd.isna(value)}
+        )
         tried = {name for trial in self.records for name in trial.outcomes if name in self.found.names}
         unknown = sorted(tried - {*held, *measured, *self.found.panel.drivers})
         last = Action(
