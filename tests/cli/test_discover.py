@@ -93,6 +93,8 @@ def test_names_are_not_taken_apart():
         (["river.csv", "--require", "rain"], "in quotes"),
         (["river.csv", "--forbid", "rian -> river"], "Did you mean 'rain'"),
         (["river.csv", "--lags", "few"], "whole number"),
+        (["river.csv", "--contrast", "arm"], "--group"),
+        (["river.csv", "house.csv", "--group", "site", "--contrast", "arm"], "there is none"),
         (["absent.csv"], "absent.csv"),
     ],
 )
@@ -128,3 +130,24 @@ def test_long_curves_are_thinned_from_end_to_end(run, monkeypatch):
     times = pd.read_csv("out/coefficients.csv", parse_dates=["time"]).time
     assert len(times) == 60
     assert list(times.iloc[[0, -1]]) == list(river().index[[0, -1]])
+
+
+def test_twenty_subjects_files_are_matched_by_name(run, tmp_path):
+    rng, names = np.random.default_rng(2), [f"s{i:02}" for i in range(20)]
+    for i, name in enumerate(names):
+        own = river(i, 100 + 5 * i).reset_index(drop=True) + rng.normal(0, 100, 2)
+        own.iloc[:, :: (-1) ** i].assign(river=own.river * (1 + i // 10)).to_csv(f"{name}.csv", index=False)
+    pd.DataFrame({"subject": names, "soil": np.repeat(["sand", "clay"], 10)}).to_csv("soil.csv", index=False)
+    options = ["--group", "subject", "--contrast", "soil.csv", "--lags", "2", "--jobs", "1", "--out", "out"]
+    status, said, _ = run(*(f"{name}.csv" for name in names), *options)
+    edges, own, checks, contrast = (
+        pd.read_csv(f"out/{name}.csv") for name in ("edges", "subject_edges", "checks", "contrast")
+    )
+    assert status == 0
+    assert edges[["cause", "effect", "lag"]].to_numpy().tolist() == [["rain", "river", 2]]
+    assert own.query("cause == 'rain' and effect == 'river' and lag == 2").subject.tolist() == names
+    # No lag crosses from one file to the next.
+    assert checks.query("variable == 'river'").rows.tolist() == [98 + 5 * i for i in range(20)]
+    assert contrast.query("differs").difference.tolist() == pytest.approx([-0.8], abs=0.15)
+    assert "for sand and" in " ".join(said.split())
+    assert not list((tmp_path / "out").glob(".*"))

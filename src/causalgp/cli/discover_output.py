@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 import causalgp
-from causalgp.discovery.group import summary as group_summary
 from causalgp.discovery.group.result import GroupDiscovery
+from causalgp.discovery.group.summary import differences, findings, headline
 from causalgp.discovery.model import Z95
 from causalgp.discovery.result import Discovery
+from causalgp.discovery.summary import laid_out
 from causalgp.discovery.terms import Term
 from causalgp.errors import InputError
 from causalgp.examples.house import house
@@ -78,7 +79,7 @@ def account(
         tables["strengths"] = found.strengths
         if contrast is not None:
             tables["contrast"] = contrast
-            summary = group_summary.summary(found, {"Contrast": group_summary.differences(found, contrast)})
+            summary = laid_out(headline(found), findings(found) | {"Contrast": differences(found, contrast)})
     return {
         "variables": found.names,
         **{

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
 from causalgp.discovery.progress import Progress
@@ -21,20 +21,9 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@dataclass(frozen=True)
-class _Job:
-    """A call and its arguments as one object.
-
-    Dask would park large bare arguments on a single worker, and lose them with it.
-    """
-
-    place: int
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-
-    def __call__(self) -> tuple[int, Any]:
-        with _libraries().limit(limits=1, user_api="blas"):
-            return self.place, self.function(*self.arguments)
+def _run(place: int, function: Callable[..., T], job: tuple[Any, ...]) -> tuple[int, T]:
+    with _libraries().limit(limits=1, user_api="blas"):
+        return place, function(*job)
 
 
 @dataclass(frozen=True)
@@ -42,6 +31,7 @@ class Workers:
     n_jobs: int
     progress: Progress
     prefer: str = "threads"  # or "processes", for jobs that are mostly Python
+    client: Any = None  # of a Dask cluster, which then takes the jobs
 
     def map(self, function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], stage: str = "") -> list[T]:
         """`function(*job)` for each job, in order."""
@@ -52,7 +42,10 @@ class Workers:
         self, function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], stage: str = ""
     ) -> Iterator[tuple[int, T]]:
         """Each job's place in `jobs` and its result, as soon as it is done."""
-        if self.n_jobs == 1 or len(jobs) < 2:
+        calls = [partial(_run, place, function, job) for place, job in enumerate(jobs)]
+        if self.client is not None:
+            results = _on_cluster(self.client, calls)
+        elif self.n_jobs == 1 or len(jobs) < 2:
             results = ((place, function(*job)) for place, job in enumerate(jobs))
         else:
             # A batch would hold back finished results, which an interruption then loses.
@@ -63,11 +56,22 @@ class Workers:
                 batch_size=1,
                 max_nbytes=None,
             )
-            results = parallel(delayed(_Job(place, function, job))() for place, job in enumerate(jobs))
+            results = parallel(delayed(call)() for call in calls)
         for done, result in enumerate(results, 1):
             yield result
             if stage:
                 self.progress(stage, done, len(jobs))
+
+
+def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
+    """joblib's Dask back end waits for ever on a task that the scheduler gives up, so this goes direct.
+
+    Each call carries its data, so the scheduler can repeat it if a worker dies.
+    """
+    from distributed import as_completed
+
+    for future in as_completed([client.submit(call, pure=False) for call in calls], loop=client.loop):
+        yield future.result()
 
 
 @contextmanager
@@ -86,11 +90,11 @@ def workers_for(n_jobs: int, progress: Progress, prefer: str, scheduler: str | N
         raise InputError(
             f"No Dask scheduler answers at {scheduler} ({error}). Give the address that it printed."
         ) from None
-    with client, parallel_config("dask", client=client):
+    with client:
         try:
             client.wait_for_workers(1, CONNECTING)
         except TimeoutError:
             raise InputError(
                 f"The scheduler at {scheduler} has no workers. Start some with 'dask worker {scheduler}'."
             ) from None
-        yield Workers(-1, progress, prefer)
+        yield Workers(n_jobs, progress, prefer, client)

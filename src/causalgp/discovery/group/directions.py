@@ -158,6 +158,9 @@ def _recall(made: Mapping[Choice, Fit], effect: str, causes: frozenset[str]) -> 
 
 def _fit_choices(record: Record, choices: list[Choice], neighbours: dict[str, set[str]]) -> dict[Choice, Fit]:
     fitter, made = record.fitter(), dict[Choice, Fit]()
+    # A term that the group shares owes its Occam penalty once, not once a subject; charged in full, it lets
+    # a wrong order win by splitting one clear term into two faint ones. These odds leave about 1, as in AIC.
+    lenient = float(np.log(len(record.design.steps)) / 2 - 1)
     for effect, causes in sorted(choices, key=lambda choice: -len(choice[1])):
         if _recall(made, effect, causes):
             continue
@@ -165,7 +168,7 @@ def _fit_choices(record: Record, choices: list[Choice], neighbours: dict[str, se
         around = [name for name in (effect, *neighbours[effect]) if name in record.terms]
         lagged = {term for name in around for term in (*record.terms[name], Term(name, 1)) if term.lag}
         candidates = record.candidates(effect, lagged | {Term(cause, 0) for cause in causes})
-        candidates |= {term: max(odds, 0.0) for term, odds in candidates.items() if term.lag == 0}
+        candidates = {term: max(odds, lenient) for term, odds in candidates.items()}
         made[effect, causes] = fit = replace(fitter.fit(effect, candidates, None, False), state=None)
         _ = fit.scored  # worked out here, where it runs in parallel
     return made

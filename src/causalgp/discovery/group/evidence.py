@@ -9,6 +9,7 @@ from scipy.special import logsumexp, stdtrit
 SPREADS = np.array([0, *np.geomspace(0.02, 2, 11)])
 _SPREAD_PRIOR = np.log([0.4, *[0.6 / 11] * 11])
 SIZES = np.array([0.1, 0.3, 1.0])
+COMMON = 0.25  # the share of subjects from which an edge belongs to the group
 _SHARES = np.array([*np.arange(0.025, 1, 0.05), 1.0])  # of the subjects that have an edge
 _SHARE_PRIOR = np.log([*[0.5 / 20] * 20, 0.5])
 
@@ -34,13 +35,16 @@ def mean_evidence(
     return evidence(bias**2), present - np.log(len(SIZES))
 
 
-def majority_odds(log_factors: np.ndarray, prior_odds: np.ndarray) -> np.ndarray:
-    """Log odds that most of the population has a term, of any sign or shape, from subjects' Bayes factors."""
-    shares = _SHARES[:, None, None]
+def common_odds(log_factors: np.ndarray, prior_odds: np.ndarray) -> np.ndarray:
+    """Log odds that a term, of any sign or shape, is common in the population, from subjects' Bayes factors.
+
+    The subject that shows it best is left out, so that no edge rests on one.
+    """
+    shares, log_factors = _SHARES[:, None, None], np.sort(log_factors, axis=0)[:-1]
     mixed = np.logaddexp(np.log(shares) + log_factors, np.log((1 - shares).clip(1e-300))).sum(1)
     weights = mixed + _SHARE_PRIOR[:, None]
-    most, few = (logsumexp(weights[side], axis=0) for side in (_SHARES > 0.5, _SHARES < 0.5))
-    return most - np.logaddexp(few, -prior_odds)
+    many, few = (logsumexp(weights[side], axis=0) for side in (_SHARES > COMMON, _SHARES < COMMON))
+    return many - np.logaddexp(few, -prior_odds)
 
 
 class Average(NamedTuple):

@@ -16,9 +16,10 @@ from causalgp.discovery.group import storage
 from causalgp.discovery.group.contrast import contrast, sides
 from causalgp.discovery.group.evidence import average
 from causalgp.discovery.group.fitting import KEYS, MEASURES, Pooled
-from causalgp.discovery.group.summary import summary
+from causalgp.discovery.group.summary import findings, headline
 from causalgp.discovery.model import Z95
 from causalgp.discovery.result import Discovery
+from causalgp.discovery.summary import laid_out
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -119,4 +120,4 @@ class GroupDiscovery(Pooled):
         storage.write(self, path)
 
     def __repr__(self) -> str:
-        return summary(self)
+        return laid_out(headline(self), findings(self))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalgp.discovery.group.evidence import majority_odds, mean_evidence
+from causalgp.discovery.group.evidence import common_odds, mean_evidence
 from causalgp.discovery.group.linearised import Linearised
 from causalgp.discovery.terms import Term
 
@@ -58,7 +58,7 @@ class Selection:
     rows: np.ndarray
     slack: np.ndarray  # by term, as a partial correlation: the bias that fitting short records may leave
     prior: np.ndarray  # log odds
-    majority: np.ndarray  # log odds
+    common: np.ndarray  # log odds that many subjects have the term
 
     def weigh(self, estimates: Estimates, leak: float) -> tuple[np.ndarray, np.ndarray]:
         unit = np.sqrt(self.rows.sum() / (1 / estimates.variances).sum(0))
@@ -67,11 +67,11 @@ class Selection:
 
     def choose(self, leak: float) -> Choice:
         """Drop the least likely term or add the likeliest, until nothing changes."""
-        chosen, tried = self.majority > 0, set()
+        chosen, tried = self.common > 0, set()
         while True:
             estimates = conditional(self.grams, self.noise, chosen)
             absent, present = self.weigh(estimates, leak)
-            odds = np.maximum(self.prior + present - absent, self.majority)
+            odds = np.maximum(self.prior + present - absent, self.common)
             wrong = np.where(chosen, -odds, 0) if (odds[chosen] < 0).any() else np.where(chosen, 0, odds)
             if wrong.max(initial=0) <= 0 or chosen.tobytes() in tried:
                 return Choice(np.where(chosen, odds, odds.clip(max=0)), estimates)
@@ -79,10 +79,11 @@ class Selection:
             chosen[wrong.argmax()] ^= True
 
     def support(self, estimates: Estimates) -> np.ndarray:
-        """The log evidence of each of the leaks."""
-        free = np.isfinite(self.prior)
-        pairs = (self.weigh(estimates, leak) for leak in LEAKS)
-        return np.array([np.logaddexp(no[free], (self.prior + yes)[free]).sum() for no, yes in pairs])
+        """The log evidence of each of the leaks, from the terms that only pooling could show."""
+        faint, present = self.common < 0, self.prior + self.weigh(estimates, 0)[1]
+        return np.array(
+            [np.logaddexp(self.weigh(estimates, leak)[0], present)[faint].sum() for leak in LEAKS]
+        )
 
 
 def select(subjects: Sequence[Linearised], prior: Mapping[Term, float]) -> tuple[list[Choice], np.ndarray]:
@@ -97,7 +98,7 @@ def select(subjects: Sequence[Linearised], prior: Mapping[Term, float]) -> tuple
         rows,
         share * np.array([0.8 if term.cause == subjects[0].effect else 0.3 for term in terms]),
         odds,
-        np.where(odds == np.inf, np.inf, majority_odds(factors, odds)),
+        np.where(odds == np.inf, np.inf, common_odds(factors, odds)),
     )
     choices = [selection.choose(leak) for leak in LEAKS]
     return choices, selection.support(choices[0].estimates)

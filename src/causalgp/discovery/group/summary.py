@@ -1,7 +1,5 @@
 """A group's discovery in sentences."""
 
-import textwrap
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,14 +49,6 @@ def differences(found: "GroupDiscovery", contrast: pd.DataFrame) -> list[str]:
         f"for {row.second} (the difference is {number(row.lower)} to {number(row.upper)})."
         for row in contrast[contrast.differs].head(MOST_SENTENCES).itertuples()
     ] or ["No effect was found to differ."]
-
-
-def summary(found: "GroupDiscovery", more: Mapping[str, list[str]] | None = None) -> str:
-    lines = [textwrap.fill(headline(found), 100)]
-    wrapper = textwrap.TextWrapper(100, "  - ", "    ", break_on_hyphens=False)
-    for heading, sentences in {**findings(found), **(more or {})}.items():
-        lines += ["", heading, *map(wrapper.fill, sentences)]
-    return "\n".join(lines)
 
 
 def _phrase(found: "GroupDiscovery", steps: int) -> str:
