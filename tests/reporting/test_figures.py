@@ -41,6 +41,15 @@ def test_guesses_and_hidden_causes_look_different():
     assert (dashes(given), dashes(guessed), dashes(hidden)) == (["solid"], ["dashed"], ["dashed", "dotted"])
 
 
+def test_a_study_keeps_the_doubt_of_its_discovery():
+    rng = np.random.default_rng(0)
+    cause = rng.normal(size=300)
+    found = cg.discover(pd.DataFrame({"a": cause, "b": cause + rng.normal(size=300)}), lags=0)
+    lever, target = found.edges.loc[0, ["cause", "effect"]]
+    study = cg.Study.from_discovery(found, target=target, levers={lever: cg.Lever(-1, 1)})
+    assert shapes(study_figures.graph(study), Curve, "")[0].dash == "dashed"
+
+
 def test_a_heat_map_has_causes_in_rows(many):
     drawing = network.graph(many)
     (cell,) = shapes(drawing, Box, "s4 → s5,")
@@ -79,7 +88,7 @@ def test_a_million_rows_make_a_small_chart_that_keeps_a_brief_peak():
 
 
 def test_many_cycles_become_a_level_and_a_range():
-    mean = 5 + np.sin(np.arange(2400) * 2 * np.pi / 24)
+    mean = 5 + np.sin(np.arange(2410) * 2 * np.pi / 24)
     line = curves.banded(pd.DataFrame(dict.fromkeys(["mean", "lower", "upper"], mean)), period=24)
     assert np.transpose([line.y, *line.band]) == pytest.approx(np.tile([5, 4, 6], (len(line.x), 1)))
 

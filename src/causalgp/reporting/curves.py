@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalgp.discovery.result import Discovery
-from causalgp.discovery.summary import listing, name_and_unit, stamp
+from causalgp.discovery.summary import listing, name_and_unit, number, stamp
 from causalgp.reporting.figures import BLUE, GREY, VERMILION, Chart, Dots, Line
 from causalgp.reporting.network import delay
 from causalgp.tables.steps import is_dated, local
@@ -21,7 +21,10 @@ def coefficient(found: Discovery, cause: str, effect: str, lag: int) -> Chart:
     band, edges = found.coefficient(cause, effect, lag), found.edges
     cause, effect = found.name(cause, "the cause"), found.name(effect, "the effect")
     edge = edges[(edges.cause == cause) & (edges.effect == effect) & (edges.lag == lag)]
-    notes = [delay(found, lag), "not found" if edge.empty else "varies" if edge.varying.all() else "constant"]
+    notes = [
+        delay(found, lag),
+        "not found" if edge.empty else "varies" if edge.varying.all() else "no clear change",
+    ]
     if not edge.settled.all():
         notes.append("direction is a guess")
     title = arrow(cause, effect)
@@ -39,7 +42,9 @@ def slope_unit(found: Discovery, cause: str, effect: str) -> str:
 def confounder(found: Discovery, name: str) -> Chart:
     band, name = found.confounder(name, centred=True), found.name(name, "confounder")
     period = max((p for p in found.equations[name].mechanism.periods if p * _CYCLES < len(band)), default=1)
-    note = f"Confounder term · band spans a cycle of {period:.3g} steps" if period > 1 else "Confounder term"
+    note = (
+        f"Confounder term · band spans a cycle of {number(period)} steps" if period > 1 else "Confounder term"
+    )
     return _over_time(name, note, [banded(band, period)], band.index)
 
 
@@ -56,7 +61,7 @@ def response(found: Discovery, cause: str, effect: str, lag: int, times: Sequenc
             found.response(cause, effect, lag, at),
             colour=colour,
             dashed=dashed,
-            name=stamp(at) if len(times) > 1 else "",
+            name=f"at {stamp(at)}" if len(times) > 1 else "",
         )
         for at, colour, dashed in zip(times[::-1], (BLUE, VERMILION), (False, True))
     ]
@@ -126,14 +131,14 @@ def banded(
     """
     band = band.dropna()
     x, (mean, lower, upper) = positions(band.index), band[["mean", "lower", "upper"]].to_numpy().T
-    width = period * np.ceil(len(x) / POINTS / period)
-    if width > 1:
-        starts = (np.arange(len(x) // width) * width).round().astype(int)
-        counts = np.diff(starts, append=len(x))
+    whole = int(len(x) / period)
+    if min(whole, POINTS) < len(x):
+        cuts = (np.linspace(0, whole, min(whole, POINTS) + 1).round() * period).round().astype(int)
+        starts, counts = cuts[:-1], np.diff(cuts)
         # The first and last values are held out to the ends of the record.
         held = np.r_[0, : len(starts), -1]
         x = x[np.r_[0, starts + counts // 2, -1]]
-        mean = (np.add.reduceat(mean, starts) / counts)[held]
+        mean = (np.add.reduceat(mean[: cuts[-1]], starts) / counts)[held]
         lower, upper = np.minimum.reduceat(lower, starts)[held], np.maximum.reduceat(upper, starts)[held]
     keep = np.ones(len(x), dtype=bool)
     values = np.array([mean, lower, upper])

@@ -47,7 +47,7 @@ class Arrow:
     tip: str = ""
 
 
-HIDDEN = Arrow(GREY, 1.4, "dotted")
+GUESS, HIDDEN = Arrow(dash="dashed"), Arrow(GREY, 1.4, "dotted")
 
 
 def diagram(

@@ -16,6 +16,7 @@ from causalgp.reporting.markup import aside, bullets, folded, section, table, ta
 from causalgp.reporting.web import MOST_CHARTS, figure, gallery, grid
 
 _OPEN_SENTENCES = 6
+_TALL = 600  # pixels; several such graphs would bury the rest of the page
 # The summary's headings that stand beside their figures, not among the findings.
 _PLACED = (
     "Same-time order",
@@ -60,11 +61,11 @@ def sections(found: Discovery) -> Iterator[Element]:
     yield section(
         "Graph", graph_note(len(found.names)), figure(network.graph(found)), *under(said, "Same-time order")
     )
-    if len(found.edges):
-        yield _strengths(found)
     if charts := _responses(found):
         note = "Each curved edge with its 95% band, at the last time and, if it varies, at the first."
         yield section("Response curves", note, gallery(charts))
+    if len(found.edges):
+        yield _strengths(found)
     if len(found.changes):
         yield _periods(found, said.get("Changes", []))
     yield _background(found, said.get("Own past and hidden influences", []))
@@ -106,7 +107,10 @@ def _periods(found: Discovery, changes: list[str]) -> Element:
     listed = table(found.changes, "changes", fold=True)
     if len(periods) == 1:
         return section("Changes", "", sentences(changes), listed)
-    graphs = grid(network.period_graphs(found, periods))
+    drawings = network.period_graphs(found, periods)
+    graphs = grid(drawings)
+    if drawings[0].height > _TALL:
+        graphs = folded(f"Graphs of {len(periods)} periods", graphs)
     note = "The record, cut where the graph changes most. Numbers are each period's average strengths."
     return section("Changes", "", sentences(changes), listed, tag("h3", "Periods"), aside(note), graphs)
 

@@ -32,7 +32,7 @@ def lay_out(
     Where the `causal` pairs make a loop, the last of them is the one that points back.
     """
     columns = _columns(names, causal)
-    gap = max([0, *(width for width, _ in labels)]) + 76
+    gap = max([0, *(width for width, _ in labels)]) + 88
     ring = _ring([name for column in columns for name in column], pairs, box, gap)
     layouts = [_routed(ring, box, pairs, labels, handicap=30)]
     if len(columns) * (box[0] + gap) - gap <= _WIDEST and max(map(len, columns)) <= _TALLEST:

@@ -11,8 +11,8 @@ from causalgp.discovery.periods import Period
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.summary import name_and_unit, number, stamp, strongest_first
 from causalgp.discovery.terms import Term
-from causalgp.reporting.diagram import HIDDEN, Arrow, Node, diagram
-from causalgp.reporting.figures import BLUE, FAINT, GREEN, GREY, INK, VERMILION, WHITE, Drawing
+from causalgp.reporting.diagram import GUESS, HIDDEN, Arrow, Node, diagram
+from causalgp.reporting.figures import BLUE, FAINT, GREEN, INK, VERMILION, WHITE, Drawing
 from causalgp.reporting.heatmap import Cell, heatmap
 from causalgp.reporting.markup import counted
 
@@ -61,9 +61,8 @@ class Link:
 
     @property
     def tip(self) -> str:
-        return (
-            f"{self.cause} → {self.effect}, {self.when}: {self.amount}{'' if self.settled else ' (a guess)'}"
-        )
+        doubt = " (a guess; a hidden common cause is possible)" if self.confounded else " (a guess)"
+        return f"{self.cause} → {self.effect}, {self.when}: {self.amount}{'' if self.settled else doubt}"
 
 
 def graph(found: Discovery, at: object = None) -> Drawing:
@@ -199,7 +198,7 @@ def _key(frames: Sequence[Sequence[Arrow]]) -> dict[str, Arrow]:
     colours = {arrow.colour for frame in frames for arrow in frame}
     dashes = {arrow.dash for frame in frames for arrow in frame}
     kinds = {word: (Arrow(colour, 2), colour in colours) for word, colour in _SENSES.values()} | {
-        "direction is a guess": (Arrow(GREY, dash="dashed"), "dashed" in dashes),
+        "direction is a guess": (GUESS, "dashed" in dashes),
         "possible hidden common cause": (HIDDEN, HIDDEN.dash in dashes),
         "not seen then": (_IDLE, _IDLE.colour in colours),
     }

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from causalgp.decision.advice import Recommendation
+from causalgp.decision.dynamic.study import DynamicStudy
 from causalgp.decision.effects import Z95
 from causalgp.decision.levers import Lever, Value
 from causalgp.decision.study import SIGNS, Study
 from causalgp.decision.trial import Trial, describe
-from causalgp.reporting.diagram import HIDDEN, Arrow, Node, diagram
+from causalgp.reporting.diagram import GUESS, HIDDEN, Arrow, Node, diagram
 from causalgp.reporting.figures import BLUE, GREY, INK, VERMILION, WHITE, Chart, Dots, Drawing, Line, tint
 from causalgp.reporting.heatmap import Cell, heatmap
 
@@ -32,23 +33,35 @@ def graph(study: Study) -> Drawing:
     key: dict[str, Arrow | Node] = {"lever": _LEVER, "target": _TARGET}
     if hidden:
         key["hidden common cause"] = HIDDEN
-    arrows = [Arrow(INK)] * len(causal) + [HIDDEN] * len(hidden)
+    if guesses := _guesses(study):
+        key["direction is a guess"] = GUESS
+    arrows = [GUESS if pair in guesses else Arrow(INK) for pair in causal] + [HIDDEN] * len(hidden)
     return diagram("Causal graph", nodes, causal + hidden, [arrows], [key])
 
 
+def _guesses(study: Study) -> set[tuple[str, str]]:
+    """The arrows that rest only on edges whose direction the discovery left open."""
+    if not isinstance(study, DynamicStudy):
+        return set()
+    settled = study.found.edges.groupby(["cause", "effect"]).settled.any()
+    return set(settled.index[~settled]) & set(study.graph.directed)
+
+
 def _heatmap(study: Study) -> Drawing:
-    cells = {}
+    cells, guesses = {}, _guesses(study)
     for a, b in study.graph.bidirected:
         cells[a, b] = cells[b, a] = Cell(VERMILION, 0.3, "↔", f"{a} ↔ {b}")
     for a, b in study.graph.directed:
         tip = f"{a} → {b}, and a hidden common cause" if (a, b) in cells else f"{a} → {b}"
-        cells[a, b] = Cell(BLUE if a in study.levers else GREY, 1, "•", tip)
+        cells[a, b] = Cell(BLUE if a in study.levers else GREY, 1, "?" if (a, b) in guesses else "•", tip)
     colours = {
         "• a lever acts": BLUE,
         "• another cause acts": GREY,
         "↔ hidden common cause": tint(VERMILION, 0.5),
     }
     key = {text: Node("", fill=colour) for text, colour in colours.items()}
+    if guesses:
+        key["? direction is a guess"] = Node("", fill=WHITE)
     return heatmap("Causal graph", study.graph.nodes, list(cells), [list(cells.values())], key)
 
 
