@@ -111,7 +111,7 @@ def test_the_response_matches_a_textbook_gp():
     x = rng.normal(size=400)
     y = np.sin(2 * x) + 0.3 * x**2 + 0.3 * rng.normal(size=400)
     found = cg.discover(pd.DataFrame({"x": x, "y": y}), model="nonlinear", lags=0, order=["x", "y"])
-    curve = found.response("x", "y", 0).loc[-2:2]
+    curve = found.response("x", "y", 0, at=200).loc[-2:2]
 
     def kernel(first, second, theta):
         return np.exp(theta[0] - (first[:, None] - second) ** 2 / (2 * np.exp(2 * theta[1])))
@@ -127,7 +127,8 @@ def test_the_response_matches_a_textbook_gp():
     gain = np.linalg.solve(covariance(theta), cross.T).T
     sd = np.sqrt(np.exp(theta[0]) - (gain * cross).sum(1))
     assert np.sqrt((((curve["mean"] - gain @ y) / sd) ** 2).mean()) < 0.7
-    np.testing.assert_allclose((curve.upper - curve.lower) / 3.92, sd, rtol=0.3)
+    # Wider than the textbook's, which is told that nothing changes over time.
+    assert ((curve.upper - curve.lower) / 3.92 / sd).between(0.9, 1.7).all()
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ def components_of(shapes: dict[Any, Shape], key: Any = None) -> list[Component]:
 
 
 def _luck(before: Joint, after: Joint) -> float:
-    """How much of the gain in log likelihood a few rows make up, by a heteroscedasticity-robust score test."""
+    """How much of the gain in log likelihood a few rows make up, by a score test with White's variance."""
     sums = before.grams.sums
     by_row = sums.weights * (sums.target - before.fitted) * (after.fitted - before.fitted)
     gain = after.unexplained.log_likelihood() - before.unexplained.log_likelihood()
@@ -36,7 +36,7 @@ class Bending:
     """A greedy search over one weighted regression. An input of a component always has its line."""
 
     def __init__(self, joint: Joint, screen: Screen, target: Target, sticky: bool) -> None:
-        """A `sticky` target moves rarely, so its errors are far from the Gaussian ones that it is fitted with."""
+        """A `sticky` target moves rarely, so its errors are far from the Gaussian ones of its fit."""
         self.joint, self.screen, self.target, self.sticky = joint, screen, target, sticky
         self.columns = joint.grams.inputs.columns
         self.odds: dict[Component, float] = {}  # of the components that were tried

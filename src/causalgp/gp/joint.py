@@ -64,7 +64,7 @@ class Grams:
 
     def __init__(self, inputs: Inputs, sums: Sums) -> None:
         self.inputs, self.sums = inputs, sums
-        self.total = Unexplained(sums.weights @ sums.target**2, np.count_nonzero(sums.weights))
+        self.total = Unexplained(sums.weights @ sums.target**2, int(np.count_nonzero(sums.weights)))
         self._blocks: dict[tuple[Part, Part], np.ndarray] = {}
         self._projections: dict[Component, np.ndarray] = {}
 
@@ -139,7 +139,7 @@ class Joint:
         places = np.concatenate([np.arange(len(self.roots))[self.slices[key]] for key in keys])
         places = places[len(kept.variances) if kept else 0 :]
         # The Savage-Dickey ratio, from a triangular root of those weights' posterior covariance.
-        root = np.linalg.qr(self._inverse[:, places], mode="r")
+        root = np.asarray(np.linalg.qr(self._inverse[:, places], mode="r"))
         whitened, left = solve_lower(root.T, self._standard_mean[places]), self.unexplained
         prior = sum(self.shapes[key].log_prior for key in keys) - (kept.log_prior if kept else 0)
         fit = left.log_likelihood() - left.log_likelihood(-whitened @ whitened)

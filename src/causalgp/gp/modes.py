@@ -72,7 +72,8 @@ def _knots(values: np.ndarray) -> np.ndarray:
     levels = np.unique(values.round(9))
     if len(levels) <= ORDERS:
         return levels
-    even = np.linspace(*_drawn_in(levels[[0, -1]]), 100)
+    low, high = _drawn_in(levels[[0, -1]])
+    even = np.linspace(low, high, 100)
     core = even.clip(-CORE, CORE)
     knots = np.sort([*(core + np.sinh(even - core)), *np.quantile(values, np.linspace(0, 1, 50))])
     return knots[np.diff(knots, prepend=-np.inf) > 1e-6]

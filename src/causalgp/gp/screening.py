@@ -49,7 +49,7 @@ class Screen:
         scores = _sums(self._modes, time, (weights * residual).astype(np.float32), places)
         informations = _sums(self._modes**2, time**2, weights.astype(np.float32), places)
         found: dict[Component, float] = {}
-        left = Unexplained(weights @ residual**2, np.count_nonzero(weights))
+        left = Unexplained(weights @ residual**2, int(np.count_nonzero(weights)))
         for (members, drifts, score), (_, _, information) in zip(scores, informations):
             found |= self._weigh(members, drifts, score.astype(float) ** 2, information.astype(float), left)
         return found
