@@ -108,7 +108,9 @@ class Design:
         present = one.present if self.hidden is None else one.present & ~self.hidden
         if name in self.held:  # its own equation did not act then
             present = present & ~np.isin(self.steps, list(self.held[name]))
-        return Target(one.filled, present, self.steps, self.robust and not one.sticky)
+        return Target(
+            one.filled, present, self.steps, self.robust and not one.sticky, self.robust and one.sticky
+        )
 
     @cached_property
     def _sources(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

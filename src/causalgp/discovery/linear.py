@@ -49,12 +49,12 @@ class LinearMechanism:
     def _place(self, term: Term | None) -> int:
         return self.terms.index(term) if term else len(self.terms) + self.waves.index(LEVEL)
 
-    def _features(self, steps: np.ndarray, causes: np.ndarray) -> np.ndarray:
+    def features(self, steps: np.ndarray, causes: np.ndarray) -> np.ndarray:
         regressors = [*causes.T, *(wave.at(steps) for wave in self.waves)]
         return np.hstack([x[:, None] * self.curves.features(j, steps) for j, x in enumerate(regressors)])
 
     def evaluate(self, steps: np.ndarray, causes: np.ndarray) -> Gaussian:
-        features = self._features(steps, causes)
+        features = self.features(steps, causes)
         return Gaussian(features @ self.curves.mean, features @ self.curves.spread)
 
     def slope(self, term: Term, steps: np.ndarray) -> Gaussian:

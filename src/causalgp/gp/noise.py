@@ -31,8 +31,10 @@ class Noise:
 
         The usual EM weights would overstate what a fitted term knows, and with it the evidence.
         """
-        nu, scale = TAILS[self.tail], self.scale * self.inflation
-        squares = (residual / self.scale) ** 2
+        squares, scale = (residual / self.scale) ** 2, self.scale * self.inflation
+        # A few wild values among mild noise fit a mild tail, under which they would still pull hard.
+        nu = TAILS[self.tail]
+        nu = nu if nu > 1e3 else np.minimum(nu, 2.5 + nu / (1 + (squares / 36) ** 2))
         pull = (nu + 1) / (nu + squares)
         curvature = (pull * (nu - squares) / (nu + squares)).mean()
         weights = np.minimum(max((pull**2 * squares).mean(), curvature), 2 * pull)

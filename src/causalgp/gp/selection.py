@@ -11,7 +11,7 @@ from causalgp.gp.evidence import (
     ladder_for,
 )
 from causalgp.gp.jumps import with_jumps
-from causalgp.gp.posterior import Posterior, cholesky, solve_lower
+from causalgp.gp.posterior import Posterior, Shape, cholesky, solve_lower
 
 # Finer rungs must earn their cubic cost. For a quick search and a thorough one: the finest rung that
 # is free, and the evidence per row that a finer one must promise.
@@ -37,14 +37,32 @@ def _climbing(found: Assessment, top: int) -> bool:
     return top == 0 or found.table[:, top].max() > found.table[:, top - 1].max() + 1
 
 
+def _luck(without: Posterior, beside: Posterior) -> float:
+    """How much of a term's log likelihood a few coincidences could explain.
+
+    It is the excess over a score test with White's variance, in which one event counts as one.
+    """
+    sums, before = without.sums, without.fitted()
+    shares = sums.weights * (beside.fitted() - before) * (sums.target - before)
+    return max(0.0, shares.sum() - shares.sum() ** 2 / (shares @ shares + 1e-300)) / 2
+
+
 class Selection:
     """A greedy search over the terms of one weighted regression."""
 
     def __init__(
-        self, posterior: Posterior, columns: list[Column], rows: int, tuned: set[int] | None = None
+        self,
+        posterior: Posterior,
+        columns: list[Column],
+        rows: int,
+        tuned: set[int] | None = None,
+        sparse: bool = False,
     ) -> None:
-        """`tuned` are terms whose hyperparameters need no second look; the search adds to them."""
-        self.posterior, self.columns, self.rows = posterior, columns, rows
+        """`tuned` are terms whose hyperparameters need no second look; the search adds to them.
+
+        A `sparse` target moves in rare, large steps, which its Gaussian noise model doesn't expect.
+        """
+        self.posterior, self.columns, self.rows, self.sparse = posterior, columns, rows, sparse
         self.tuned = set() if tuned is None else tuned
         self.ladder = ladder_for(posterior.sums.bins)
         self.variances = np.array([column.variance for column in columns])
@@ -62,7 +80,7 @@ class Selection:
         self._settle()
         if (thorough or fresh) and self._add_jointly():
             self._settle()
-        if thorough and any([self._swap(j) for j in list(self.posterior.shapes)]):  # noqa: C419
+        if [j for j, varies in self._structure().items() if (thorough or varies) and self._swap(j)]:
             self._settle()
         return self._structure() != before
 
@@ -73,13 +91,14 @@ class Selection:
         for _ in range(12):
             before = self._structure()
             gains, odds, hints = self._screen()
-            entering = [
-                j for j in np.argsort(-gains)[: len(before) + 6] if j not in before and gains[j] > -1
-            ][:6]
+            promising = [j for j in np.argsort(-gains)[: (gains > -1).sum()] if j not in before]
+            entering = [j for j in promising if j not in self.exact][:6]
             plain = sorted((j for j in before if not before[j]), key=lambda j: (self.costs[j] < -1, gains[j]))
             # Terms that vary are dear to weigh, so they wait until the others have come and gone.
             for j in [*plain, *entering]:
-                doubtful = j not in before or (gains[j] < 3 and self.columns[j].log_odds < np.inf)
+                doubtful = (
+                    self.sparse or j not in before or (gains[j] < 3 and self.columns[j].log_odds < np.inf)
+                )
                 if j not in self.exact and (doubtful or odds[j] > -1):
                     self._revise(int(j), hints[j] if odds[j] > -1 else -1)
             for j in sorted((j for j in before if before[j]), key=lambda j: odds[j]):
@@ -137,6 +156,8 @@ class Selection:
             fixed = with_jumps(rest, j, self.columns[j], found, rungs, jumps)
             if fixed.layout.breaks:
                 found = replace(assess(rest, j, self.columns[j], rungs, fixed=fixed), varying_odds=np.inf)
+        if self.sparse and found.gain > 0:
+            found = replace(found, gain=found.gain - _luck(rest, rest.including(j, found.shape)))
         keep = found.gain > 0 or self.columns[j].log_odds == np.inf
         if keep != (old is not None) or (old and (old.layout.size > 1) != (found.shape.layout.size > 1)):
             self.exact.clear()
@@ -164,20 +185,26 @@ class Selection:
         self.exact.clear()
         return True
 
-    def _rivals(self, j: int) -> tuple[Posterior, np.ndarray]:
-        """The model without term `j`, and each absent term's log odds of standing in for it."""
-        rest = self.posterior.without(j)
-        gains = self.costs + constant_evidence(*rest.constants(), self.variances)
-        gains[list(self.posterior.shapes)] = -np.inf
-        return rest, gains
+    def _rivals(self, j: int) -> tuple[Posterior, np.ndarray, dict[int, Shape]]:
+        """The model without term `j`, each absent term's log odds as its stand-in, and those that then vary."""
+        rest, own, sums = self.posterior.without(j), self.posterior.shapes[j], self.posterior.sums
+        gains, varying = self.costs + constant_evidence(*rest.constants(), self.variances), {}
+        alike = sums.products(j)[:, :-1].sum(0) ** 2 / (sums.squares * sums.squares[j] + 1e-300)
+        gains[list(self.posterior.shapes)], alike[list(self.posterior.shapes)] = -np.inf, 0
+        for k in np.argsort(-alike)[: min(3, (alike > 0.4).sum()) * (own.layout.size > 1)]:
+            shape = replace(own, log_prior=own.log_prior - self.costs[j] + self.costs[k])
+            if (gain := rest.including(k, shape).log_evidence - rest.log_evidence) > gains[k]:
+                gains[k], varying[int(k)] = gain, shape
+        return rest, gains, varying
 
     def _swap(self, j: int) -> bool:
         if self.columns[j].log_odds == np.inf:
             return False
-        rest, gains = self._rivals(j)
-        if gains.max() <= max(0, self.posterior.log_evidence - rest.log_evidence) + 0.5:
+        rest, gains, varying = self._rivals(j)
+        best = int(gains.argmax())
+        if gains[best] <= max(0, self.posterior.log_evidence - rest.log_evidence) + 0.5:
             return False
-        self.posterior = rest.including(int(gains.argmax()), self.columns[gains.argmax()].constant())
+        self.posterior = rest.including(best, varying.get(best) or self.columns[best].constant())
         self.exact.clear()
         return True
 
@@ -192,11 +219,13 @@ class Selection:
             if self.columns[j].log_odds == np.inf:
                 gains[j] = np.inf
                 continue
-            rest, rivals = self._rivals(j)
+            rest, rivals, _ = self._rivals(j)
             own = self.posterior.log_evidence - rest.log_evidence
             # Only what a rival gains from this term's absence counts against this term.
             rivals[rivals < alone + 1] = -np.inf
             gains[j] = own - np.logaddexp(0, np.logaddexp.reduce(rivals))
+            if self.sparse:
+                gains[j] = min(gains[j], own - _luck(rest, self.posterior))
             outside = np.isfinite(rivals)
             gains[outside] = np.logaddexp(gains[outside], rivals[outside] - own)
         precision = information + 1 / self.variances

@@ -30,6 +30,7 @@ class Target:
     present: np.ndarray
     steps: np.ndarray
     robust: bool = True  # may the noise have heavy tails and a drifting level?
+    sparse: bool = False  # does it move in rare steps?
 
     def rows(self, columns: Iterable[Column]) -> np.ndarray:
         """The rows on which it and these regressors were measured."""
@@ -105,7 +106,7 @@ def regress(
         )
         posterior, changed = Posterior(sums, posterior.shapes), False
         if searching:
-            selection = Selection(posterior, priors, len(residual), tuned)
+            selection = Selection(posterior, priors, len(residual), tuned, target.sparse)
             changed = selection.run(thorough, start is None)
             posterior = _affordable(selection.posterior, target, priors)
         previous, fitted, rows = fitted, posterior.fitted(), target.rows(priors[j] for j in posterior.shapes)

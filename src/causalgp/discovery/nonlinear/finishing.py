@@ -65,7 +65,7 @@ def _sums(
     sums = np.zeros((size, size))
     for chunk in _chunks(steps):
         here = steps[chunk], causes[chunk]
-        features = np.column_stack([lines._features(*here), basis.features(*here), target[chunk]])
+        features = np.column_stack([lines.features(*here), basis.features(*here), target[chunk]])
         features *= np.sqrt(weights[chunk, None])
         sums += features.T @ features
     return sums
