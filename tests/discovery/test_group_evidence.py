@@ -72,13 +72,14 @@ def test_conditional_estimates_equal_least_squares():
     assert one.shadow[0] == pytest.approx(both.shadow[0], rel=1e-3)
 
 
-@pytest.mark.parametrize(("sensor_noise", "direct"), [(0.5, 0), (0, 0.5)])
-def test_a_noisy_mediator_makes_no_edge_but_a_direct_cause_does(sensor_noise, direct):
-    grams = chains(50, sensor_noise, direct)[1]
+@pytest.mark.parametrize(("sensor_noise", "direct"), [(0.5, 0), (0, 0.12)])
+def test_other_equations_tell_a_noisy_mediator_from_a_faint_direct_cause(sensor_noise, direct):
     rows, none = np.full(50, 400), np.zeros(2)
-    selection = Selection(grams, rows, rows, none, none - 1.4, np.array([-np.inf, np.inf]))
-    trusting = selection.choose(0)
-    leak = LEAKS[np.argmax(LEAK_PRIOR + selection.support(trusting.estimates))]
-    assert trusting.log_odds[0] > 10
-    assert leak > 0.1 if sensor_noise else leak == 0
-    assert (selection.choose(leak).log_odds[0] > 0) == bool(direct)
+    doubtful, *others = (
+        Selection(chains(50, sensor_noise, each)[1], rows, rows, none, none - 1.4, np.array([-9, np.inf]))
+        for each in (direct, 0, 0)
+    )
+    support = sum(each.support(each.choose(0).estimates) for each in (doubtful, *others))
+    leak = LEAKS[np.argmax(LEAK_PRIOR + support)]
+    assert doubtful.choose(0).log_odds[0] > 10
+    assert (doubtful.choose(leak).log_odds[0] > 0) == bool(direct)

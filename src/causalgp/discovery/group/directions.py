@@ -1,6 +1,6 @@
 """One order of same-time causes for all subjects, searched on the sum of their evidence."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
@@ -119,12 +119,11 @@ def pooled_structure(
         if directions[edge] != "subjects differ":
             grounds = "misfit" if edge[::-1] in reversible else "hidden cause"
             directions |= dict.fromkeys((edge, edge[::-1]), grounds)
-    if misfits and records[0].design.robust:
-        sure = _preceding(rules, (edge for edge in holding if directions[edge] == "decided"))
-        if second := _second_opinion(search, sure, misfits):
-            directions |= {edge: "misfit" for edge in second if directions.get(edge) != "subjects differ"}
-            search.start(_preceding(sure, second))
-            search.orders.run()
+    if misfits and records[0].design.robust and (second := _second_opinion(search, rules, misfits)):
+        directions |= {edge: "misfit" for edge in second if directions.get(edge) != "subjects differ"}
+        closure = nx.transitive_closure_dag(nx.DiGraph([*rules.precedes, *second]))
+        search.start(replace(rules, precedes=frozenset(closure.edges)))
+        search.orders.run()
     return Structure(search.orders.order, directions)
 
 
@@ -141,11 +140,6 @@ def _second_opinion(search: PooledSearch, rules: Rules, misfits: list[Edge]) -> 
         for edge, rival in second.orders.run().items()
         if (edge in misfits or edge[::-1] in misfits) and second.verdict(rival) == "decided"
     ]
-
-
-def _preceding(rules: Rules, edges: Iterable[Edge]) -> Rules:
-    closure = nx.transitive_closure_dag(nx.DiGraph([*rules.precedes, *edges]))
-    return replace(rules, precedes=frozenset(closure.edges))
 
 
 def _recall(made: Mapping[Choice, Fit], effect: str, causes: frozenset[str]) -> Fit | None:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from causalgp.discovery.edges import SETTLED, discoveries
+from causalgp.discovery.edges import SETTLED, as_graph, listed
 from causalgp.discovery.group import storage
 from causalgp.discovery.group.contrast import contrast, sides
 from causalgp.discovery.group.evidence import average
@@ -19,7 +19,7 @@ from causalgp.discovery.group.fitting import KEYS, MEASURES, Pooled
 from causalgp.discovery.group.summary import findings, headline
 from causalgp.discovery.model import Z95
 from causalgp.discovery.result import Discovery
-from causalgp.discovery.summary import laid_out
+from causalgp.discovery.summary import as_html, laid_out
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,14 +53,9 @@ class GroupDiscovery(Pooled):
     @cached_property
     def _chosen(self) -> np.ndarray:
         """The places of the edges among the terms."""
-        tried, likely = self.tried, self.tried.log_odds.to_numpy() > 0
-        # Own lags and required edges would buy room for doubtful edges between series.
-        kinds = np.where(tried.log_odds == np.inf, 2, tried.cause == tried.effect)
-        families = (np.flatnonzero(likely & (kinds == kind)) for kind in range(3))
-        probability = self._terms.probability.to_numpy()
-        return np.sort(
-            np.hstack([each[discoveries(probability[each], self.settings.fdr)] for each in families])
-        )
+        likely = self._terms[self.tried.log_odds > 0]
+        required = (self.tried.log_odds[likely.index] == np.inf).tolist()
+        return likely.index[listed(likely, required, self.settings.fdr)].to_numpy()
 
     @property
     def edges(self) -> pd.DataFrame:
@@ -108,12 +103,7 @@ class GroupDiscovery(Pooled):
 
     def to_networkx(self) -> nx.MultiDiGraph:
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
-        graph = nx.MultiDiGraph()
-        graph.add_nodes_from(self.names)
-        graph.add_edges_from(
-            (e.pop("cause"), e.pop("effect"), e["lag"], e) for e in self.edges.to_dict("records")
-        )
-        return graph
+        return as_graph(self.names, self.edges)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph and every subject's model to one NetCDF file, which `causalgp.load` reads."""
@@ -121,3 +111,6 @@ class GroupDiscovery(Pooled):
 
     def __repr__(self) -> str:
         return laid_out(headline(self), findings(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(headline(self), findings(self), self.edges)
