@@ -167,3 +167,11 @@ def test_beyond_the_data_it_levels_off_and_admits_doubt(mechanism):
     value = mechanism[0].evaluate(np.full(3, 300), np.array([[1.0, 0], [20, 0], [1e6, 0]]))
     assert value.mean[1] == pytest.approx(value.mean[2])
     assert value.sd[1] > 10 * value.sd[0]
+
+
+def test_a_stray_draw_cannot_run_away():
+    x = np.random.default_rng(4).normal(size=200).cumsum()
+    mechanism = cg.discover(pd.DataFrame({"x": x}), model="nonlinear", lags=1).equations["x"].mechanism
+    draw = mechanism.sampler(np.random.default_rng(0), 5)
+    assert np.abs(draw(200, np.array([[0, 1, -1, 0, 1e6]]).T)).max() < 50
+    assert draw(200, np.full((5, 1), 1e3)).mean() > 300  # a value that all draws share is no stray

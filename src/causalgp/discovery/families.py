@@ -15,7 +15,6 @@ MECHANISMS: dict[str, Any] = {"linear": LinearMechanism, "nonlinear": NonlinearM
 
 
 def family_of(model: str, smoothness: str) -> Family:
-    """What binds a kind of model to the designs of one record."""
     if model == "nonlinear":
         return partial(NonlinearFitter, known={})
     return partial(LinearFitter, smoothness=smoothness)

@@ -55,10 +55,10 @@ class Bending:
             self._prune()
         if bent:  # else the linear search has had the last word
             self._prune()
-        if bent and entering:
+        if bent and entering and not self.sticky:
             self._add_line()
-            for key in self._bent_inputs() if thorough else ():
-                self.joint = max([self.joint, *self._stand_ins(key).values()], key=lambda j: j.log_evidence)
+        for key in self._bent_inputs() if entering and thorough else ():
+            self.joint = max([self.joint, *self._stand_ins(key).values()], key=lambda j: j.log_evidence)
 
     def _bent_inputs(self) -> list[Any]:
         return [key for key in self.joint.shapes if components_of(self.joint.shapes, key)]
@@ -98,7 +98,7 @@ class Bending:
 
     def _varying(self) -> list[Any]:
         shapes = self.joint.shapes
-        return [key for key in self.screen.keys if key in shapes and shapes[key].rung >= 0]
+        return [key for key in self.screen.keys if key in shapes and shapes[key].layout.size > 1]
 
     def _masked(self, thorough: bool) -> list[Component]:
         """What the screen may miss, since a look-alike or something that varies does most of its work."""
@@ -132,7 +132,7 @@ class Bending:
             whole = [key, *components_of(joint.shapes, key)]
             if isinstance(key, Component) or self.columns[key].log_odds < np.inf:
                 dropped = joint.loss(whole)
-            if joint.shapes[key].rung >= 0:
+            if joint.shapes[key].layout.size > 1:
                 stiffened = joint.loss([key], self.columns[key].constant())
             if dropped < min(0, stiffened):
                 self.joint = joint.without(*whole)
@@ -155,7 +155,7 @@ class Bending:
         parts = components_of(joint.shapes, key)
         for other in filter(lambda other: self._affordable((other,)), self.screen.look_alikes(key)):
             rival = joint.without(key, *parts)
-            if other not in rival.shapes or rival.shapes[other].rung < joint.shapes[key].rung:
+            if other not in rival.shapes or rival.shapes[other].layout.size < joint.shapes[key].layout.size:
                 cost = joint.shapes[key].log_prior + self.columns[other].cost - self.columns[key].cost
                 rival = rival.including({other: replace(joint.shapes[key], log_prior=cost)})
             for inputs, drifts in parts:

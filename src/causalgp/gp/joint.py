@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from causalgp.gp.assessment import Column
 from causalgp.gp.basis import Layout
 from causalgp.gp.components import Component, Unexplained
 from causalgp.gp.modes import Modes, clock
 from causalgp.gp.posterior import Shape, cholesky, solve_lower
-from causalgp.gp.selection import Column
 from causalgp.gp.sums import Regressors, Sums
 from causalgp.gp.varying import search_bins
 

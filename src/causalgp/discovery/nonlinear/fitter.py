@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from causalgp.discovery.design import Design
+from causalgp.discovery.design import Design, Series
 from causalgp.discovery.linear import LinearFitter
 from causalgp.discovery.nonlinear.delays import bent_delays
 from causalgp.discovery.nonlinear.equation import EquationSearch
@@ -23,13 +23,17 @@ def _gain(fit: Fit, other: Fit) -> float:
 @dataclass(frozen=True)
 class NonlinearFitter:
     design: Design
-    known: dict[str, Modes] = field(default_factory=dict)  # by series; fitters of one record may share it
+    # By the identity of a series, which is kept so that no other can take it. Fitters may share this.
+    known: dict[int, tuple[Series, Modes]] = field(default_factory=dict)
+
+    def _modes_of(self, name: str) -> Modes:
+        series = self.design.series[name]
+        if id(series) not in self.known:
+            self.known[id(series)] = series, Modes.of(series.filled[series.present])
+        return self.known[id(series)][1]
 
     def _modes(self, terms: Iterable[Term]) -> dict[Term, Modes]:
-        for name in {term.cause for term in terms} - self.known.keys():
-            series = self.design.series[name]
-            self.known[name] = Modes.of(series.filled[series.present])
-        return {term: self.known[term.cause] for term in terms}
+        return {term: self._modes_of(term.cause) for term in terms}
 
     def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
         search = EquationSearch(self.design, effect, candidates, self._modes(candidates))
@@ -51,8 +55,7 @@ class NonlinearFitter:
         return taken | LinearFitter(self.design).neighbours(effect, others, lagged)
 
     def delays(self, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:
-        modes = self._modes([Term(name, 0) for name in self.design.names])
-        return bent_delays(self.design, fits, {term.cause: each for term, each in modes.items()}, lags)
+        return bent_delays(self.design, fits, {name: self._modes_of(name) for name in fits}, lags)
 
     def finish(self, fits: Mapping[str, Fit]) -> dict[str, Equation]:
         fitter = lines_beside(self.design, {name: fit.state.offset for name, fit in fits.items()})

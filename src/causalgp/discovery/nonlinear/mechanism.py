@@ -13,6 +13,7 @@ from causalgp.gp.components import Component
 from causalgp.gp.locality import CELLS
 from causalgp.gp.modes import Modes, clock
 
+_STRAY = 25.0  # standard units from the median draw, beyond which a draw's cause has no further effect
 _ARRAYS = ("mean", "spread", "gradients", "doubts")
 
 
@@ -154,19 +155,18 @@ class NonlinearMechanism:
         )
 
     def sampler(self, rng: np.random.Generator, count: int) -> Callable[[int, np.ndarray], np.ndarray]:
-        normals, novel = (
-            rng.standard_normal((count, n)) for n in (self.lines.curves.spread.shape[1], len(self.terms))
-        )
+        normals = rng.standard_normal((count, self.lines.curves.spread.shape[1]))
+        novel = rng.standard_normal((count, len(self.terms)))
         weights = self.mean + normals[:, normals.shape[1] - len(self.mean) :] @ self.spread.T
-        probes = np.eye(len(self.terms) + 1)[
-            :, 1:
-        ]  # the lines are affine: zero and the unit vectors fix them
+        # The lines are affine in the causes, so zero and the unit vectors fix them.
+        probes = np.eye(len(self.terms) + 1)[:, 1:]
 
         def draw(step: int, causes: np.ndarray) -> np.ndarray:
-            lines, (reined, beyond) = (
-                self.lines.evaluate(np.full(len(probes), step), probes),
-                self._reined(causes),
-            )
+            # Straight lines feed back too, and far ahead a few draws of them are unstable.
+            middle = np.median(causes, axis=0)
+            causes = causes.clip(middle - _STRAY, middle + _STRAY)
+            lines = self.lines.evaluate(np.full(len(probes), step), probes)
+            reined, beyond = self._reined(causes)
             values = lines.mean + normals @ lines.spread.T
             straight = values[:, 0] + ((values[:, 1:] - values[:, :1]) * reined + beyond * novel).sum(1)
             return straight + (self.basis.static(causes) * weights) @ self.basis.timing(np.array([step]))[0]
