@@ -63,10 +63,9 @@ class Recommendation:
             lines.append("No setting is yet known to meet the limits; this one comes closest.")
         for name, chance in self.limits.items():
             lines.append(_unknown([name]) if name in self.unmeasured else _meets(name, chance))
+        gain = _amount(self.next_gain, self.sd)
         verdict = "is worth" if self.worth_another_run else "is probably not worth"
-        lines.append(
-            f"Another run {verdict} its cost of {self.next_cost:g}: it should gain {self.next_gain:.2g}."
-        )
+        lines.append(f"Another run {verdict} its cost of {self.next_cost:g}: it should gain {gain}.")
         return "\n".join(lines + self.notes)
 
 
@@ -131,12 +130,16 @@ def reason(search: Search, row: int, gain: float, trials: Sequence[Trial]) -> st
             sentences.append(f"Tests a setting that looks as good as any: {expected}.")
         else:
             sentences.append(f"Explores: {expected}, against {belief.mean[best]:.4g} at the best setting.")
-        sentences.append(f"Its result should improve the recommendation by {gain:.2g}.")
+        sentences.append(f"Its result should improve the recommendation by {_amount(gain, belief.sd[row])}.")
     else:
         sentences.append(f"{expected}. Its result should cut the typical sd of all effects by {gain:.2g}.")
     if belief.points.joint[row, -1, 1] > 0.1:
         sentences.append("Observations say little about it.")
     return " ".join([*sentences, *(_meets(name, chance[row]) for name, chance in search.chances().items())])
+
+
+def _amount(gain: float, sd: float) -> str:
+    return f"{gain:.2g}" if gain > 1e-3 * sd else "next to nothing"
 
 
 def _unknown(names: Iterable[str]) -> str:

@@ -18,9 +18,9 @@ Array = np.ndarray
 
 # Length scales in units of an input's spread, with the prior of the curve's variance at each.
 SCALES = (
-    (2.0, Part(0.1, 2.0, kinship=1.7)),
-    (0.8, Part(0.15, 1.0, kinship=1.7)),
-    (0.3, Part(0.008, 1.0, kinship=1.7)),
+    (2.0, Part(0.1, 2.0, kinship=2.1)),
+    (0.8, Part(0.15, 1.0, kinship=2.1)),
+    (0.3, Part(0.008, 1.0, kinship=2.1)),
 )
 _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 

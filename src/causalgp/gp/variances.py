@@ -8,6 +8,8 @@ from scipy.optimize import OptimizeResult, minimize
 
 Array = np.ndarray
 
+_FEW = 60
+
 
 @dataclass(frozen=True)
 class Part:
@@ -82,7 +84,8 @@ def fit_variances(
         return minimize(loss, logs / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
 
     found = descend(start)
-    if found.x[-1] * unit[-1] > centre[-1] + 0.5 * width[-1]:
-        # Noise may be hiding a part that started too small to feel any pull.
-        found = min(found, descend(np.append(centre[:-1] + 1.5 * width[:-1], start[-1])), key=lambda f: f.fun)
+    if not spare and len(y) < _FEW and found.x[-1] * unit[-1] > centre[-1] - 0.5 * width[-1]:
+        # With few values, noise may be hiding a part that started too small to feel any pull.
+        quiet = np.append(centre[:-1] + 1.5 * width[:-1], centre[-1] - width[-1])
+        found = min(found, descend(quiet), key=lambda result: result.fun)
     return np.exp(found.x * unit), -float(found.fun)
