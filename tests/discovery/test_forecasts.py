@@ -197,6 +197,14 @@ def test_a_nonlinear_forecast_averages_over_the_noise():
     assert found.impulse_response("x", None, 2, size=1)["y", "mean"][1] == pytest.approx(1, abs=0.2)
 
 
+def test_a_few_unstable_draws_do_not_swamp_a_long_forecast():
+    values = np.random.default_rng(0).normal(size=(400, 2))
+    for t, memory in enumerate(np.linspace(0, 0.9, 399), 1):
+        values[t, 0] += memory * values[t - 1, 0]
+    far = fit(pd.DataFrame(values, columns=["a", "b"])).forecast(300)["a"].iloc[-1]
+    assert abs(far["mean"]) < 1.5 and 5 < far.upper - far.lower < 150
+
+
 def test_a_random_walk_stays_finite_far_ahead():
     data = pd.DataFrame(np.random.default_rng(3).normal(size=(60, 2)).cumsum(0), columns=["a", "b"])
     ahead = fit(data).forecast(1000)

@@ -14,6 +14,7 @@ from causalgp.errors import InputError
 
 MOST_STEPS = 2000
 DRAWS = 2000
+_RUNAWAY = 20  # standard units from the median; a few such unstable paths would own the mean
 BAND = ("mean", "lower", "upper")
 
 
@@ -51,8 +52,7 @@ def impulse_response(model: Model, cause: object, at: object, steps: int, size: 
         shocked = Action(pushed={cause: usual if size is None else size})
     unit = usual if size is None else 1.0
     changes = differences(model, step - 1, [shocked, *rest], [without, *rest], frozen=True)
-    paths = ({name: values / unit for name, values in draws.items()} for draws in changes)
-    response = bands(model, paths, pd.RangeIndex(steps, name="step"))
+    response = bands(model, changes, pd.RangeIndex(steps, name="step")) / unit
     response.attrs["notes"] = direction_notes(model, step, [cause])
     return response
 
@@ -84,7 +84,5 @@ def bands(model: Model, paths: Iterable[Draws], index: pd.Index) -> pd.DataFrame
 
 
 def _band(values: np.ndarray, unit: float) -> np.ndarray:
-    lower, upper = np.quantile(values, [0.025, 0.975], method="inverted_cdf")
-    # A few draws with explosive coefficients would otherwise own the mean.
-    reach = 3 * (upper - lower) + 10 * unit
-    return np.array([values.clip(lower - reach, upper + reach).mean(), lower, upper])
+    lower, middle, upper = np.quantile(values, [0.025, 0.5, 0.975], method="inverted_cdf")
+    return np.array([values[np.abs(values - middle) <= _RUNAWAY * unit].mean(), lower, upper])

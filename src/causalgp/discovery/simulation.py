@@ -15,7 +15,8 @@ from causalgp.discovery.terms import Term, in_force
 
 Draws = dict[str, np.ndarray]  # each series' value in each draw
 LONGEST_LEAD = 1000  # steps over which blanks before the start are simulated
-_BOUND = 1e9  # standard units; keeps the few draws that explode finite
+_STRAY = 25.0  # standard units from the median draw, beyond which a value is not fed back
+_BOUND = 1e9  # standard units; keeps a model that explodes in most draws finite
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,13 @@ def is_linear(model: Model) -> bool:
     """Whether no term bends, so that noise has no bearing on an expected path."""
     mechanisms = [equation.mechanism for equation in model.equations.values()]
     return not any(mechanism.partners(term) for mechanism in mechanisms for term in mechanism.terms)
+
+
+def _reined(now: Draws) -> Draws:
+    """Far ahead, a few draws of a strength that varies are unstable, and would swamp all the others."""
+    values = np.array(list(now.values()))
+    middle = np.median(values, axis=1, keepdims=True).clip(-_BOUND, _BOUND)
+    return dict(zip(now, values.clip(middle - _STRAY, middle + _STRAY)))
 
 
 class Simulation:
@@ -87,7 +95,8 @@ class Simulation:
             self._pasts[layer] = self._lead_in(layer)
         past, scales = self._pasts[layer].copy(), self.model.scales
         for step, action in enumerate(actions, self.start + 1):
-            past.append(now := self._step(step, past, action, layer))
+            now = self._step(step, past, action, layer)
+            past.append(_reined(now))
             yield {name: scales[name][0] + scales[name][1] * now[name] for name in self.model.names}
 
     def expected(self, actions: Sequence[Action]) -> Iterator[Draws]:
@@ -129,7 +138,9 @@ class Simulation:
             if len(past) < lags:
                 past.append({name: self._first(name, seen) for name in self.model.names})
             else:
-                past.append(self._step(step, past, self._earlier.get(step, Action(seen=seen)), layer))
+                past.append(
+                    _reined(self._step(step, past, self._earlier.get(step, Action(seen=seen)), layer))
+                )
         return past
 
     def _first(self, name: str, seen: Mapping[str, float]) -> np.ndarray:
@@ -183,7 +194,7 @@ class Simulation:
             value = value + moved.get(name, 0.0)
             if name in action.expected:
                 value += self._standard(name, action.expected[name]) - value.mean()
-            now[name] = value.clip(-_BOUND, _BOUND)
+            now[name] = value
         return now, moved
 
     def _time(self, step: int) -> int:
