@@ -48,7 +48,9 @@ def conditional(grams: np.ndarray, noise: np.ndarray, chosen: np.ndarray) -> Est
     leaked[:, :, inside] = (np.eye(len(inside)) - inverse / own[:, :, None]) * slopes
     values[:, inside], information[:, inside] = slopes[:, :, 0], 1 / own
     unexplained = np.maximum(left[:, -1] / noise, 1)
-    return Estimates(values, unexplained[:, None] / information, np.linalg.norm(leaked.mean(0), axis=0))
+    # A leak has a sign: it can't explain an estimate of the other one.
+    along = leaked.mean(0) * np.sign((values * information).sum(0))
+    return Estimates(values, unexplained[:, None] / information, np.linalg.norm(along.clip(0), axis=0))
 
 
 @dataclass(frozen=True)
