@@ -123,6 +123,7 @@ class Posterior:
         drift = drift or Drift(np.zeros(len(dos)), np.zeros(len(dos)))
         self._fading = np.exp(-np.abs(drift.ages))
         if self._trials is not None:
+            self._trials = replace(self._trials, factors=self._trials.factors | drift.factors)
             between = np.exp(-np.abs(np.subtract.outer(drift.ages, drift.ages)))
             surprise = (np.asarray(y, float) - drift.shift - prior.centre) / prior.spread - self._trials.mean
             rows = np.unique(np.linspace(0, len(dos) - 1, _MOST_FITTED).astype(int))

@@ -40,10 +40,12 @@ class Drift:
     Attributes:
         shift: What the trial's setting was expected to give then, less now, in the outcome's units.
         ages: On a clock by which two times' functions correlate by exp(-|difference|). Now is 0.
+        factors: The trials' factors at their own times, in place of those that the embedding gives.
     """
 
     shift: Array
     ages: Array
+    factors: dict[str, Array] = field(default_factory=dict)
 
 
 class Prior(Protocol):
