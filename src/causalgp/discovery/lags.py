@@ -59,11 +59,13 @@ def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dic
     steps = np.concatenate([[0], np.cumsum(np.diff(design.steps).clip(max=longest + 1))])  # outages cut short
     shocks = np.zeros((steps[-1] + 1, len(names)), dtype=np.float32)
     shocks[steps] = np.nan_to_num(np.array([fits[name].shocks for name in names])).clip(-4, 4).T
-    squares, threshold = shocks**2, 2 * np.log(len(names) * max(longest, 10))
+    squares = shocks**2
     unseen = fitter.delays(fits, range(NEAR + 1, longest + 1))
     found = {name: unseen[name] | fits[name].terms for name in names}
     for lag in range(NEAR + 1, longest + 1):
         strength = (shocks[lag:].T @ shocks[:-lag]) ** 2 / (squares[lag:].T @ squares[:-lag] + 1e-9)
+        # A little less than the term would need to overcome its prior and its Occam factor.
+        threshold = 2 * np.log(max(len(names), 5) * lag**1.5) + np.log(len(design.steps)) - 5
         for effect, cause in zip(*np.nonzero(strength > threshold)):
             # A cause with memory echoes over many lags; the first few tell where to look.
             if (

@@ -92,7 +92,7 @@ class Bins:
     def tails(self, sums: np.ndarray, layout: Layout) -> np.ndarray:
         """Inner products of each column with the constant and the jumps."""
         if not layout.breaks:
-            return sums.sum(0, keepdims=True)
+            return np.ones((1, len(sums))) @ sums
         return np.cumsum(sums[::-1], axis=0)[::-1][self.first_bins(layout)]
 
     def curves(self, weights: np.ndarray, layout: Layout) -> np.ndarray:

@@ -27,10 +27,12 @@ def partition(
 
     edges = np.unique(np.linspace(0, len(score), cells + 1).astype(int))
     best, previous = np.zeros(len(edges)), np.zeros(len(edges), dtype=int)
-    for i in range(1, len(edges)):
-        totals = best[:i] + gain(edges[:i], edges[i])
-        previous[i] = totals.argmax()
-        best[i] = totals[previous[i]] - penalty
+    for first in range(1, len(edges), 64):  # the gains of many segments at a time, in bounded memory
+        stops = edges[first : first + 64, None]
+        for i, gains in enumerate(gain(np.minimum(edges[: first + 63], stops), stops), first):
+            totals = best[:i] + gains[:i]
+            previous[i] = start = totals.argmax()
+            best[i] = totals[start] - penalty
     cuts, i = [len(score)], len(edges) - 1
     while i:
         i = previous[i]

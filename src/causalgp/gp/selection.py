@@ -186,7 +186,7 @@ class Selection:
         return True
 
     def _rivals(self, j: int) -> tuple[Posterior, np.ndarray, dict[int, Shape]]:
-        """The model without term `j`, each absent term's log odds as its stand-in, and any shapes that vary."""
+        """The model without term `j`, each absent term's log odds in its place, and shapes that vary."""
         rest, own, sums = self.posterior.without(j), self.posterior.shapes[j], self.posterior.sums
         gains, varying = self.costs + constant_evidence(*rest.constants(), self.variances), {}
         alike = sums.products(j)[:, :-1].sum(0) ** 2 / (sums.squares * sums.squares[j] + 1e-300)

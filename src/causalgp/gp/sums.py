@@ -52,10 +52,10 @@ class Sums:
     def products(self, j: int) -> np.ndarray:
         """(bins, columns + 1): regressor `j` times every regressor, and the target."""
         if j not in self._products:
-            with_others = self.regressors.binned(
-                self.weights * self.regressors.columns[j], self.regressors.matrix
-            )
-            self._products[j] = np.hstack([with_others, self.with_target[:, j : j + 1]])
+            weights = self.weights * self.regressors.columns[j]
+            self._products[j] = products = np.empty((self.bins.count, len(self.regressors.columns) + 1))
+            products[:, :-1] = self.regressors.binned(weights, self.regressors.matrix)
+            products[:, -1] = self.with_target[:, j]
         return self._products[j]
 
     def moments(self, j: int) -> np.ndarray:

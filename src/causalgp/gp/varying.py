@@ -8,6 +8,7 @@ import numpy as np
 
 from causalgp.gp.assessment import Column
 from causalgp.gp.basis import Bins
+from causalgp.gp.evidence import ladder_for
 from causalgp.gp.noise import Noise, fit_noise
 from causalgp.gp.posterior import Posterior, Shape
 from causalgp.gp.selection import Belief, Selection
@@ -17,9 +18,10 @@ MOST_BINS = 8192
 LEAST_ROWS = 12
 
 
-def search_bins(span: int) -> Bins:
+def search_bins(span: int, thorough: bool = True) -> Bins:
     """Bins that are fine enough to choose terms by."""
-    return Bins(span, max(min(4, span // 200), -(-span // MOST_BINS), 1))
+    width, most = (4, MOST_BINS) if thorough else (8, MOST_BINS // 2)
+    return Bins(span, max(min(width, span // 200), -(-span // most), 1))
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,11 @@ def regress(
     filled-in values, and once it is in it has to hold on the rows where it was measured.
     """
     keys, priors = list(columns), list(columns.values())
-    regressors = Regressors([c.values for c in priors], target.steps, search_bins(int(target.steps[-1]) + 1))
-    known, first = start.shapes if start else {}, set(first)
+    regressors = Regressors(
+        [c.values for c in priors], target.steps, search_bins(int(target.steps[-1]) + 1, thorough)
+    )
+    top, first = ladder_for(regressors.bins).top, set(first)
+    known = {key: shape for key, shape in start.shapes.items() if shape.rung <= top} if start else {}
     shapes = {
         j: replace(known[key], log_prior=column.cost)
         if key in known
