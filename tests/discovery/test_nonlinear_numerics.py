@@ -8,14 +8,17 @@ from scipy.special import logsumexp
 
 import causalgp as cg
 from causalgp.discovery.terms import Term
+from causalgp.gp.assessment import Column
 from causalgp.gp.basis import Layout
+from causalgp.gp.bending import Bending
 from causalgp.gp.components import SIZES, Component, size_prior, weigh
 from causalgp.gp.joint import Grams, Inputs, Joint
 from causalgp.gp.locality import typical
 from causalgp.gp.modes import Modes
 from causalgp.gp.posterior import Shape
-from causalgp.gp.selection import Column
+from causalgp.gp.screening import Screen
 from causalgp.gp.sums import Sums
+from causalgp.gp.varying import Target
 
 ROWS = 150
 BEND, PAIR = Component(("a",)), Component(("a", "b"), drifts=True)
@@ -175,3 +178,20 @@ def test_a_stray_draw_cannot_run_away():
     draw = mechanism.sampler(np.random.default_rng(0), 5)
     assert np.abs(draw(200, np.array([[0, 1, -1, 0, 1e6]]).T)).max() < 50
     assert draw(200, np.full((5, 1), 1e3)).mean() > 300  # a value that all draws share is no stray
+
+
+@pytest.mark.parametrize("size", [0, 1])
+def test_a_bend_must_show_beyond_a_few_shared_spikes(size):
+    a, noise = np.random.default_rng(5).normal(size=(2, ROWS))
+    spikes, steps = 15 * (np.arange(ROWS) % 50 == 0), np.arange(ROWS)
+    columns, y = (
+        {"level": Column(np.ones(ROWS)), "a": Column(a + spikes, log_odds=-1)},
+        size * a**2 + noise + spikes,
+    )
+    inputs = Inputs(columns, {"a": Modes.of(a + spikes)}, steps)
+    joint = Joint(
+        Grams(inputs, Sums(inputs.regressors, np.ones(ROWS), y)), {"level": columns["level"].constant()}
+    )
+    search = Bending(joint, Screen(inputs, 1.0), Target(y, np.ones(ROWS, dtype=bool), steps))
+    search.run(entering=True, thorough=False)
+    assert (BEND in search.joint.shapes) == bool(size)

@@ -16,6 +16,7 @@ from causalgp.gp.varying import Target
 
 PROMISING = -2.5  # rough log odds from which a component is weighed exactly
 LEAST_ROWS = 25  # that an equation must keep when a component brings in inputs with blanks
+FEW_ROWS = 5
 MOST_COMPONENTS = 16
 
 
@@ -32,12 +33,21 @@ def _luck(before: Joint, after: Joint) -> float:
     return max(0.0, float(gain - by_row.sum() ** 2 / (2 * by_row @ by_row)))
 
 
+def _rests_on_few(before: Joint, after: Joint) -> bool:
+    """Whether the gain is gone without its best few rows: a curve can bend to meet a few shared spikes."""
+    sums = before.grams.sums
+    weights, errors, change = sums.weights.copy(), sums.target - before.fitted, after.fitted - before.fitted
+    weights[np.argsort(weights * errors * change)[-FEW_ROWS:]] = 0
+    errors, change = (each - np.average(each, weights=weights) for each in (errors, change))
+    by_row = weights * errors * change
+    return bool(by_row.sum() < 2 * np.sqrt(by_row @ by_row))
+
+
 class Bending:
     """A greedy search over one weighted regression. An input of a component always has its line."""
 
-    def __init__(self, joint: Joint, screen: Screen, target: Target, sticky: bool) -> None:
-        """A `sticky` target moves rarely, so its errors are far from the Gaussian ones of its fit."""
-        self.joint, self.screen, self.target, self.sticky = joint, screen, target, sticky
+    def __init__(self, joint: Joint, screen: Screen, target: Target) -> None:
+        self.joint, self.screen, self.target = joint, screen, target
         self.columns = joint.grams.inputs.columns
         self.odds: dict[Component, float] = {}  # of the components that were tried
 
@@ -55,8 +65,9 @@ class Bending:
             self._prune()
         if bent:  # else the linear search has had the last word
             self._prune()
-        if bent and entering and not self.sticky:
+        if bent and entering and not self.target.sparse:
             self._add_line()
+        self._drop_coincidences()
         for key in self._bent_inputs() if entering and thorough else ():
             self.joint = max([self.joint, *self._stand_ins(key).values()], key=lambda j: j.log_evidence)
 
@@ -71,7 +82,7 @@ class Bending:
         odds = base.log_evidence - rest.log_evidence + found.evidence + component.kind.log_odds
         shape = Shape(Layout(), found.best, log_prior=found.occam + component.kind.log_odds)
         joint = base.including({component: shape}) if odds > 0 else rest
-        if odds > 0 and self.sticky:
+        if odds > 0 and self.target.sparse:
             odds -= _luck(rest, joint)
         return odds, joint if odds > 0 else rest
 
@@ -138,6 +149,13 @@ class Bending:
                 self.joint = joint.without(*whole)
             elif stiffened < 0:
                 self.joint = joint.including({key: self.columns[key].constant()})
+
+    def _drop_coincidences(self) -> None:
+        for key in self._bent_inputs():
+            parts = components_of(self.joint.shapes, key)
+            if parts and self.columns[key].log_odds < np.inf:
+                rest = self.joint.without(key, *parts)
+                self.joint = rest if _rests_on_few(rest, self.joint) else self.joint
 
     def _add_line(self) -> None:
         """The linear search takes the components as known, and so misses a line that they stand in for."""

@@ -49,14 +49,13 @@ class EquationSearch:
         self.candidates = {term: odds + STRAIGHT for term, odds in candidates.items()}
         self.inputs = Inputs(LinearFitter(design).columns(effect, self.candidates), modes, design.steps)
         self.screen = Screen(self.inputs, design.series[effect].innovation)
-        self.sticky = design.series[effect].sticky
 
     def run(self, start: Bends | None, thorough: bool) -> Fit:
         state = self._allowed(start) if start else None
         turns = MOST_TURNS if thorough or start is None else QUICK_TURNS
         for turn in range(turns):
             before, lines = state, self._lines(state, thorough)
-            bending = Bending(self._joint(lines, state), self.screen, self.target, self.sticky)
+            bending = Bending(self._joint(lines, state), self.screen, self.target)
             bending.run(turn < turns - 2, thorough)
             if not (before and before.shapes) and not components_of(bending.joint.shapes):
                 state = Bends(lines, {}, {}, {})
