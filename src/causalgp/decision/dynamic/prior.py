@@ -33,13 +33,12 @@ class DynamicPrior:
         self.spread = float(np.sqrt(noise + expected.mean(axis=1).var()))
         self.run_variance = float(noise / self.spread**2)
         self._bulk = np.nanquantile(self._model.panel.values, [0.005, 0.995], axis=0).T
-        self._shifts: dict[tuple[int, frozenset], float] = {}
+        self._thens: dict[tuple[int, frozenset], np.ndarray] = {}
         self._effective: dict[frozenset[str], frozenset[str]] = {}
 
     def embed(self, dos: Sequence[Do]) -> Embedding:
-        draws = (self.situation.expected(dos) - self.centre) / self.spread
-        mean = draws.mean(axis=1)
-        factors = {"model": (draws - mean[:, None]) / np.sqrt(DRAWS)}
+        draws = self.situation.expected(dos)
+        mean, factors = (draws.mean(axis=1) - self.centre) / self.spread, self._factors(draws)
         if not self.situation.linear:  # the mean is itself that of a sample of noisy runs
             runs = np.array([self.situation.noisy(do) for do in dos])
             factors["sample"] = (runs - runs.mean(axis=1, keepdims=True)) / (DRAWS * self.spread)
@@ -73,15 +72,19 @@ class DynamicPrior:
         """A trial is judged against what the model expected at its own time, and that surprise fades."""
         steps = [self.situation.step_of(trial) for trial in trials]
         clock = self._clock(np.array([self.situation.start, *steps]))
-        return Drift(np.array([self._shift(*pair) for pair in zip(steps, trials)]), clock[1:] - clock[0])
+        then = np.reshape([self._then(step, trial.do) for step, trial in zip(steps, trials)], (-1, DRAWS))
+        now = self.situation.expected([trial.do for trial in trials]).reshape(-1, DRAWS)
+        return Drift((then - now).mean(axis=1), clock[1:] - clock[0], self._factors(then))
 
-    def _shift(self, step: int, trial: Trial) -> float:
-        key = step, frozenset(trial.do.items())
-        if key not in self._shifts:
+    def _then(self, step: int, do: Do) -> np.ndarray:
+        key = step, frozenset(do.items())
+        if key not in self._thens:
             then = self.situation.moved_to(step)
-            now = self.situation.expected([trial.do]).mean()
-            self._shifts[key] = 0.0 if then is self.situation else then.mean(trial.do) - float(now)
-        return self._shifts[key]
+            self._thens[key] = then.expected([do])[0] if then is self.situation else then.once(do)
+        return self._thens[key]
+
+    def _factors(self, draws: np.ndarray) -> dict[str, np.ndarray]:
+        return {"model": (draws - draws.mean(axis=1, keepdims=True)) / (self.spread * np.sqrt(DRAWS))}
 
     def _clock(self, steps: np.ndarray) -> np.ndarray:
         """Time in units of the quickest change between the levers and the outcome."""

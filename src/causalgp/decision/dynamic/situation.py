@@ -1,6 +1,6 @@
 """A discovered model, unrolled over a horizon from one point in time."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,12 @@ from causalgp.discovery.simulation import Action, Draws, Simulation, is_linear
 from causalgp.errors import InputError
 
 DRAWS = 256
+
+
+def _averaged(run: Callable[[dict[str, float], bool], np.ndarray], held: dict[str, float]) -> np.ndarray:
+    """Noise shifts the mean of a nonlinear path, but would blur the spread between the draws."""
+    quiet = run(held, False)
+    return quiet - quiet.mean() + run(held, True).mean()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +75,14 @@ class Situation:
     def linear(self) -> bool:
         return is_linear(self.model)
 
-    def mean(self, do: Do) -> float:
-        """The outcome's mean under one setting, by the least simulation."""
-        *_, last = self._simulation(noisy=not self.linear).run([Action(self.columns(do))] * self.horizon)
-        return float(last[self.outcome].mean())
+    def once(self, do: Do) -> np.ndarray:
+        """A row of `expected`, without the runs that only pay over many settings."""
+
+        def run(held: dict[str, float], noisy: bool) -> np.ndarray:
+            *_, last = self._simulation(noisy).run([Action(held)] * self.horizon)
+            return last[self.outcome]
+
+        return run(self.columns(do), False) if self.linear else _averaged(run, self.columns(do))
 
     def noisy(self, do: Do) -> np.ndarray:
         """Draws of the outcome as one run would measure it."""
@@ -84,9 +94,7 @@ class Situation:
 
     def _expected(self, held: dict[str, float]) -> np.ndarray:
         if not self.linear:
-            # Noise shifts the mean of a nonlinear path, but would blur the spread between draws.
-            quiet = self._run(held, noisy=False)
-            return quiet - quiet.mean() + self._run(held, noisy=True).mean()
+            return _averaged(self._run, held)
         # Each draw is affine in the values held, so one run for each lever gives them all.
         scales = self.model.scales
         centres = {name: scales[name][0] for name in held}
