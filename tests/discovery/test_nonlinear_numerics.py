@@ -172,14 +172,6 @@ def test_beyond_the_data_it_levels_off_and_admits_doubt(mechanism):
     assert value.sd[1] > 10 * value.sd[0]
 
 
-def test_a_stray_draw_cannot_run_away():
-    x = np.random.default_rng(4).normal(size=200).cumsum()
-    mechanism = cg.discover(pd.DataFrame({"x": x}), model="nonlinear", lags=1).equations["x"].mechanism
-    draw = mechanism.sampler(np.random.default_rng(0), 5)
-    assert np.abs(draw(200, np.array([[0, 1, -1, 0, 1e6]]).T)).max() < 50
-    assert draw(200, np.full((5, 1), 1e3)).mean() > 300  # a value that all draws share is no stray
-
-
 @pytest.mark.parametrize("size", [0, 1])
 def test_a_bend_must_show_beyond_a_few_shared_spikes(size):
     a, noise = np.random.default_rng(5).normal(size=(2, ROWS))

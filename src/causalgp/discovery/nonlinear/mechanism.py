@@ -13,7 +13,6 @@ from causalgp.gp.components import Component
 from causalgp.gp.locality import CELLS
 from causalgp.gp.modes import Modes, clock
 
-_STRAY = 25.0  # standard units from the median draw, beyond which a draw's cause has no further effect
 _ARRAYS = ("mean", "spread", "gradients", "doubts")
 
 
@@ -162,9 +161,6 @@ class NonlinearMechanism:
         probes = np.eye(len(self.terms) + 1)[:, 1:]
 
         def draw(step: int, causes: np.ndarray) -> np.ndarray:
-            # Straight lines feed back too, and far ahead a few draws of them are unstable.
-            middle = np.median(causes, axis=0)
-            causes = causes.clip(middle - _STRAY, middle + _STRAY)
             lines = self.lines.evaluate(np.full(len(probes), step), probes)
             reined, beyond = self._reined(causes)
             values = lines.mean + normals @ lines.spread.T
