@@ -51,6 +51,15 @@ def test_the_printed_settings_give_the_same_result(text_of):
     pd.testing.assert_frame_equal(again["found"].edges, found.edges)
 
 
+def test_the_printed_calls_read_the_file_the_same_way(text_of, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pair().cumsum().to_csv(tmp_path / "log.csv")
+    found, again = cg.discover(cg.read_table(tmp_path / "log.csv", diff=True), lags=2), {}
+    found.save("model.nc")
+    exec(re.search("<pre>(.*?)</pre>", text_of(cg.load("model.nc")), re.S)[1], again)
+    pd.testing.assert_frame_equal(again["found"].edges, found.edges)
+
+
 @pytest.mark.parametrize(
     ("index", "start"),
     [

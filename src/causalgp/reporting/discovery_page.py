@@ -70,7 +70,7 @@ def sections(found: Discovery) -> Iterator[Element]:
         yield _periods(found, said.get("Changes", []))
     yield _background(found, said.get("Own past and hidden influences", []))
     yield _checks(found, said["Model checks"])
-    yield rerun(found.settings, said.get("How the data were read", []))
+    yield rerun(found.settings, found.panel.origin, said.get("How the data were read", []))
 
 
 def under(said: dict[str, list[str]], *headings: str) -> list[Element]:
@@ -178,10 +178,10 @@ def _checks(found: Discovery, verdicts: list[str]) -> Element:
     return section("Model checks", note, bullets(verdicts), listed)
 
 
-def rerun(settings: Settings, reading: list[str], **more: object) -> Element:
+def rerun(settings: Settings, origin: str, reading: list[str], **more: object) -> Element:
     arguments = ", ".join(["data", *(f"{k}={v!r}" for k, v in (settings.changed() | more).items())])
-    code = tag("pre", f"import causalgp as cg\n\nfound = cg.discover({arguments})")
+    read = f"data = cg.{origin}\n" if origin else ""
+    code = tag("pre", f"import causalgp as cg\n\n{read}found = cg.discover({arguments})")
     notes = [tag("h3", "How the data were read"), sentences(reading)] if reading else []
-    return section(
-        "Run it again", "With the same table as data. All other settings were the defaults.", code, *notes
-    )
+    same = "the same files" if origin else "the same table as data"
+    return section("Run it again", f"With {same}. All other settings were the defaults.", code, *notes)

@@ -41,7 +41,8 @@ def sections(group: GroupDiscovery) -> Iterator[Element]:
         yield section("Strengths by subject", note, gallery(charts), tag("h3", "Edge table"), listed)
     checks = table(group.checks.reset_index(), "checks", fold=True)
     yield section("Model checks", "", bullets(verdicts), checks)
-    yield discovery_page.rerun(group.settings, reading, group=group.group)
+    origin = next(iter(group.models.values())).panel.origin
+    yield discovery_page.rerun(group.settings, origin, reading, group=group.group)
 
 
 def graph(group: GroupDiscovery) -> Drawing:

@@ -21,6 +21,7 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|[°%].?|\w{1,4}/\w{1,3}|[kMmchuµ]?([smgVAWlLJN]|Pa|bar|Wh|Hz|mol)|[CK-]|USD|EUR"
     r"|(?i:h|min|sec|deg ?[cf]?|rpm|pp[mb]|psi|lux|units?|yyyy.*|dd\W.*|hh:.*)"
 )
+_DATED = re.compile(r"(19|20)\d\d([-/ ]?[QM]\d\d?|[-/]\d\d([-/]\d\d.*)?)?|\d\d?[./]\d\d?[./](19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Cells:
     sheet: str | None
     empty: tuple[int, ...]  # lines under the header whose cells are all empty; they are not in `frame`
     notes: tuple[str, ...]
+    short: tuple[int, ...] = ()  # the few lines, if any, that have fewer cells than all the others
+    cut: int | None = None  # the last line, if it is one of them and stops without a line break
 
     def numbers(self, column: str, missing: Collection[str] = ()) -> pd.Series:
         """A column as floats, NaN where it says "missing". Any other text is an error."""
@@ -73,7 +76,7 @@ def read_cells(
         raise InputError(f"{path.name} is empty.")
     if header and header not in head:
         raise InputError(f"{path.name} has nothing on line {header}, so that can't be the header.")
-    if header is None and not expect:
+    if searched := header is None and not expect:
         header, first = _find_header(head)
     else:
         header = _expected_header(head, expect, path.name) if header is None else header
@@ -82,11 +85,35 @@ def read_cells(
     notes = [f"Skipped as titles or units: line {', '.join(map(str, skipped))}."] if skipped else []
     names, body = head.get(header, ()), rows.take(filled & (rows.lines >= first))
     empty = tuple(rows.lines[~filled & (rows.lines >= first) & (rows.widths > 1)].tolist())
+    if searched:
+        _refuse_sideways(head, len(body.lines), path.name)
     if names and not expect:
         names = _aligned(names, body, path.name)
     frame = _frame(names, body, path.name)
     decimal = decimal or _decimal(frame, separator)
-    return Cells(path.name, frame, separator, decimal, header or None, sheet, empty, tuple(notes))
+    short = _short_lines(body, len(names))
+    cut = short[-1] if short and short[-1] == rows.lines[-1] and not rows.ended else None
+    return Cells(path.name, frame, separator, decimal, header or None, sheet, empty, tuple(notes), short, cut)
+
+
+def _short_lines(body: Rows, names: int) -> tuple[int, ...]:
+    """Lines that lack cells, unless the file has a habit of leaving out the blanks at a line's end."""
+    if not len(body.lines):
+        return ()
+    short = body.lines[body.widths < min(names or np.inf, np.median(body.widths))]
+    return tuple(short.tolist()) if len(short) <= max(1, len(body.lines) / 50) else ()
+
+
+def _refuse_sideways(head: dict[int, tuple[str, ...]], rows: int, name: str) -> None:
+    """Refuse a table with one series a row under a row of years or dates."""
+    for line, row in list(head.items())[:10]:
+        times = [cell for cell in row if _DATED.fullmatch(cell)]
+        ordered = times in (sorted(times), sorted(times, reverse=True)) or not times[0].isdigit()
+        if len(set(times)) == len(times) >= max(10, 0.8 * len(row)) and ordered and rows < 30 * len(times):
+            raise InputError(
+                f"{name}, line {line}: the times run across the table, from {times[0]} to {times[-1]}. "
+                "Transpose it, so that each time is a row and each series a column."
+            )
 
 
 def _expected_header(head: dict[int, tuple[str, ...]], expect: Collection[str], name: str) -> int:
@@ -145,6 +172,8 @@ def _is_units(row: tuple[str, ...]) -> bool:
 
 def _aligned(names: tuple[str, ...], body: Rows, name: str) -> tuple[str, ...]:
     """The header, once sure that no stray separator has pushed a row's cells under the wrong names."""
+    if names[0] in ("#", "%") and body.widths.max(initial=0) == len(names) - 1:
+        return names[1:]  # a comment sign among spaces, as NumPy and gnuplot write a header
     width = len(names)
     long = np.flatnonzero(body.widths > width)
     long = long[np.array([any(map(_is_content, row)) for row in body.grid[long, width:]], bool)]

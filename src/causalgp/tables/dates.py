@@ -9,9 +9,13 @@ from causalgp.errors import InputError
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_ZEROS = str.maketrans("123456789", "0" * 9)  # a million stamps then have only a few shapes
+# Offsets in hours. CST, IST and BST each stand for several, and are not read.
+_ZONES = {"CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "WET": 0, "WEST": 1, "JST": 9}
+_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _CLOCK = re.compile(
     r"(?:^|[ T_,]+)((?:\d{1,3}:\d\d|(?<=\d )\d{1,2}\.\d\d)(?:[:.]\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?)"
-    r" ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?$",
+    rf" ?(Z|UTC|GMT|{'|'.join(_ZONES)}|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?$",
     re.IGNORECASE,
 )
 _MONTH = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
@@ -24,10 +28,12 @@ _ORDERS = {True: ("%d %m %Y", "%d %m %y"), False: ("%m %d %Y", "%m %d %y"), None
 def parse_times(texts: pd.Series, dayfirst: bool | None = None) -> pd.Index:
     """Stamps for text cells, NaT where there is none. Times of day without dates become durations."""
     cells = texts.to_numpy(object)
-    if all(map(_ISO.fullmatch, cells)):
-        stamps = pd.DatetimeIndex(pd.to_datetime(cells, format="ISO8601", errors="coerce"))
+    if all(map(_ISO.fullmatch, set("\n".join(cells.tolist()).translate(_ZEROS).split("\n")))):
+        stamps = pd.DatetimeIndex(pd.to_datetime(cells, format="ISO8601", errors="coerce", cache=False))
         if not stamps.hasnans:
             return stamps
+    if all(map(_is_fiscal, cells)) and len(set(cells)) > 1:
+        return pd.DatetimeIndex(pd.to_datetime([cell[:4] for cell in cells], format="%Y"))
     days, clocks, zones = _parts(cells)
     dated = any(days[1])
     clock = pd.to_timedelta([_seconds(text, dated) for text in clocks[1]], unit="s").round("us")[clocks[0]]
@@ -38,6 +44,12 @@ def parse_times(texts: pd.Series, dayfirst: bool | None = None) -> pd.Index:
         return stamps  # midnights are dates, whatever their offsets
     offsets = pd.to_timedelta([_offset(text) for text in zones[1]], unit="min")
     return (stamps - offsets[zones[0]]).tz_localize("UTC")
+
+
+def _is_fiscal(text: str) -> bool:
+    """Whether this is a year that runs into the next, as in 2019/20."""
+    years = re.fullmatch(r"((?:1[89]|20)\d\d)[-/](\d\d|\d{4})", text)
+    return years is not None and str(int(years[1]) + 1).endswith(years[2])
 
 
 def looks_like_times(texts: pd.Series) -> bool:
@@ -69,6 +81,11 @@ def _packed(numbers: pd.Index) -> pd.DatetimeIndex | None:
             if np.array_equal(np.unique((values % 1 * scale).round(6)), np.arange(1, last + 1)):
                 values = values // 1 * 100 + (np.rint(values % 1 * scale) - 1) * months + 1
                 break
+    years = (values % 1 * 10_000).round(6)
+    if 1 < values.min() <= values.max() < 13 and ((years % 1 == 0) & (years > 1800) & (years < 2200)).all():
+        values = years * 100 + values // 1  # 01.2020
+    elif 100_000 < values.min() <= values.max() < 500_000 and (values % 100 > 12).any() and _is_short(values):
+        values = values + 20_000_000
     for count in range(1, 6):
         earliest = 1900 if count > 2 else 1500  # below 1900, ten digits are Unix seconds
         if (
@@ -85,6 +102,13 @@ def _packed(numbers: pd.Index) -> pd.DatetimeIndex | None:
                 dates = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
                 return None if dates.hasnans else dates.rename(numbers.name)
     return None
+
+
+def _is_short(values: np.ndarray) -> bool:
+    """Whether six digits are year, month and day, as in 240131: over several months, no counter is."""
+    months, days = values // 100 % 100, values % 100
+    valid = (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31) & (values % 1 == 0)
+    return bool(valid.all() and len(values) >= 12 and np.ptp(values // 100) > 0)
 
 
 def _counts_days(numbers: pd.Index) -> bool:
@@ -151,6 +175,8 @@ def _seconds(clock: str, dated: bool) -> float:
 
 
 def _offset(zone: str) -> float:
+    if zone.upper() in _ZONES:
+        return 60 * _ZONES[zone.upper()]
     digits = re.sub(r"\D", "", zone).ljust(4, "0")
     return (-1 if "-" in zone else 1) * (int(digits[:2]) * 60 + int(digits[2:])) if zone else np.nan
 

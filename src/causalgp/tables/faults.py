@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
+from causalgp.tables.steps import spacings
 
 _NINES = re.compile(r"-(9{2,}|8{3,}|7{3,})(\.9+|\.25)?|9{3,}(\.9+)?|99\.9+|-?3276[78]|65535|-?214748364[78]")
 _ROUND = re.compile(r"-[1-9]0{2,}|-1|-9")
+# Surveys' codes, and those of loggers and thermometers. They are common as measurements too.
+_HUMBLE = re.compile(r"-?(7{2,}|8{2,}|9+[789]|[1-8]9{3,})|-[1-9]0{2,}|-[789]|-12[78]|255|-273(\.15?|\.2)?")
 
 
 def check_values(
@@ -48,14 +51,19 @@ def _codes(values: np.ndarray) -> list[float]:
     for extreme in {values.min(), values.max()} if len(values) > 5 else ():
         text = f"{extreme:.7g}" if extreme % 1 else f"{extreme:.0f}"  # float32 blurs -999.9
         nines = bool(_NINES.fullmatch(text)) or abs(extreme) >= 1e30
-        if not (nines or _ROUND.fullmatch(text)):
+        coded = nines or bool(_ROUND.fullmatch(text))
+        if not (coded or _HUMBLE.fullmatch(text)):
             continue
         rest = values[values != extreme]
         distinct, count = len(np.unique(rest[:: max(1, len(rest) // 5000)])), len(values) - len(rest)
-        if distinct < (2 if nines else 20):
+        if not distinct:
             continue
         gap, spread = np.abs(rest - extreme).min(), np.ptp(rest)
-        if abs(extreme) >= 1e30:
+        if distinct == 1:
+            suspect = nines and extreme < 0
+        elif not nines and (distinct < 20 or not coded):
+            suspect = count >= 2 and gap > 2 * spread
+        elif abs(extreme) >= 1e30:
             suspect = gap > 1e6 * spread
         elif extreme > -99 and extreme < 0:
             suspect = count >= 3 and rest.min() > 0 and gap > spread / 2
@@ -65,6 +73,25 @@ def _codes(values: np.ndarray) -> list[float]:
         if suspect:
             found.append(float(extreme))
     return found
+
+
+def without_strays(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """A sorted table without the few rows that lie far from all others in time, and a note on them.
+
+    A reset clock or a mistyped year would squeeze the whole record into one instant of the time axis.
+    """
+    index = frame.index[frame.notna().any(axis=1).to_numpy()]
+    if len(index) < 30:
+        return frame, []
+    few, gaps = max(2, len(index) // 200), spacings(index)
+    far = np.flatnonzero(gaps > 3 * gaps[few:-few].sum())
+    if not len(far):
+        return frame, []
+    first, last = far[far < few].max(initial=-1) + 1, far[far >= few].min(initial=len(gaps))
+    strays = index[:first].append(index[last + 1 :])
+    listed = ", ".join(map(str, strays[:3])) + (f" and {len(strays) - 3} more" if len(strays) > 3 else "")
+    note = f"Left out, because they lie far from all other times: the rows at {listed}. Check their stamps."
+    return frame[(frame.index >= index[first]) & (frame.index <= index[last])], [note]
 
 
 def stacked_by(frame: pd.DataFrame) -> str | None:
@@ -95,7 +122,10 @@ def merge_repeats(frame: pd.DataFrame, lines: pd.Index | None = None, where: str
     places = rows + 1 if lines is None else lines[rows]
     remedy = "Correct or remove one, or average them (resample=, --resample)."
     if subject := stacked_by(frame):
-        remedy = f"If {subject!r} names subjects or runs, pass group={subject!r} (--group)."
+        remedy = (
+            f"If {subject!r} names subjects or runs, pass group={subject!r} (--group); "
+            "if it names series, give each a column of its own."
+        )
     elif frame.index.name is None and frame.index.dtype.kind in "iu":
         remedy = "Give the table an index of times, or number its rows afresh with reset_index(drop=True)."
     elif _may_be_clock_change(stamp):

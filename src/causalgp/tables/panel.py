@@ -9,10 +9,11 @@ import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.coding import Coding, code_columns, with_numbers
-from causalgp.tables.faults import check_values, merge_repeats
+from causalgp.tables.faults import check_values, merge_repeats, without_strays
 from causalgp.tables.frames import split_groups, timed_frame
 from causalgp.tables.limits import check_size
-from causalgp.tables.redundancy import curved_twins, unusable
+from causalgp.tables.origin import origin_of
+from causalgp.tables.redundancy import clocks, curved_twins, unusable
 from causalgp.tables.resample import resampled
 from causalgp.tables.stamps import is_text
 from causalgp.tables.steps import LONGEST_HOLIDAY, Step, find_step
@@ -31,6 +32,7 @@ class Panel:
     left_out: Mapping[str, str] = field(default_factory=dict)  # name: "it is always 1"
     codings: Mapping[str, Coding] = field(default_factory=dict)  # of the columns made from text
     resampled: bool = False
+    origin: str = ""  # the call that read the table, if it came straight from files
 
     def lagged(self, column: int, lag: int) -> np.ndarray:
         """Each row's value `lag` steps earlier; NaN where there is none."""
@@ -73,7 +75,7 @@ class Panel:
         new = np.asarray(index > old.index[-1]) & filled
         timeline = Timeline.on_grid(old.index.append(index[new]).rename(old.index.name), old.step)
         check_size(len(timeline.index), len(self.names))
-        return replace(self, values=np.vstack([self.values, values[new]]), timeline=timeline)
+        return replace(self, values=np.vstack([self.values, values[new]]), timeline=timeline, origin="")
 
     def _coded(self, name: str, frame: pd.DataFrame) -> np.ndarray:
         coding = self.codings.get(name, Coding(name))
@@ -101,6 +103,7 @@ class Panel:
             "left_out": dict(self.left_out),
             "codings": {name: asdict(coding) for name, coding in self.codings.items()},
             "resampled": self.resampled,
+            "origin": self.origin,
         }
 
     @classmethod
@@ -119,20 +122,21 @@ class Panel:
             attributes["left_out"],
             codings,
             attributes["resampled"],
+            attributes.get("origin", ""),
         )
 
 
 def to_panel(data: Any) -> Panel:
     """Put a table on its time grid."""
     frame, notes = timed_frame(data)
-    return _panel(frame, notes, code_columns(frame))
+    return replace(_panel(frame, notes, code_columns(frame)), origin=origin_of(data))
 
 
 def to_panels(data: Any, group: str) -> dict[str, Panel]:
     """A panel for each subject, with the same step and the same coding of categories."""
     frames = {}
     panels: dict[str, Panel] = {}
-    parts = split_groups(data, group)
+    parts, origin = split_groups(data, group), origin_of(data)
     try:
         for subject, part in parts.items():
             frames[subject] = timed_frame(part)
@@ -140,7 +144,7 @@ def to_panels(data: Any, group: str) -> dict[str, Panel]:
             with_numbers(pd.concat([frame for frame, _ in frames.values()], ignore_index=True))
         )
         for subject, (frame, notes) in frames.items():
-            panels[subject] = _panel(frame, notes, coded)
+            panels[subject] = replace(_panel(frame, notes, coded), origin=origin)
     except InputError as error:
         raise InputError(f"In {group} {subject}: {error}") from None
     steps = sorted((panel.timeline.step.length, subject) for subject, panel in panels.items())
@@ -178,7 +182,7 @@ def _panel(
 ) -> Panel:
     codings, left_out, coding_notes = coded
     check_size(len(frame), len(codings))
-    frame = _sorted(frame)
+    frame, strays = without_strays(_sorted(frame))
     columns, drivers, reasons = _usable(frame, codings)
     left_out = dict(sorted((left_out | reasons).items()))
     if not columns:
@@ -193,7 +197,7 @@ def _panel(
     else:
         gathered = resampled(pd.DataFrame(values[filled], frame.index[filled]), step)
         values, timeline = gathered.to_numpy(float), Timeline.on_grid(gathered.index, step)
-    notes = [*notes, *_grid_notes(step, regular), *coding_notes]
+    notes = [*notes, *strays, *_grid_notes(step, regular), *coding_notes]
     notes += [f"{name!r} is left out, because {why}." for name, why in left_out.items()]
     notes += [
         f"{name!r} has two values, so it is a driver." for name in sorted(drivers) if not codings[name].ones
@@ -211,7 +215,8 @@ def _usable(
     """The usable columns, those of them that are drivers, and the reasons against the rest."""
     columns = {name: coding.apply(frame[coding.source]) for name, coding in codings.items()}
     drivers = {name for name, column in columns.items() if _two_valued(column)}
-    reasons = unusable(columns, drivers)
+    reasons = clocks(columns, frame.index)
+    reasons |= unusable({name: columns[name] for name in columns if name not in reasons}, drivers)
     kept = {name: column for name, column in columns.items() if name not in reasons}
     return kept, frozenset(drivers & set(kept)), reasons
 

@@ -13,6 +13,7 @@ from causalgp.tables.faults import stacked_by
 from causalgp.tables.join import joined, stacked
 from causalgp.tables.limits import check_size
 from causalgp.tables.options import Options
+from causalgp.tables.origin import record_origin
 from causalgp.tables.source import Source, read_source
 from causalgp.tables.transform import transformed
 
@@ -68,7 +69,8 @@ def read_files(
     """The table in these files. `watch` is shown each file as text, and then as series."""
     frames, offered = {}, []
     notes: list[str] = []
-    for name, path in _short_names(paths).items():
+    files = _short_names(paths)
+    for name, path in files.items():
         cells = read_cells(path, sheet=options.sheet, decimal=options.decimal, header=options.header)
         watch(cells)
         offered += [*cells.frame, *(f"{name}.{column}" for column in cells.frame)]
@@ -80,6 +82,7 @@ def read_files(
                 "if each file is a subject, pass group='subject' (--group subject)."
             )
         frames[name] = source.frame
+        notes += [f"{cells.name}: {note}" for note in source.notes]
         check_size(1, sum(each.shape[1] for each in frames.values()) if options.group is None else 1)
     for column in [*(options.columns or ()), *([options.group] if options.group and len(paths) == 1 else ())]:
         if column not in offered:
@@ -92,13 +95,15 @@ def read_files(
     if options.group is not None:
         table = stacked(frames, options.group)
     elif len(frames) > 1:
-        table, notes = joined(frames, options)
+        table, more = joined(frames, options)
+        notes += more
     else:
         (table,) = frames.values()
     table, more = _prepared(table, options)
     if options.columns and set(options.columns) >= set(table):
         table = table[[name for name in dict.fromkeys(options.columns) if name in table]]
     table.attrs = {name: value for name, value in (("keep", options.keep), ("notes", notes + more)) if value}
+    record_origin(table, list(files.values()), options)
     return table
 
 
@@ -121,7 +126,7 @@ def _wanted(cells: Cells, name: str, options: Options) -> list[str]:
 
 
 def _prepared(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, list[str]]:
-    if options.resample is None and not (options.log or options.diff or options.log_returns):
+    if options.resample is None and not (options.how or options.log or options.diff or options.log_returns):
         return table, []
     if options.group is None:
         if subject := stacked_by(table):

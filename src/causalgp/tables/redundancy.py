@@ -3,8 +3,31 @@
 from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
+
+from causalgp.tables.steps import spacings
 
 _EXACT = 1e-5  # relative to a column's spread; leaves room for single precision
+_ROUNDED = 0.05  # the most that rounding may leave of a column's spread
+_CALENDAR = ("year", "quarter", "month", "day", "weekday", "dayofweek", "dayofyear", "hour", "minute")
+
+
+def clocks(columns: dict[str, np.ndarray], index: pd.Index) -> dict[str, str]:
+    """Why each column that only tells the time, or numbers the rows, is left out."""
+    reasons, gaps = {}, spacings(index)
+    for name, column in columns.items() if len(index) > 10 else ():
+        moves = np.diff(column)
+        if not np.nan_to_num(moves).any():
+            continue
+        if (np.abs(moves) == 1).all() and np.ptp(moves) == 0:
+            reasons[name] = "it only counts the rows"
+        elif name in ("column 1", "Unnamed: 0") and (moves > 0).all() and not (column % 1).any():
+            reasons[name] = "it only counts the rows"  # an index that pandas saved after a filter
+        elif np.ptp(moves / gaps) < 1e-3 * abs(moves[0] / gaps[0]):
+            reasons[name] = "it only follows the time, in a straight line"
+        elif name.casefold() in _CALENDAR and np.array_equal(column, getattr(index, name.casefold(), ())):
+            reasons[name] = "it is a part of the time"
+    return reasons
 
 
 def unusable(columns: dict[str, np.ndarray], drivers: Collection[str]) -> dict[str, str]:
@@ -16,10 +39,6 @@ def unusable(columns: dict[str, np.ndarray], drivers: Collection[str]) -> dict[s
             reasons[name] = "it is empty"
         elif np.ptp(values) <= 1e-14 * abs(values[0]):
             reasons[name] = f"it is always {values[0]:g}"
-        elif len(values) > 10 and abs(values[-1] - values[0]) == len(values) - 1 == np.sum(
-            np.abs(np.diff(values)) == 1
-        ):
-            reasons[name] = "it only counts the rows"
         else:
             # Of a collinear set the last goes: the emptiest, or else the widest, which a total usually is.
             ranks[name] = (
@@ -56,7 +75,9 @@ def _relations(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, st
     if len(rows) > 2000:
         rows = np.random.default_rng(0).choice(rows, 2000)
     names, sample = list(columns), np.array([column[rows] for column in columns.values()])
+    grains = np.array([_grain(values) for values in sample])
     sample -= sample.mean(axis=1, keepdims=True)
+    blurs = grains / np.maximum(np.abs(sample).mean(axis=1), 1e-300)
     sample /= np.maximum(np.abs(sample).max(axis=1, keepdims=True), 1e-300)  # squares must not overflow
     sample /= np.maximum(np.linalg.norm(sample, axis=1, keepdims=True), 1e-300)
     basis, reasons = np.empty_like(sample), {}
@@ -66,6 +87,16 @@ def _relations(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, st
         rest = sample[at] - (known @ sample[at]) @ known
         rest -= (known @ rest) @ known
         if (size := np.linalg.norm(rest)) > _EXACT:
+            if size < min(_ROUNDED, 3 * blurs[[*kept, at]].max()) and len(rows) > 30 + 3 * len(kept):
+                inverse = np.linalg.inv(known @ sample[kept].T)
+                errors = size * np.linalg.norm(inverse, axis=1) / np.sqrt(len(rows) - len(kept))
+                clear = np.abs(inverse @ known @ sample[at]) > 5 * errors
+                parts = sorted(names[other] for other in np.array(kept)[clear])
+                if parts and _is_rounded(columns[name], [columns[part] for part in parts]):
+                    reasons[name] = (
+                        f"it is a linear function of {', '.join(map(repr, parts))}, but for rounding"
+                    )
+                    continue
             basis[len(kept)] = rest / size
             kept.append(at)
         elif kept:
@@ -85,6 +116,30 @@ def _is_exact(column: np.ndarray, parts: list[np.ndarray]) -> bool:
     causes = table[:, 1:] / np.abs(table[:, 1:]).max(axis=0)
     errors = table[:, 0] - causes @ np.linalg.lstsq(causes, table[:, 0], rcond=None)[0]
     return bool(np.sqrt(np.mean(errors**2)) < 2 * _EXACT * np.median(deviations[deviations > 0]))
+
+
+def _grain(values: np.ndarray) -> float:
+    """The last decimal place that these numbers use; 0 if they are not rounded."""
+    if np.abs(values).max() < 1e15:
+        for places in range(7):
+            scaled = values * 10**places
+            if np.abs(scaled - np.rint(scaled)).max() < 1e-4 and np.abs(scaled).max() >= 0.5:
+                return float(10.0**-places)
+    return 0.0
+
+
+def _is_rounded(column: np.ndarray, parts: list[np.ndarray]) -> bool:
+    """Whether the errors of a linear relation are no larger than rounding makes them, in every row."""
+    table = np.column_stack([column, *parts])
+    table = table[~np.isnan(table).any(axis=1)]
+    # A column with a handful of values is a setting or a state, and was not rounded.
+    grains = np.array([_grain(values) * (len(np.unique(values[:2000])) > 12) for values in table.T])
+    deviations = np.abs(table[:, 0] - np.median(table[:, 0]))
+    table -= table.mean(axis=0)
+    weights = np.concatenate([[1], -np.linalg.lstsq(table[:, 1:], table[:, 0], rcond=None)[0]])
+    errors, shares = table @ weights, np.abs(weights) * grains
+    limit = min(1.2 * np.sqrt(np.sum(shares**2) / 12), 2 * _ROUNDED * np.median(deviations))
+    return bool(errors.std() <= limit and np.abs(errors).max() <= 0.65 * shares.sum())
 
 
 def curved_twins(columns: dict[str, np.ndarray]) -> list[tuple[str, str]]:

@@ -24,7 +24,7 @@ def review(paths: Sequence[File], options: Options) -> dict[str, Any]:
             facts = {key: getattr(stage, key) for key in ("name", "separator", "decimal", "sheet", "header")}
             files.append(facts | {"columns": list(stage.frame), "time": None, "notes": list(stage.notes)})
         else:
-            files[-1] |= {"time": list(stage.time), "rows": len(stage.frame), "notes": list(stage.notes)}
+            files[-1] |= {"time": list(stage.time), "rows": len(stage.frame)}
 
     try:
         table = read_files(paths, options, watch)

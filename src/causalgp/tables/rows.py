@@ -20,7 +20,7 @@ _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _STAMP = re.compile(
     rf"(?=.*\d)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:\d|{_MONTH}|q[1-4][ -])"
-    rf"(?:[\d\s./:+-]|{_MONTH}|, |[tzqmw]|[ap]m|utc|gmt)+(?:,\d{{3}})?",
+    rf"(?:[\d\s./:+-]|{_MONTH}|, |[tzqmw]|[ap]m|utc|gmt| [a-z]{1, 2}[ds]t| [cemw]e[tz]| mesz)+(?:,\d{{3}})?",
     re.IGNORECASE,
 )
 _END = "\0end"
@@ -33,10 +33,11 @@ class Rows:
     grid: np.ndarray
     lines: np.ndarray  # the line on which each row starts
     widths: np.ndarray  # how many cells each row had
+    ended: bool = True  # whether the last line has its line break
 
     def take(self, chosen: np.ndarray) -> "Rows":
         """Some of the rows."""
-        return Rows(self.grid[chosen], self.lines[chosen], self.widths[chosen])
+        return Rows(self.grid[chosen], self.lines[chosen], self.widths[chosen], self.ended)
 
     def by_line(self) -> dict[int, tuple[str, ...]]:
         """Each row as it was written."""
@@ -59,12 +60,13 @@ def read_rows(path: Path, sheet: str | None) -> tuple[Rows, str | None, str | No
         return rows, None, name
     raw = path.read_bytes()
     check_size(max(raw.count(b"\n"), raw.count(b"\r")) - 1, 1, path.name)
-    matches = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    # Its own ranking, made for prose, puts cp1252 above valid UTF-8 that has many minus signs.
-    decoded = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
-    if decoded is None:
+    # With no sample to rank by, the first encoding that fits is taken. Its ranking is made for prose.
+    decoded = charset_normalizer.from_bytes(
+        raw, steps=1, chunk_size=0, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+    ).best()
+    text = str(decoded).rstrip("\0\x1a")  # loggers pad a file with these, or end it
+    if decoded is None or "\0" in text[:1000]:
         raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
-    text = str(decoded)
     try:
         separator = _separator(text)
         return _text_rows(text, separator, path.name), separator, None
@@ -101,7 +103,7 @@ def _text_rows(text: str, separator: str, name: str) -> Rows:
     for row in reader:
         if len(widths) < SAMPLE:
             check_size(length - 1, len(row), name)
-        cells += map(str.strip, row)
+        cells += row
         widths.append(len(row))
         starts.append(reader.line_num + 1)
     if row != [_END]:
@@ -112,8 +114,8 @@ def _text_rows(text: str, separator: str, name: str) -> Rows:
     check_size(len(counts) - 1, counts.max(initial=1), name)
     filled = np.arange(counts.max(initial=1)) < counts[:, None]
     grid = np.full(filled.shape, "", object)
-    grid[filled] = np.array(cells, object)[:-1]
-    return Rows(grid, np.array(starts[:-2], int), counts)
+    grid[filled] = np.fromiter(map(str.strip, cells), object, len(cells) - 1)
+    return Rows(grid, np.array(starts[:-2], int), counts, text.endswith(("\n", "\r")))
 
 
 def _workbook_rows(path: Path, sheet: str | None) -> tuple[Rows, str]:

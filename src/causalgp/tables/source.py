@@ -47,7 +47,7 @@ def read_source(cells: Cells, wanted: Sequence[str], options: Options) -> Source
     ]
     if merged := len(frame) - sum(map(len, parts)):
         notes.append(f"Merged {merged:,} repeated rows.")
-    return Source(pd.concat(parts), tuple(time), (*cells.notes, *notes))
+    return Source(pd.concat(parts), tuple(time), tuple(notes))
 
 
 def _typed(
@@ -83,18 +83,32 @@ def _data_rows(cells: Cells) -> tuple[pd.DataFrame, list[str]]:
         skipped[row] = list(grid[row, 1:]) == names[1:]
     rows = np.flatnonzero(keep)
     stamped = len(rows) > 0 and is_value(grid[rows[0], 0])
+    short = texts.index.get_indexer(cells.short)
+    for row in short if stamped else ():
+        skipped[row] = grid[row, 0].startswith("#")
     for row in rows[:0:-1][:30]:
         first, filled = grid[row, 0], [cell for cell in grid[row] if cell]
         total = _TOTALS.fullmatch(filled[0]) and (stamped or first not in grid[:row, 0])
         remark = len(names) > 1 and len(filled) < max(3, len(names) / 2) and not any(map(is_value, filled))
+        if texts.index[row] == cells.cut and is_value(first):
+            continue
         if not (total or (remark and stamped and " " in " ".join(filled))):
             break
         skipped[row] = True
     if not (keep & ~skipped).any():
         raise InputError(f"{cells.name} has a header but no rows of data.")
-    lines = ", ".join(map(str, texts.index[skipped][:10]))
-    notes = [f"Skipped as totals, remarks or repeated headers: line {lines}."] if lines else []
-    return texts[keep & ~skipped], notes
+    cut = (texts.index == cells.cut) & ~skipped
+    ragged = texts.index.isin(cells.short) & ~skipped & ~cut
+    notes = [
+        f"{what}: line {', '.join(map(str, texts.index[chosen][:10]))}."
+        for what, chosen in (
+            ("Skipped as totals, remarks or repeated headers", skipped),
+            ("Skipped, because the file stops in the middle of it", cut),
+            ("Shorter than the other lines, and filled up with blanks", ragged),
+        )
+        if chosen.any()
+    ]
+    return texts[keep & ~skipped & ~cut], notes
 
 
 def _stamps(frame: pd.DataFrame, time: Sequence[str], cells: Cells, options: Options) -> pd.Index:

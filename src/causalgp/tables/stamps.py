@@ -27,7 +27,8 @@ def is_text(column: pd.Series | pd.Index) -> bool:
 
 def as_text(column: pd.Series) -> pd.Series:
     """A column as stripped text, with "" for a blank."""
-    texts = [str(value).strip() for value in np.where(column.isna(), "", column.to_numpy(object)).tolist()]
+    cells = np.where(column.isna(), "", column.to_numpy(object)).tolist()
+    texts = np.fromiter(map(str.strip, map(str, cells)), object, len(cells))
     return pd.Series(texts, column.index, dtype=object, name=column.name)
 
 
@@ -142,6 +143,8 @@ def _counter(frame: pd.DataFrame) -> list[str]:
         moves = np.diff(values)
         rising, falling = np.mean(moves > 0), np.mean(moves < 0)
         in_order = max(rising, falling) > 0.9 or (timely and min(rising, falling) == 0 < rising + falling)
+        if name == "T" and not _runs_like_time(values):
+            continue  # a capital T is more often a temperature, which may rise all along
         if timely and (in_order or _on_grid(values)):
             found.append((0, position, name))
         elif (

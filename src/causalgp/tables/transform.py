@@ -9,12 +9,19 @@ from causalgp.tables.resample import parse_step, resampled
 from causalgp.tables.steps import find_step
 from causalgp.tables.timeline import Timeline
 
+_IRREGULAR = "The times are irregular, so they are resampled to {} (resample=, --resample)."
+
 
 def transformed(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, list[str]]:
     """One subject's rows as the options ask, and notes. A difference never spans a gap."""
     notes = []
     if options.resample is not None:
         frame = resampled(frame, parse_step(options.resample, frame.index), options.gathering)
+    elif options.how:
+        step, regular = find_step(frame.dropna(how="all").index)
+        if not regular:
+            frame = resampled(frame, step, options.how)
+            notes.append(_IRREGULAR.format(step.phrase()))
     logs, differences, returns = (_chosen(frame, options, name) for name in ("log", "diff", "log_returns"))
     for name in dict.fromkeys(logs + returns):
         if (bad := frame[name] <= 0).any():
@@ -28,9 +35,7 @@ def transformed(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, li
         step, regular = find_step(frame.index)
         if not regular:
             frame = resampled(frame, step, options.gathering)
-            notes.append(
-                f"The times are irregular, so they are resampled to {step.phrase()} (resample=, --resample)."
-            )
+            notes.append(_IRREGULAR.format(step.phrase()))
         follows = np.diff(Timeline.on_grid(frame.index, step).steps, prepend=0) == 1
         frame = frame.assign(**{name: frame[name].diff().where(follows) for name in changes}).iloc[1:]
     if frame.empty:
