@@ -101,13 +101,14 @@ def unrelated(kind, seed):
         "trend": x + 3 * np.cos(t / 70),
         "walks": x.cumsum(0),
         "level shift": x + 3 * (t > 500),
+        "steep trend": x + t,
         "showers": np.exp(x) * (np.random.default_rng(seed + 50).random(x.shape) < 0.15),
         "rounded": np.round(0.3 * x.cumsum(0)),
     }[kind]
 
 
 @pytest.mark.parametrize(
-    "kind", ["burst", "spikes", "cycle", "trend", "walks", "level shift", "showers", "rounded"]
+    "kind", ["burst", "spikes", "cycle", "trend", "walks", "level shift", "steep trend", "showers", "rounded"]
 )
 def test_unrelated_series_get_no_edges(kind):
     assert sum(bool(cross(cg.discover(unrelated(kind, seed)).edges)) for seed in range(3)) == 0

@@ -124,8 +124,11 @@ class LinearFitter:
     def _confounder(self, effect: str) -> dict[Hashable, Column]:
         steps, size = self.design.steps, self.design.series[effect].innovation
         shortest = max(SHORTEST_LEVEL, self._shortest(effect), 0.99 * SCALES[SLOW] * steps[-1])
-        level = Column(LEVEL.at(steps), variance=9.0, unit=2 * size, varying_odds=0.0, shortest=shortest)
-        columns: dict[Hashable, Column] = {LEVEL: replace(level, breaks=self.design.series[effect].shifts)}
+        level = Column(
+            LEVEL.at(steps), variance=9.0, unit=max(2 * size, 0.05), varying_odds=0.0, shortest=shortest
+        )
+        shifts = self.design.series[effect].shifts
+        columns: dict[Hashable, Column] = {LEVEL: replace(level, trend=size < 0.9, breaks=shifts)}
         for frequency in self.design.cycles_for(effect):
             # A cycle's size and phase may drift, but only over many turns.
             slowly = max(3 / frequency, steps[-1] / 20)

@@ -102,9 +102,12 @@ class Search:
     def _despite_hidden_cause(self) -> tuple[dict[str, Fit], Structure]:
         """Keep only links that stand out, and point them by their timing."""
         (same, lagged), timing = standing_out(self.design), leads(self.design)
-        self.orders.follow(
-            sorted((edge for edge in timing if edge in same), key=timing.__getitem__, reverse=True)
-        )
+        # What moves only in rare steps, such as a set-point, is not driven by a restless hidden cause.
+        series = self.design.series
+        steered = [(a, b) for a, b in permutations(series, 2) if series[a].sticky and not series[b].sticky]
+        timed = sorted((edge for edge in timing if edge in same), key=timing.__getitem__, reverse=True)
+        self.orders.follow([*steered, *timed])
+        same, lagged = same | set(steered), lagged | set(steered)
         order, terms = self.orders.order, {}
         for name in self.design.names:
             causes = {cause for cause in order[: order.index(name)] if (cause, name) in same}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from causalgp.gp.basis import Layout
+from causalgp.gp.basis import Bins, Layout
 from causalgp.gp.evidence import AMPLITUDES, LOG_PRIOR, ladder_for, log_sum, split_fixed
 from causalgp.gp.posterior import Posterior, Shape
 
@@ -24,15 +24,26 @@ class Column:
     varying_odds: float = -0.4  # log odds of varying, if present
     shortest: float = 0.0  # the least length scale, in grid steps
     may_jump: bool = True
+    trend: bool = False  # suspect from the start that it varies
     breaks: tuple[int, ...] = ()  # steps at which to suspect jumps from the start
 
     def constant(self) -> Shape:
         return Shape(Layout(), np.array([self.variance]), log_prior=self.cost)
 
-    def first_guess(self, width: int) -> Shape:
-        """The shape with which a fresh search begins, on bins of this width."""
-        breaks = tuple(sorted({step // width * width for step in self.breaks} - {0}))
-        return Shape(Layout(0, breaks), np.array([self.variance] + [1.0] * len(breaks)), log_prior=self.cost)
+    def first_guess(self, bins: Bins) -> Shape:
+        """The shape with which a fresh search begins.
+
+        A trend or a jump looks much like a long memory, and a search that begins with the memory
+        alone goes on to explain the rest by other series.
+        """
+        breaks, ladder = (
+            tuple(sorted({step - step % bins.width for step in self.breaks} - {0})),
+            ladder_for(bins),
+        )
+        rung = min(4, ladder.top, ladder.rung_of(self.shortest)) if self.trend else -1
+        waves = ladder.roots[0][rung] ** 2 if self.trend else []
+        variances = np.array([self.variance, *[1.0] * len(breaks), *waves])
+        return Shape(Layout(len(waves), breaks), variances, rung, self.cost)
 
     @cached_property
     def cost(self) -> float:

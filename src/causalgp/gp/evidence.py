@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dsyevd
 from causalgp.gp.basis import KERNELS, PADDING, Bins
 from causalgp.gp.posterior import cholesky, solve_lower
 
-AMPLITUDES = 2.0 ** np.arange(-7, 2.1, 0.5)  # a curve's standard deviation, in its term's unit
+AMPLITUDES = 2.0 ** np.arange(-7, 6.1, 0.5)  # a curve's standard deviation, in its term's unit
 RUNGS = 22  # length scales: half the record, then shorter by a factor of sqrt 2 each
 SCALES = 0.5 * 2.0 ** (-np.arange(RUNGS) / 2)
 # Cosines that a rung needs: the squared exponential's spectrum is spent at 4 / scale.

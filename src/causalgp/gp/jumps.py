@@ -53,8 +53,7 @@ def partition(
 def level_shifts(values: np.ndarray) -> list[int]:
     """The rows at which a series seems to move to a new level, as a place for the search to start.
 
-    A shift looks much like a long memory, and a search that begins with the memory never finds it.
-    So a few memories are tried, each with its best shifts, against the best memory with none.
+    A few memories are tried, each with its best shifts, against the best memory with none.
     """
     n, ones = len(values) - 1, np.ones(len(values) - 1)
     now, last = values[1:] - values[1:].mean(), values[:-1] - values[:-1].mean()

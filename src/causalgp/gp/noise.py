@@ -76,7 +76,7 @@ def _local_mean(totals: np.ndarray, counts: np.ndarray, memory: float) -> np.nda
     sides = dtbtrs(band, both.T, uplo="L", diag="U")[0].T - both
     total, count = sides[:2] + sides[2:, ::-1]
     overall = totals.sum() / counts.sum()
-    return np.maximum((total + overall) / (count + 1), 0.05 * overall)
+    return np.maximum((total + overall) / (count + 1), 0.02 * overall)
 
 
 def _memory(sizes: np.ndarray) -> float:

@@ -18,10 +18,24 @@ MOST_BINS = 8192
 LEAST_ROWS = 12
 
 
-def search_bins(span: int, thorough: bool = True) -> Bins:
+def search_bins(span: int, widest: int = 4) -> Bins:
     """Bins that are fine enough to choose terms by."""
-    width, most = (4, MOST_BINS) if thorough else (8, MOST_BINS // 2)
-    return Bins(span, max(min(width, span // 200), -(-span // most), 1))
+    return Bins(span, max(min(widest, span // 200), -(-span // MOST_BINS), 1))
+
+
+def widest_bin(values: np.ndarray) -> int:
+    """How many rows a bin may have before a trend's rise within it shows above the noise.
+
+    Series with a common trend would share that sawtooth. A trend's squared change grows with the square
+    of the distance, a random walk's only in proportion.
+    """
+    if len(values) < 400:
+        return 1
+    one, near, far = (np.mean((values[k:] - values[:-k]) ** 2) for k in (1, 8, 16))
+    if far - one <= 2.8 * max(near - one, 0):
+        return MOST_BINS
+    slope, noise = np.sqrt((far - one) / 255), np.sqrt(np.mean(np.diff(values, 2) ** 2) / 6)
+    return max(1, int(0.35 * noise / slope))
 
 
 @dataclass(frozen=True)
@@ -84,15 +98,14 @@ def regress(
     filled-in values, and once it is in it has to hold on the rows where it was measured.
     """
     keys, priors = list(columns), list(columns.values())
-    regressors = Regressors(
-        [c.values for c in priors], target.steps, search_bins(int(target.steps[-1]) + 1, thorough)
-    )
-    top, first = ladder_for(regressors.bins).top, set(first)
+    span = int(target.steps[-1]) + 1
+    widest = 4 if thorough else max(8, 2 * span // MOST_BINS)
+    bins = search_bins(span, min(widest, widest_bin(target.values)))
+    regressors = Regressors([column.values for column in priors], target.steps, bins)
+    top, first = ladder_for(bins).top, set(first)
     known = {key: shape for key, shape in start.shapes.items() if shape.rung <= top} if start else {}
     shapes = {
-        j: replace(known[key], log_prior=column.cost)
-        if key in known
-        else column.first_guess(regressors.bins.width)
+        j: replace(known[key], log_prior=column.cost) if key in known else column.first_guess(bins)
         for j, (key, column) in enumerate(columns.items())
         if key in known or key in first or column.log_odds == np.inf
     }
