@@ -102,13 +102,26 @@ def unrelated(kind, seed):
         "walks": x.cumsum(0),
         "level shift": x + 3 * (t > 500),
         "steep trend": x + t,
+        "switch": x + 3 * (np.searchsorted([70, 200, 245, 410, 560, 701], t) % 2),
         "showers": np.exp(x) * (np.random.default_rng(seed + 50).random(x.shape) < 0.15),
         "rounded": np.round(0.3 * x.cumsum(0)),
     }[kind]
 
 
 @pytest.mark.parametrize(
-    "kind", ["burst", "spikes", "cycle", "trend", "walks", "level shift", "steep trend", "showers", "rounded"]
+    "kind",
+    [
+        "burst",
+        "spikes",
+        "cycle",
+        "trend",
+        "walks",
+        "level shift",
+        "steep trend",
+        "switch",
+        "showers",
+        "rounded",
+    ],
 )
 def test_unrelated_series_get_no_edges(kind):
     assert sum(bool(cross(cg.discover(unrelated(kind, seed)).edges)) for seed in range(3)) == 0
@@ -174,6 +187,13 @@ def test_a_blank_costs_only_the_equations_that_need_it():
         fit = cg.discover(data, forbid=forbid)
         assert cross(fit.edges) == {("x", "y", 1)}
         assert fit.checks.rows.to_dict() == {"x": 1000, "z": data.z.count(), "y": 999}
+
+
+def test_a_series_that_is_measured_every_third_row_takes_part():
+    x, e = noises(12, 2, 600)
+    fit = cg.discover(pd.DataFrame({"x": x, "z": np.where(np.arange(600) % 3, np.nan, delayed(x) + e)}))
+    assert cross(fit.edges) == {("x", "z", 1)}
+    assert np.isfinite(fit.forecast(3)).all(axis=None)
 
 
 def test_absent_rows_and_blank_rows_give_the_same_fit():

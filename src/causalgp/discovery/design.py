@@ -95,6 +95,16 @@ class Design:
             merged.setdefault(same, set()).add(name)
         return merged
 
+    @cached_property
+    def common_shifts(self) -> tuple[int, ...]:
+        """The steps at which the series' first principal component jumps: a hidden switch, perhaps."""
+        values = np.array([one.filled.clip(-5, 5) for one in self.series.values() if not one.sticky])
+        if len(values) < 2:
+            return ()
+        values -= values.mean(1, keepdims=True)
+        loadings = np.linalg.eigh(values @ values.T)[1][:, -1]
+        return tuple(self.steps[level_shifts(loadings @ values)].tolist())
+
     def cycles_for(self, name: str) -> list[float]:
         """The frequencies to try in one equation: its own, and the strongest of the others'."""
         return [

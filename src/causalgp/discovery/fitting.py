@@ -51,13 +51,12 @@ def _refuse_short(panel: Panel, rules: Rules) -> None:
     lags = 1 if rules.lags is None else rules.lags
     terms = len(panel.names) * max(lags, 1) + 1
     for column, name in enumerate(panel.names):
-        steps = panel.timeline.steps[~np.isnan(panel.values[:, column])]
-        usable = int((steps[lags:] - steps[: max(len(steps) - lags, 0)] == lags).sum())
+        usable = max(int((~np.isnan(panel.values[:, column])).sum()) - lags, 0)
         if usable < max(LEAST_ROWS, terms + 1):
             raise InputError(
-                f"{name!r} has {usable} usable rows for {terms} terms ({len(panel.names)} series at "
+                f"{name!r} has {usable} usable row{'s' * (usable != 1)} for {terms} terms ({len(panel.names)} series at "
                 f"{lags} lag{'s' * (lags != 1)}, and the level), and needs {max(LEAST_ROWS, terms + 1)}. "
-                "Give more rows, fewer lags or fewer columns, or a longer step if it is measured less often."
+                "Give more rows, fewer lags or fewer columns."
             )
 
 

@@ -128,7 +128,9 @@ class LinearFitter:
             LEVEL.at(steps), variance=9.0, unit=max(2 * size, 0.05), varying_odds=0.0, shortest=shortest
         )
         shifts = self.design.series[effect].shifts
-        columns: dict[Hashable, Column] = {LEVEL: replace(level, trend=size < 0.9, breaks=shifts)}
+        columns: dict[Hashable, Column] = {
+            LEVEL: replace(level, trend=size < 0.9, breaks=shifts, shared=self.design.common_shifts)
+        }
         for frequency in self.design.cycles_for(effect):
             # A cycle's size and phase may drift, but only over many turns.
             slowly = max(3 / frequency, steps[-1] / 20)

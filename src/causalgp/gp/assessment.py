@@ -26,6 +26,7 @@ class Column:
     may_jump: bool = True
     trend: bool = False  # suspect from the start that it varies
     breaks: tuple[int, ...] = ()  # steps at which to suspect jumps from the start
+    shared: tuple[int, ...] = ()  # steps at which many series jump, so that one more costs little
 
     def constant(self) -> Shape:
         return Shape(Layout(), np.array([self.variance]), log_prior=self.cost)
@@ -37,7 +38,7 @@ class Column:
         alone goes on to explain the rest by other series.
         """
         breaks, ladder = (
-            tuple(sorted({step - step % bins.width for step in self.breaks} - {0})),
+            tuple(sorted({step - step % bins.width for step in self.shared or self.breaks} - {0})),
             ladder_for(bins),
         )
         rung = min(4, ladder.top, ladder.rung_of(self.shortest)) if self.trend else -1

@@ -1,8 +1,10 @@
 """Finding the times at which a coefficient jumps."""
 
+from dataclasses import replace
 from math import lgamma
 
 import numpy as np
+from scipy import fft
 
 from causalgp.gp.assessment import Assessment, Column, assess
 from causalgp.gp.basis import Layout
@@ -57,19 +59,24 @@ def level_shifts(values: np.ndarray) -> list[int]:
     """
     n, ones = len(values) - 1, np.ones(len(values) - 1)
     now, last = values[1:] - values[1:].mean(), values[:-1] - values[:-1].mean()
-    best: list[int] = []
-    least = n / 2 * np.log(np.var(now - last * (now @ last) / (last @ last + 1e-12)) + 1e-12)
+    options: list[tuple[float, list[int]]] = [(np.inf, [])]
+    news = now - last * (now @ last) / (last @ last + 1e-12)
+    least = n / 2 * np.log(news.var() + 1e-12)
     for memory in (0.0, 0.5, 0.8):
         news = now - memory * last
+        # Stairs fit a smooth trend too, but a few cosines fit it better.
+        left = news.var() - np.cumsum(fft.dct(news, norm="ortho")[1 : min(n // 4, 60)] ** 2) / n
+        least = min(
+            least, (n / 2 * np.log(left.clip(1e-12)) + np.log(n) / 2 * np.arange(1, len(left) + 1)).min()
+        )
         variance = np.mean(np.diff(news) ** 2) / 2 + 1e-12
         cuts = [cut for cut, _ in partition(news / variance, ones / variance, 100, 2 * np.log(n))]
         if 0 < len(cuts) <= 30:
             lengths = np.diff([0, *cuts, n])
             left = news - np.repeat(np.add.reduceat(news, [0, *cuts]) / lengths, lengths)
-            loss = n / 2 * np.log(left.var() + 1e-12) + 1.5 * np.log(n) * len(cuts)
-            if loss < least:
-                best, least = [cut + 1 for cut in cuts], loss
-    return best
+            options.append((n / 2 * np.log(left.var() + 1e-12) + 1.5 * np.log(n) * len(cuts), cuts))
+    loss, cuts = min(options)
+    return [cut + 1 for cut in cuts] if loss < least else []
 
 
 def with_jumps(
@@ -85,8 +92,13 @@ def with_jumps(
     found = partition(
         score, information, max(150, 2 * smooth.shape.layout.waves, 8 * known), np.log(bins.count)
     )
+    options = [(smooth.gain, column.constant())]
+    if column.shared:
+        common = replace(column, trend=False).first_guess(bins)
+        common = replace(common, log_prior=column.cost - len(column.shared))
+        options.append((assess(rest, j, column, range(0), fixed=common).gain, common))
     if not 0 < len(found) <= MOST_JUMPS:
-        return column.constant()
+        return max(options, key=lambda option: option[0])[1]
     starts = np.array([0] + [cut for cut, _ in found])
     levels = np.add.reduceat(score, starts) / np.maximum(np.add.reduceat(information, starts), 1e-300)
 
@@ -99,7 +111,7 @@ def with_jumps(
         return Shape(layout, np.array([column.variance] + [size] * n), log_prior=column.cost - cost)
 
     every = shape(list(range(len(found))))
-    options = [(smooth.gain, column.constant()), (assess(rest, j, column, range(0), fixed=every).gain, every)]
+    options.append((assess(rest, j, column, range(0), fixed=every).gain, every))
     # On a drifting curve most breaks are just stairs; the real ones stand out beside the smooth fit.
     left, pull = posterior.conditional(j, every.layout)
     sharpness = pull[1:] ** 2 / (2 * left.diagonal()[1:] + 2 / every.variances[1:])

@@ -97,9 +97,13 @@ def regress(
     A blank costs only the rows of terms that are in the model: an absent term is tried on its
     filled-in values, and once it is in it has to hold on the rows where it was measured.
     """
+    # A series that is measured every third row has no lag 1 of its own to try.
+    columns = {
+        key: c for key, c in columns.items() if c.log_odds == np.inf or target.rows([c]).sum() > LEAST_ROWS
+    }
     keys, priors = list(columns), list(columns.values())
     span = int(target.steps[-1]) + 1
-    widest = 4 if thorough else max(8, 2 * span // MOST_BINS)
+    widest = 1 if any(c.shared for c in priors) else 4 if thorough else max(8, 2 * span // MOST_BINS)
     bins = search_bins(span, min(widest, widest_bin(target.values)))
     regressors = Regressors([column.values for column in priors], target.steps, bins)
     top, first = ladder_for(bins).top, set(first)
