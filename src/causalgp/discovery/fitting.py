@@ -54,9 +54,9 @@ def _refuse_short(panel: Panel, rules: Rules) -> None:
         usable = max(int((~np.isnan(panel.values[:, column])).sum()) - lags, 0)
         if usable < max(LEAST_ROWS, terms + 1):
             raise InputError(
-                f"{name!r} has {usable} usable row{'s' * (usable != 1)} for {terms} terms ({len(panel.names)} series at "
-                f"{lags} lag{'s' * (lags != 1)}, and the level), and needs {max(LEAST_ROWS, terms + 1)}. "
-                "Give more rows, fewer lags or fewer columns."
+                f"{name!r} has {usable} usable row{'s' * (usable != 1)} for {terms} terms "
+                f"({len(panel.names)} series at {lags} lag{'s' * (lags != 1)}, and the level), and needs "
+                f"{max(LEAST_ROWS, terms + 1)}. Give more rows, fewer lags or fewer columns."
             )
 
 

@@ -15,10 +15,9 @@ def find_cycles(steps: np.ndarray, values: np.ndarray) -> list[tuple[float, floa
     `values` should be roughly white apart from the lines. The test is liberal: a line becomes a
     candidate regressor, which the evidence keeps or drops.
     """
-    span = int(steps[-1] - steps[0]) + 1
     if len(values) < 4 * LEAST_TURNS:
         return []
-    steps = steps - steps[0]
+    steps, span = steps - steps[0], int(steps[-1] - steps[0]) + 1
     left = np.clip(values, *np.quantile(values, [0.002, 0.998]))
     left = left - left.mean()
     size = 2 * fft.next_fast_len(span, real=True)
