@@ -6,6 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from causalgp.errors import InputError
+
 
 def forecast(
     model: Path,
@@ -34,6 +36,8 @@ def forecast(
     from causalgp.cli.models import open_model
     from causalgp.tables.write import write_csv
 
+    if out and out.suffix.lower() != ".csv":
+        raise InputError(f"A forecast is written as CSV, so {str(out)!r} must end in .csv.")
     ahead = open_model(model, subject).forecast(steps)
     if ahead.index.dtype.kind not in "iuf":
         ahead.index = ahead.index.astype(str)

@@ -187,7 +187,12 @@ def best(folder: Path, /, *, json: bool = False) -> None:
         json: Print the result as JSON.
     """
     found = _open(folder).best()
-    print(dumps(asdict(found)) if json else found)
+    fields = asdict(found)
+    # Before any measurement these are the prior's numbers, on a scale that means nothing.
+    fields["limits"] |= {name: None for name in found.limits if name in found.unmeasured}
+    if found.target in found.unmeasured:
+        fields |= dict.fromkeys(("do", "mean", "sd", "lower", "upper", "gain", "gain_sd", "next_gain"))
+    print(dumps(fields) if json else found)
 
 
 @study.command

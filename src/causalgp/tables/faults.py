@@ -47,8 +47,10 @@ def check_values(
 
 def _codes(values: np.ndarray) -> list[float]:
     """The extremes of a column that are written like a code and stand apart from its other values."""
+    if len(values) <= 5:  # too few to tell what is far, as in a study's first trials
+        return [float(value) for value in set(values) if re.fullmatch(r"-9{3,}\.(0|9+)", str(value))]
     found = []
-    for extreme in {values.min(), values.max()} if len(values) > 5 else ():
+    for extreme in {values.min(), values.max()}:
         text = f"{extreme:.7g}" if extreme % 1 else f"{extreme:.0f}"  # float32 blurs -999.9
         nines = bool(_NINES.fullmatch(text)) or abs(extreme) >= 1e30
         coded = nines or bool(_ROUND.fullmatch(text))
@@ -62,7 +64,7 @@ def _codes(values: np.ndarray) -> list[float]:
         if distinct == 1:
             suspect = nines and extreme < 0
         elif not nines and (distinct < 20 or not coded):
-            suspect = count >= 2 and gap > 2 * spread
+            suspect = count >= 2 and len(values) >= 30 and gap > 2 * spread
         elif abs(extreme) >= 1e30:
             suspect = gap > 1e6 * spread
         elif extreme > -99 and extreme < 0:

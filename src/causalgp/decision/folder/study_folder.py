@@ -221,6 +221,8 @@ def _update(
         for prefix, given in ((SET, do or {}), (MEASURED, outcomes))
         for name, value in given.items()
     }
+    measured = [key for key in changes if key.startswith(MEASURED)]
+    changes |= {key: None for key in measured if changes[key] in contents.columns.missing}
     if row["status"] == "done" and not overwrite:
         _check_kept(row, changes | {"status": status})
     if any(changes[key] != row.get(key) for key in changes if key.startswith(SET)):
@@ -234,6 +236,9 @@ def _update(
     row |= changes | {"status": status}
     for key in [key for key, value in row.items() if value is None]:
         del row[key]
+    for key in measured:
+        recorded = {number: each[key] for number, each in contents.trials.items() if key in each}
+        values.refuse_codes(key, recorded, contents.columns)
     sheet.settle(row, f"Trial {row['trial']}")
     return sheet.to_trial(row)
 

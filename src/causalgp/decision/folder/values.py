@@ -84,8 +84,22 @@ def _without_codes(read: dict[int, Any], file: str, header: str, columns: Column
     try:
         check_values(pd.DataFrame({header: read}, dtype=float), columns.keep, f"{file}: ", "on line")
     except InputError as error:
-        raise InputError(f"{error} Once a study has begun, add that to the top of study.toml.") from None
+        raise InputError(
+            f"{error} Once a study has begun, correct the cell, or add that to the top of study.toml."
+        ) from None
     return read
+
+
+def refuse_codes(header: str, recorded: dict[int, Value], columns: Columns) -> None:
+    """Refuse measurements, by trial, that would stop the next reading of the sheet."""
+    read = {trial: value for trial, value in recorded.items() if not isinstance(value, str)}
+    try:
+        check_values(pd.DataFrame({header: read}, dtype=float), columns.keep, label="in trial")
+    except InputError as error:
+        raise InputError(
+            f"{str(error).partition(' If it means')[0]} If nothing was measured, leave the value out or "
+            "record a failure; if it was, list it in keep = [...] at the top of study.toml."
+        ) from None
 
 
 def numbers(cells: Cells, header: str) -> dict[int, Any]:
