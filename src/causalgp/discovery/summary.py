@@ -20,6 +20,10 @@ CONFOUNDED = (
     "Most same-time links fail their check, as when something quick and unmeasured moves many series at "
     "once, so only the links that stand out are kept, and their directions are guessed from timing."
 )
+ALL_LINKED = (
+    "Several series all move together within a step, and few directions are settled. One unmeasured cause "
+    "of them all would look the same, with none of these same-time links."
+)
 GUESSES = {
     "undecided": "The direction is a guess: the data fit either one.",
     "misfit": "The direction is a guess: the model doesn't fit well enough to tell.",
@@ -139,9 +143,12 @@ def findings(model: Model, edges: pd.DataFrame) -> dict[str, list[str]]:
     causes = [edge_sentence(model, edge) for edge in cross.head(MOST_SENTENCES).itertuples()]
     if len(cross) > MOST_SENTENCES:
         causes.append(f"{len(cross) - MOST_SENTENCES} weaker edges are in the edge table.")
-    causes = causes or ["No series was found to cause another."]
+    alone = "There is only one series, so only its own past was tried as a cause."
+    causes = causes or [alone if len(model.names) == 1 else "No series was found to cause another."]
     if model.structure.confounded:
         causes.insert(0, CONFOUNDED)
+    elif _all_linked(cross[cross.lag == 0]):
+        causes.insert(0, ALL_LINKED)
     changes = change_table(model, edges)
     sections = {
         "Causes": causes,
@@ -153,6 +160,12 @@ def findings(model: Model, edges: pd.DataFrame) -> dict[str, list[str]]:
         "How the data were read": list(model.panel.notes),
     }
     return {heading: sentences for heading, sentences in sections.items() if sentences}
+
+
+def _all_linked(same: pd.DataFrame) -> bool:
+    """Whether guessed same-time edges join two thirds of all pairs among four or more series."""
+    series = len({*same.cause, *same.effect})
+    return series >= 4 and 3 * len(same) >= series * (series - 1) and same.settled.mean() < 0.5
 
 
 def headline(model: Model, edges: pd.DataFrame) -> str:
@@ -253,7 +266,7 @@ def _orders(model: Model, cross: pd.DataFrame) -> list[str]:
 
 
 def _background(model: Model, edges: pd.DataFrame) -> list[str]:
-    equations, sentences = model.equations, []
+    equations = {name: each for name, each in model.equations.items() if name not in model.panel.drivers}
     groups = {
         "Their own past matters for {}.": [
             n for n in model.names if ((edges.cause == n) & (edges.effect == n)).any()
@@ -265,7 +278,7 @@ def _background(model: Model, edges: pd.DataFrame) -> list[str]:
             n for n, e in equations.items() if np.isfinite(e.memory)
         ],
     }
-    sentences += [text.format(listing(names)) for text, names in groups.items() if names]
+    sentences = [text.format(listing(names)) for text, names in groups.items() if names]
     cycles: dict[float, list[str]] = {}
     for name, equation in equations.items():
         if lengths := equation.mechanism.periods:

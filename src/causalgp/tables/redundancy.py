@@ -8,6 +8,7 @@ import pandas as pd
 from causalgp.tables.steps import spacings
 
 _EXACT = 1e-5  # relative to a column's spread; leaves room for single precision
+_FEWEST = 20  # values that an equation needs
 _ROUNDED = 0.05  # the most that rounding may leave of a column's spread
 _CALENDAR = ("year", "quarter", "month", "day", "weekday", "dayofweek", "dayofyear", "hour", "minute")
 
@@ -31,14 +32,17 @@ def clocks(columns: dict[str, np.ndarray], index: pd.Index) -> dict[str, str]:
 
 
 def unusable(columns: dict[str, np.ndarray], drivers: Collection[str]) -> dict[str, str]:
-    """Why each empty, constant or exactly collinear column is left out. The columns' order doesn't matter."""
+    """Why each (nearly) empty, constant or collinear column is left out, whatever their order."""
     reasons, ranks = {}, {}
+    most = max((np.count_nonzero(~np.isnan(column)) for column in columns.values()), default=0)
     for name, column in columns.items():
         values = column[~np.isnan(column)]
         if not len(values):
             reasons[name] = "it is empty"
         elif np.ptp(values) <= 1e-14 * abs(values[0]):
             reasons[name] = f"it is always {values[0]:g}"
+        elif len(values) < min(_FEWEST, most / 5):
+            reasons[name] = f"it has only {len(values)} values"
         else:
             # Of a collinear set the last goes: the emptiest, or else the widest, which a total usually is.
             ranks[name] = (

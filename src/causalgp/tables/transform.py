@@ -38,9 +38,24 @@ def transformed(frame: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, li
             notes.append(_IRREGULAR.format(step.phrase()))
         follows = np.diff(Timeline.on_grid(frame.index, step).steps, prepend=0) == 1
         frame = frame.assign(**{name: frame[name].diff().where(follows) for name in changes}).iloc[1:]
+    notes += _meanings(logs + returns, differences + returns)
     if frame.empty:
         raise InputError("There is only one step, so there are no changes. Use a shorter step or more rows.")
     return frame, notes
+
+
+def _meanings(logs: list[str], changes: list[str]) -> list[str]:
+    """What the series now stand for: they keep their names, so a result would pass for one in levels."""
+    kinds = {
+        "log returns, in which 0.01 is about 1%": [name for name in logs if name in changes],
+        "natural logarithms": [name for name in logs if name not in changes],
+        "changes from one step to the next": [name for name in changes if name not in logs],
+    }
+    return [
+        f"Taken as {kind}: {', '.join(map(repr, dict.fromkeys(names)))}."
+        for kind, names in kinds.items()
+        if names
+    ]
 
 
 def _chosen(frame: pd.DataFrame, options: Options, option: str) -> list[str]:
