@@ -118,3 +118,16 @@ def test_a_typed_code_for_missing_is_refused_and_the_study_goes_on(run, earlier,
 def test_a_declared_code_is_not_recorded(run):
     run(f"{INIT} --missing=-999")
     assert run("study record lab new Yield=50 Tar=-999 --set Temp=60 --json")[0]["outcomes"] == {"Yield": 50}
+
+
+def test_an_earlier_runs_tables_do_not_stay_beside_new_results(run):
+    parts = [catchment(80, at).assign(who=f"s{at}", arm=["drug", "none"][at % 2]) for at in range(6)]
+    pd.concat(parts).to_csv("all.csv", index=False)
+    catchment().to_csv("one.csv", index=False)
+    assert (
+        "contrast.csv"
+        in run("discover all.csv --group who --contrast arm --lags 2 --out out --json")["files"]
+    )
+    Path("out/terms.csv").write_text("my own glossary")
+    written = run("discover one.csv --out out --json")["files"]
+    assert {path.name for path in Path("out").iterdir()} == {*written, "terms.csv"}

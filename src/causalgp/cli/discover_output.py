@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -65,9 +66,21 @@ def write(found: Discovery | GroupDiscovery, contrast: pd.DataFrame | None, out:
         found.save(Path(scratch, "model.nc"))
         causalgp.report(found, Path(scratch, "report.html"))
         written = [path.replace(out / path.name) for path in sorted(Path(scratch).iterdir())]
+    for path in (out / name for name in GROUP_FILES):
+        if path not in written and _is_result(path):
+            path.unlink()  # an earlier run's table would pass for this one's
     if isinstance(found, GroupDiscovery):
         shutil.rmtree(out / UNFINISHED)
     return written
+
+
+def _is_result(path: Path) -> bool:
+    """Whether a file is one of our tables of edges, and not a file of the user's with the same name."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.readline(1000)
+    return header.startswith(BOM_UTF8) and b"cause,effect,lag" in header
 
 
 def account(

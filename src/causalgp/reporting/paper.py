@@ -115,7 +115,12 @@ def _chart(axes: Axes, chart: Chart) -> None:
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)
         axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, **_DATES))
     if any(mark.name for mark in chart.marks):
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.24), "ncols": 3, "columnspacing": 1}
+        below: dict[str, Any] = {
+            "loc": "upper center",
+            "bbox_to_anchor": (0.5, -0.24),
+            "ncols": 3,
+            "columnspacing": 1,
+        }
         axes.legend(frameon=False, labelcolor=figures.GREY, **below)
 
 

@@ -18,7 +18,7 @@ MOST_CHARTS = 60  # in one gallery
 _ZOOM = 1.2  # of a drawing that has the page's width to itself
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _FONT = ", ".join([*figures.FONTS, "sans-serif"])
-_MARKERS = {
+_MARKERS: dict[str, dict[str, Any]] = {
     "dot": {"size": 7},
     "speck": {"size": 4, "opacity": 0.35},
     "ring": {"size": 7, "symbol": "circle-open"},

@@ -40,7 +40,7 @@ class GroupDiscovery(Pooled):
             rows.append(
                 (*band, pooled.spread, pooled.subjects, np.nansum(shown), (means * pooled.mean > 0).sum())
             )
-        columns = dict.fromkeys(["mean", "lower", "upper", "sd"], float)
+        columns: dict[str, type] = dict.fromkeys(["mean", "lower", "upper", "sd"], float)
         columns |= dict.fromkeys(["subjects", "shown_by", "same_sign"], int)
         table = pd.DataFrame(rows, columns=list(columns)).astype(columns)
         return self.tried[KEYS].assign(probability=expit(self.tried.log_odds)).join(table)
