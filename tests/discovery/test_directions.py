@@ -50,6 +50,21 @@ def test_a_quick_hidden_cause_is_named_as_possible():
     assert (edge.settled, edge.direction) == (False, "hidden cause")
 
 
+def test_nothing_is_settled_among_series_that_only_share_a_factor():
+    rng = np.random.default_rng(0)
+    edges = same_time(
+        cg.discover(rng.standard_t(3, (1200, 1)) + 0.7 * rng.laplace(size=(1200, 8)), lags=0).edges
+    )
+    assert not any(edge.settled for edge in edges.values())
+
+
+def test_a_long_record_is_searched_on_a_sample_and_fitted_whole(monkeypatch):
+    monkeypatch.setattr("causalgp.discovery.search.SEARCH_ROWS", 1000)
+    found = cg.discover(chain(np.random.default_rng(5).laplace(size=(3, 4000))))
+    assert {pair for pair, edge in same_time(found.edges).items() if edge.settled} == {("a", "b"), ("b", "c")}
+    assert (found.checks.rows == 4000).all()
+
+
 @pytest.mark.parametrize("turns", [True, False])
 def test_an_edge_turns_round_only_when_it_does(turns):
     first, second = np.random.default_rng(3).laplace(size=(2, 2400))

@@ -41,7 +41,7 @@ def standing_out(design: Design) -> tuple[set[tuple[str, str]], set[tuple[str, s
     weights = inverse @ past.T @ now
     covariance = np.cov((now - past @ weights).T)
     precision, apart = np.linalg.pinv(covariance, hermitian=True), ~np.eye(size, dtype=bool)
-    lags = np.arange(size)[:, None] + [0, size]
+    lags = np.arange(2 * size).reshape(2, size).T
     information = np.linalg.pinv(inverse[lags[:, :, None], lags[:, None]])
 
     def wald(coefficients: np.ndarray, variances: np.ndarray) -> np.ndarray:

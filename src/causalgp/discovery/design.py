@@ -13,6 +13,7 @@ from causalgp.gp.varying import Target
 from causalgp.tables.panel import Panel
 
 MOST_SHARED_CYCLES = 16
+RUN = 128  # rows; long enough to hold the longest delay that is looked for
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,16 @@ class Design:
             series = {name: replace(one, cycles=[]) for name, one in series.items()}
         names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))
         return cls(panel.timeline.steps, {name: series[name] for name in names}, robust)
+
+    def thinned(self, most: int) -> "Design":
+        """Short runs of rows from all over the record, about `most` in all; itself if it is not much longer."""
+        if len(self.steps) < 1.5 * most:
+            return self
+        keep = np.arange(len(self.steps)) % (RUN * len(self.steps) // most) < RUN
+        series = {
+            n: replace(s, filled=s.filled[keep], present=s.present[keep]) for n, s in self.series.items()
+        }
+        return replace(self, steps=self.steps[keep], series=series)
 
     def left_by(self, fits: Mapping[str, Fit]) -> "Design":
         """The design whose series are these equations' residuals."""

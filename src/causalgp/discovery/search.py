@@ -19,15 +19,28 @@ Edge = tuple[str, str]
 # Neighbours times lagged terms in a typical equation. Past this, refitting the lags for every order
 # takes too long, and orders are compared on the residuals alone, as in the paper's second step.
 MOST_WORK = 120
+SEARCH_ROWS = 100_000  # enough to find lags and an order by; the final equations use every row
 
 
 def same_time(causes: Iterable[str]) -> set[Term]:
     return {Term(cause, 0) for cause in causes}
 
 
+def _amid_guesses(directions: Mapping[Edge, str]) -> list[Edge]:
+    """Decided edges nearly all of whose many neighbours are guesses: chance, in a web that a hidden cause spun."""
+    lonely = []
+    for edge in (edge for edge, grounds in directions.items() if grounds == "decided"):
+        near = [grounds for other, grounds in directions.items() if other != edge and set(other) & set(edge)]
+        if len(near) >= 4 and near.count("decided") < len(near) / 3:
+            lonely.append(edge)
+    return lonely
+
+
 class Search:
     def __init__(self, family: Family, design: Design, rules: Rules, workers: Workers) -> None:
         self.family, self.design, self.rules, self.workers = family, design, rules, workers
+        self.sample = design.thinned(SEARCH_ROWS)
+        self.thinned = self.sample is not design
         self.candidates = Candidates.sparse(design.names, rules)
         self.lagged = {name: self.candidates.near() for name in design.names}  # the lags to try, by effect
         self.orders = OrderSearch(design.names, rules, self._fit_with_causes, workers.progress)
@@ -61,7 +74,7 @@ class Search:
 
     def _orient(self, fits: dict[str, Fit], rivals: dict[Edge, Rival]) -> tuple[dict[str, Fit], Structure]:
         """Find edges that turn round, judge each direction, and let timing improve the guesses."""
-        windows = find_turns(self.design.steps, fits, rivals, self._fit_in_windows)
+        windows = find_turns(self.sample.steps, fits, rivals, self._fit_in_windows)
         self.design = replace(self.design, windows=windows)
         directions = {edge: self._direction(*edge, fits, rivals.get(edge)) for edge in edges_of(fits)}
         free = [edge for edge, grounds in directions.items() if grounds != "given"]
@@ -71,6 +84,7 @@ class Search:
         directions |= {
             e: "misfit" for e, lead in against.items() if lead.staggered and directions[e] == "decided"
         }
+        directions |= dict.fromkeys(_amid_guesses({edge: directions[edge] for edge in free}), "misfit")
         guesses = [edge for edge in free if directions[edge] != "decided"]
         turned = [(b, a) for a, b in guesses if (a, b) in against]
         firm = [edge for edge in directions if edge not in guesses]
@@ -126,12 +140,13 @@ class Search:
         jobs = [
             (name, self.candidates.of(name, each), starts.get(name), thorough) for name, each in terms.items()
         ]
-        return dict(zip(terms, self.workers.map(self.family(self.design).fit, jobs, stage)))
+        fitter = self.family(self.design if thorough else self.sample)
+        return dict(zip(terms, self.workers.map(fitter.fit, jobs, stage)))
 
     def _find_lags(self) -> None:
         self.reduced = self.fit_all(self.lagged, {}, "Finding lagged causes", False)
         for _ in range(4 if self.rules.lags is None else 0):
-            farther = farther_lags(self.design, self.family(self.design), self.reduced)
+            farther = farther_lags(self.sample, self.family(self.sample), self.reduced)
             grown = {
                 name: terms | farther[name] for name, terms in self.lagged.items() if farther[name] - terms
             }
@@ -147,7 +162,7 @@ class Search:
         open_pairs = {(a, b) for a, b in permutations(names, 2) if self.rules.allows(Term(a, 0), b)}
         others = {a: [b for b in names if {(a, b), (b, a)} & open_pairs] for a in names}
         jobs = [(name, others[name], self.reduced) for name in names if others[name]]
-        found = self.workers.map(self.family(self.design).neighbours, jobs, "Finding same-time links")
+        found = self.workers.map(self.family(self.sample).neighbours, jobs, "Finding same-time links")
         self.orders.link((job[0], other) for job, each in zip(jobs, found) for other in each)
         self.orders.link(edges_of(self.reduced))  # the required ones
         for name in names:
@@ -157,7 +172,7 @@ class Search:
             self.lagged[name] = self.lagged[name] | self.likely[name]
         work = sum(len(self.orders.neighbours[name]) * len(self.likely[name]) for name in names) / len(names)
         if work > MOST_WORK:
-            self.left = self.design.left_by(self.reduced)
+            self.left = self.sample.left_by(self.reduced)
             return
         for name, fit in self.reduced.items():
             self.orders.known[name][same_time_causes(fit)] = fit
@@ -171,7 +186,7 @@ class Search:
             if self.left:
                 offered = {term: odds for term, odds in offered.items() if term.lag == 0}
             jobs.append((name, offered, start, False))
-        return self.workers.map(self.family(self.left or self.design).fit, jobs)
+        return self.workers.map(self.family(self.left or self.sample).fit, jobs)
 
     def _starts(self) -> dict[str, Fit]:
         """The nearest things to the final equations that the search has fitted."""
@@ -182,7 +197,7 @@ class Search:
         terms = {
             name: self.lagged[name] | same_time(order[: order.index(name)]) for name in self.design.names
         }
-        return self.fit_all(terms, starts, "Fitting the equations", True)
+        return self.fit_all(terms, {} if self.thinned else starts, "Fitting the equations", True)
 
     def _fit_in_windows(self, windows: Windows, effect: str, causes: frozenset[str], start: Fit) -> Fit:
         candidates = self.candidates.of(effect, self.lagged[effect] | same_time(causes))
@@ -193,7 +208,8 @@ class Search:
 
     def _holds(self, cause: str, effect: str, fits: Mapping[str, Fit]) -> bool:
         """Is the effect's noise independent of the cause, and of the cause's noise?"""
-        sources = [measured(self.design, Term(cause, 0), effect), fits[cause].shocks]
+        design = self.sample if len(fits[effect].rows) == len(self.sample.steps) else self.design
+        sources = [measured(design, Term(cause, 0), effect), fits[cause].shocks]
         return independence(fits[effect].shocks, sources) >= LEVEL
 
     def _direction(self, cause: str, effect: str, fits: Mapping[str, Fit], rival: Rival | None) -> str:

@@ -6,7 +6,7 @@ from scipy.optimize import minimize_scalar
 
 MOST_CYCLES = 12  # per series, harmonics included
 LEAST_TURNS = 8  # a slower cycle is a trend
-BLOCK = 48  # Fourier frequencies that share one background level
+BLOCK = 48  # the fewest frequencies, on the doubled grid, that share one background level
 
 
 def find_cycles(steps: np.ndarray, values: np.ndarray) -> list[tuple[float, float]]:
@@ -38,10 +38,13 @@ def find_cycles(steps: np.ndarray, values: np.ndarray) -> list[tuple[float, floa
 
 
 def _background(power: np.ndarray) -> np.ndarray:
-    width = min(len(power), max(2 * BLOCK, len(power) // 200))
-    blocks = power[: len(power) // width * width].reshape(-1, width)
-    centres = (np.arange(len(blocks)) + 0.5) * width
-    level = np.interp(np.arange(len(power)), centres, np.median(blocks, axis=1) / np.log(2))
+    """The median power round each frequency. Blocks are narrow at the low end, where trends pile it up."""
+    edges = [0]
+    while edges[-1] < len(power):
+        width = min(max(BLOCK, edges[-1] // 3), max(2 * BLOCK, len(power) // 200))
+        edges.append(edges[-1] + width if edges[-1] + 2 * width <= len(power) else len(power))
+    medians = [np.median(block) for block in np.split(power, edges[1:-1])]
+    level = np.interp(np.arange(len(power)), np.convolve(edges, [0.5, 0.5], "valid"), medians) / np.log(2)
     return np.maximum(level, 1e-9 * power.mean() + 1e-300)
 
 

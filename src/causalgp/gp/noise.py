@@ -64,32 +64,36 @@ def fit_noise(residual: np.ndarray, freedom: float = 0.0, robust: bool = True) -
     ceiling = 2 * np.partition(sizes, cut)[cut]
     sizes = np.maximum(np.minimum(sizes, ceiling), FLOOR)
     memory = _memory(sizes)
-    level = _local_mean(sizes, np.ones(n), memory) if np.isfinite(memory) else np.full(n, sizes.mean())
+    level = _local_mean(sizes, memory) if np.isfinite(memory) else np.full(n, sizes.mean())
     tail, scale = _student(residual / level)
     return Noise(level * scale, tail, memory, inflation)
 
 
-def _local_mean(totals: np.ndarray, counts: np.ndarray, memory: float) -> np.ndarray:
-    """An exponentially weighted mean of each row's neighbours, without the row itself."""
-    both, band = np.array([totals, counts, totals[::-1], counts[::-1]]), np.ones((2, len(totals)), order="F")
+def _local_mean(values: np.ndarray, memory: float) -> np.ndarray:
+    """An exponentially weighted mean of each value's neighbours, without the value itself."""
+    both, band = np.array([values, values[::-1]]), np.ones((2, len(values)), order="F")
     band[1] = -np.exp(-1 / memory)  # the recursion s[t] = x[t] + decay s[t - 1], as a bidiagonal system
     sides = dtbtrs(band, both.T, uplo="L", diag="U")[0].T - both
-    total, count = sides[:2] + sides[2:, ::-1]
-    overall = totals.sum() / counts.sum()
+    before = np.ones(len(values))
+    before[: int(40 * memory)] = -np.expm1(-np.arange(min(len(values), int(40 * memory))) / memory)
+    total, count, overall = (
+        sides[0] + sides[1, ::-1],
+        (before + before[::-1]) / np.expm1(1 / memory),
+        values.mean(),
+    )
     return np.maximum((total + overall) / (count + 1), 0.02 * overall)
 
 
 def _memory(sizes: np.ndarray) -> float:
-    """The memory that predicts the sizes best. Longer ones are tried on sums of 3, 9, ... rows."""
-    totals, counts, rows = sizes, np.ones(len(sizes)), 1
-    best, least = np.inf, len(sizes) * (np.log(sizes.mean()) + 1) - 2
-    while len(totals) >= 6 * MEMORY:
-        level = _local_mean(totals, counts, MEMORY)
-        loss = counts @ np.log(level) + (totals / level).sum()
-        if loss < least:
-            best, least = MEMORY * rows, loss
-        starts = np.arange(0, len(totals), 3)
-        totals, counts, rows = np.add.reduceat(totals, starts), np.add.reduceat(counts, starts), 3 * rows
+    """The memory that predicts the sizes best. Longer ones are tried on means of 3, 9, ... rows."""
+    best, most, means, rows = np.inf, 2.0, sizes, 1
+    while len(means) >= 6 * MEMORY:
+        level, overall = _local_mean(means, MEMORY), means.mean()
+        gain = rows * (len(means) * (np.log(overall) + 1) - (np.log(level) + means / level).sum())
+        if gain > most:
+            best, most = MEMORY * rows, gain
+        whole = len(means) // 3 * 3
+        means, rows = (means[:whole:3] + means[1:whole:3] + means[2:whole:3]) / 3, 3 * rows
     return best
 
 

@@ -162,8 +162,11 @@ class Posterior:
 
     def joint_information(self) -> np.ndarray:
         """The information of all regressors together as constant terms."""
-        matrix = self.sums.regressors.matrix * np.sqrt(self.sums.weights)[:, None]
-        return matrix.T @ matrix - self._shared.T @ self._shared
+        information, roots = -self._shared.T @ self._shared, np.sqrt(self.sums.weights)[:, None]
+        for start in range(0, len(roots), 8192):
+            piece = self.sums.regressors.matrix[start : start + 8192] * roots[start : start + 8192]
+            information += piece.T @ piece
+        return information
 
     def partialled(self, scores: np.ndarray) -> np.ndarray:
         """`scores` of what is left of each regressor once the terms here have explained it."""

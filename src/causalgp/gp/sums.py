@@ -13,7 +13,11 @@ class Regressors:
 
     def __init__(self, columns: list[np.ndarray], steps: np.ndarray, bins: Bins) -> None:
         self.columns, self.bins = columns, bins
-        self.matrix = np.ascontiguousarray(np.array(columns).T)
+        self.matrix = np.empty((len(steps), len(columns)))
+        for start in range(0, len(steps), 4096):  # transposed in pieces that stay in the cache
+            self.matrix[start : start + 4096] = np.array(
+                [column[start : start + 4096] for column in columns]
+            ).T
         self.bin_of_row = steps // bins.width
         edges = np.searchsorted(self.bin_of_row, np.arange(bins.count + 1)).astype(np.int32)
         rows = np.arange(len(steps), dtype=np.int32)
