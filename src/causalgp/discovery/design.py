@@ -74,7 +74,7 @@ class Design:
         return cls(panel.timeline.steps, {name: series[name] for name in names}, robust)
 
     def thinned(self, most: int) -> "Design":
-        """Short runs of rows from all over the record, about `most` in all; itself if it is not much longer."""
+        """About `most` rows, in short runs from all over the record; itself if it is not much longer."""
         if len(self.steps) < 1.5 * most:
             return self
         keep = np.arange(len(self.steps)) % (RUN * len(self.steps) // most) < RUN

@@ -24,7 +24,7 @@ class Candidates:
 
     @classmethod
     def sparse(cls, names: list[str], rules: Rules) -> "Candidates":
-        chance = min(0.2, 1 / len(names))
+        chance = 1 / (len(names) + 1)
         return cls(names, rules, (chance, chance), 1 if rules.lags is None else rules.lags)
 
     def learned(self, chosen: Mapping[str, Iterable[Term]]) -> "Candidates":

@@ -125,7 +125,12 @@ class LinearFitter:
         steps, size = self.design.steps, self.design.series[effect].innovation
         shortest = max(SHORTEST_LEVEL, self._shortest(effect), 0.99 * SCALES[SLOW] * steps[-1])
         level = Column(
-            LEVEL.at(steps), variance=9.0, unit=max(2 * size, 0.05), varying_odds=0.0, shortest=shortest
+            LEVEL.at(steps),
+            variance=9.0,
+            unit=max(2 * size, 0.05),
+            varying_odds=0.0,
+            pooled=False,
+            shortest=shortest,
         )
         shifts = self.design.series[effect].shifts
         columns: dict[Hashable, Column] = {
@@ -135,7 +140,9 @@ class LinearFitter:
             # A cycle's size and phase may drift, but only over many turns.
             slowly = max(3 / frequency, steps[-1] / 20)
             for wave in (Wave(frequency), Wave(frequency, 0.25))[: 1 if frequency == 0.5 else 2]:
-                columns[wave] = Column(wave.at(steps), None, 0.0, size**2, size, -1.5, slowly, may_jump=False)
+                columns[wave] = Column(
+                    wave.at(steps), None, 0.0, size**2, size, -1.5, slowly, may_jump=False, pooled=False
+                )
         return columns
 
     def columns(self, effect: str, candidates: Mapping[Term, float]) -> dict[Hashable, Column]:
@@ -198,11 +205,9 @@ class LinearFitter:
 
 
 def draft(target: Target, columns: Mapping[Hashable, Column], fit: Regression) -> Refinement:
-    """Begin the final fit, with the terms before the waves. Only the terms' hyperparameters are pooled."""
+    """Begin the final fit, with the terms before the waves."""
     keys: list[Any] = sorted(fit.shapes, key=lambda key: (isinstance(key, Wave), key))
-    return Refinement(
-        target, {key: columns[key] for key in keys}, fit, sum(isinstance(key, Term) for key in keys)
-    )
+    return Refinement(target, {key: columns[key] for key in keys}, fit)
 
 
 def _equation(fit: Fit, refined: Refined) -> Equation:

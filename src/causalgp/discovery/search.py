@@ -27,7 +27,7 @@ def same_time(causes: Iterable[str]) -> set[Term]:
 
 
 def _amid_guesses(directions: Mapping[Edge, str]) -> list[Edge]:
-    """Decided edges nearly all of whose many neighbours are guesses: chance, in a web that a hidden cause spun."""
+    """Decided edges whose many neighbours are nearly all guesses, as under a hidden common cause."""
     lonely = []
     for edge in (edge for edge, grounds in directions.items() if grounds == "decided"):
         near = [grounds for other, grounds in directions.items() if other != edge and set(other) & set(edge)]

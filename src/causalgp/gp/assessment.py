@@ -24,6 +24,7 @@ class Column:
     varying_odds: float = -0.4  # log odds of varying, if present
     shortest: float = 0.0  # the least length scale, in grid steps
     may_jump: bool = True
+    pooled: bool = True  # is its smoothness likely to resemble that of other pooled terms?
     trend: bool = False  # suspect from the start that it varies
     breaks: tuple[int, ...] = ()  # steps at which to suspect jumps from the start
     shared: tuple[int, ...] = ()  # steps at which many series jump, so that one more costs little
@@ -65,7 +66,13 @@ class Assessment:
 
 
 def assess(
-    rest: Posterior, j: int, column: Column, rungs: range, kernels: int = 1, fixed: Shape | None = None
+    rest: Posterior,
+    j: int,
+    column: Column,
+    rungs: range,
+    kernels: int = 1,
+    fixed: Shape | None = None,
+    grid_prior: np.ndarray = LOG_PRIOR,
 ) -> Assessment:
     """Weigh term `j` exactly. `fixed` is its part that has no cosines: by default, a constant."""
     fixed, ladder = fixed or column.constant(), ladder_for(rest.sums.bins)
@@ -75,7 +82,7 @@ def assess(
     if not rungs:
         return Assessment(fixed, evidence + fixed.log_prior, -np.inf)
     table = ladder.table(information, score, column.unit, rungs, kernels)
-    weighted = table + LOG_PRIOR
+    weighted = table + grid_prior
     odds = column.varying_odds + log_sum(weighted) + np.log(len(table) / kernels)
     log_prior = fixed.log_prior + float(np.logaddexp(0, odds))
     shape = replace(fixed, log_prior=log_prior)

@@ -48,11 +48,10 @@ class Refined:
 class Refinement:
     """Tabulates each term's evidence; `finish` then averages over it, under priors from outside."""
 
-    def __init__(
-        self, target: Target, columns: Mapping[Hashable, Column], fit: Regression, pooled: int
-    ) -> None:
-        """`columns` are those that `fit` kept, of which the first `pooled` share their prior."""
-        self.target, self.rows, self.pooled = target, fit.rows, pooled
+    def __init__(self, target: Target, columns: Mapping[Hashable, Column], fit: Regression) -> None:
+        """`columns` are those that `fit` kept."""
+        self.target, self.rows = target, fit.rows
+        self.pooled = [j for j, column in enumerate(columns.values()) if column.pooled]
         self.keys, self.columns = list(columns), list(columns.values())
         span = int(target.steps[-1]) + 1
         bins = Bins(span, -(-span // MOST_BINS))
@@ -128,8 +127,6 @@ class Refinement:
 
 def finish_together(drafts: list[Refinement], smoothness: str) -> list[Refined]:
     """Finish several regressions, whose curves share hyperparameters in one of the ways of `SMOOTHNESS`."""
-    members = [
-        (draft.tables[j], draft.columns[j].varying_odds) for draft in drafts for j in range(draft.pooled)
-    ]
+    members = [(draft.tables[j], draft.columns[j].varying_odds) for draft in drafts for j in draft.pooled]
     priors = iter(SMOOTHNESS[smoothness]([table for table, _ in members], [odds for _, odds in members]))
-    return [draft.finish({j: next(priors) for j in range(draft.pooled)}) for draft in drafts]
+    return [draft.finish({j: next(priors) for j in draft.pooled}) for draft in drafts]

@@ -11,11 +11,13 @@ from causalgp.gp.evidence import (
     ladder_for,
 )
 from causalgp.gp.jumps import with_jumps
+from causalgp.gp.pooling import pooled_priors
 from causalgp.gp.posterior import Posterior, Shape, cholesky, solve_lower
 
 # Finer rungs must earn their cubic cost. For a quick search and a thorough one: the finest rung that
 # is free, and the evidence per row that a finer one must promise.
 BUDGETS = {False: (8, 0.02), True: (SLOW, 0.004)}
+HOPE = {False: -1.0, True: -4.0}  # the rough log odds at which a term is weighed exactly
 SHARP = 6  # a curve that needs this rung may be hiding jumps
 CLEAR = 6.0  # log odds that a small change elsewhere in the model won't overturn
 MOST_WEIGHTS = 2500  # per regression
@@ -55,7 +57,7 @@ class Selection:
         posterior: Posterior,
         columns: list[Column],
         rows: int,
-        tuned: set[int] | None = None,
+        tuned: dict[int, Assessment] | None = None,
         sparse: bool = False,
     ) -> None:
         """`tuned` are terms whose hyperparameters need no second look; the search adds to them.
@@ -63,26 +65,42 @@ class Selection:
         A `sparse` target moves in rare, large steps, which its Gaussian noise model doesn't expect.
         """
         self.posterior, self.columns, self.rows, self.sparse = posterior, columns, rows, sparse
-        self.tuned = set() if tuned is None else tuned
+        self.tuned = {} if tuned is None else tuned
         self.ladder = ladder_for(posterior.sums.bins)
         self.variances = np.array([column.variance for column in columns])
         self.costs = np.array([column.cost for column in columns])
         self.varying_odds = np.array([column.varying_odds for column in columns])
         limits = {s: min(self.ladder.top, self.ladder.rung_of(s)) for s in {c.shortest for c in columns}}
         self.limits = np.array([limits[column.shortest] for column in columns])
-        self.free, self.share = BUDGETS[True]
+        (self.free, self.share), self.hope = BUDGETS[True], HOPE[True]
         self.exact: dict[int, Assessment] = {}  # assessments that still hold
 
     def run(self, thorough: bool, fresh: bool = False) -> bool:
         """Sweep until the terms settle, and say whether they changed. A `fresh` model may be far off."""
-        self.free, self.share = BUDGETS[thorough]
+        (self.free, self.share), self.hope = BUDGETS[thorough], HOPE[thorough]
         before = self._structure()
         self._settle()
         if (thorough or fresh) and self._add_jointly():
             self._settle()
         if [j for j, varies in self._structure().items() if (thorough or varies) and self._swap(j)]:
             self._settle()
+        if thorough and not self.sparse:
+            self._admit_by_likeness()
         return self._structure() != before
+
+    def _admit_by_likeness(self) -> None:
+        """Weigh near misses again, under the prior that the clear curves imply for one more."""
+        peers = {j: a.table for j, a in self.tuned.items() if self.columns[j].pooled and a.table is not None}
+        for j, found in list(self.exact.items()):
+            near = j not in self.posterior.shapes and found.gain > self.hope and self.columns[j].pooled
+            if peers and near and found.table is not None:
+                prior, odds = pooled_priors(
+                    [*peers.values(), found.table], self.varying_odds[[*peers, j]].tolist()
+                )[-1]
+                column, rungs = replace(self.columns[j], varying_odds=odds), range(min(7, self.limits[j]) + 1)
+                self.exact[j] = found = assess(self.posterior, j, column, rungs, grid_prior=prior)
+                if found.gain > 0:
+                    self.posterior = self.posterior.including(j, found.shape)
 
     def _structure(self) -> dict[int, bool]:
         return {j: shape.layout.size > 1 for j, shape in self.posterior.shapes.items()}
@@ -91,7 +109,7 @@ class Selection:
         for _ in range(12):
             before = self._structure()
             gains, odds, hints = self._screen()
-            promising = [j for j in np.argsort(-gains)[: (gains > -1).sum()] if j not in before]
+            promising = [j for j in np.argsort(-gains)[: (gains > self.hope).sum()] if j not in before]
             entering = [j for j in promising if j not in self.exact][:6]
             plain = sorted((j for j in before if not before[j]), key=lambda j: (self.costs[j] < -1, gains[j]))
             # Terms that vary are dear to weigh, so they wait until the others have come and gone.
@@ -162,7 +180,9 @@ class Selection:
         if keep != (old is not None) or (old and (old.layout.size > 1) != (found.shape.layout.size > 1)):
             self.exact.clear()
         self.exact[j] = found
-        (self.tuned.add if min(found.gain, found.varying_odds) > CLEAR else self.tuned.discard)(j)
+        self.tuned.pop(j, None)
+        if min(found.gain, found.varying_odds) > CLEAR:
+            self.tuned[j] = found
         self.posterior = rest.including(j, found.shape) if keep else rest
 
     def _add_jointly(self) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from causalgp.gp.assessment import Column
+from causalgp.gp.assessment import Assessment, Column
 from causalgp.gp.basis import Bins
 from causalgp.gp.evidence import ladder_for
 from causalgp.gp.noise import Noise, fit_noise
@@ -120,7 +120,7 @@ def regress(
         weights = rows * 9 / np.maximum(9, target.robust * target.values**2)
     posterior = Posterior(Sums(regressors, weights, target.values), shapes)
     fitted, searching = posterior.fitted(), True
-    tuned: set[int] = set()
+    tuned: dict[int, Assessment] = {}
     for turn in range(10):
         residual = (target.values - fitted)[rows]
         sums = reweighted(
