@@ -192,3 +192,29 @@ def test_plans_match_exact_enumeration_on_random_models():
         assert weights @ values[plan.steps[-1].slot] == pytest.approx(chances @ truth["Y"])
         refits += refitted
     assert refits >= 10
+
+
+def test_a_ladder_of_doses_is_resolved_at_its_crowded_end():
+    rng = np.random.default_rng(0)
+    dose = rng.choice([0, 1, 10, 100, 1000], 400)
+    log = {"dose": dose, "y": np.log10(1 + 9 * dose) + 0.3 * rng.normal(size=400)}
+    for value in (0, 1, 10):
+        found = cg.effect("dose -> y", log, "y", {"dose": value})
+        assert found.sd < 0.1
+        assert abs(found.mean - np.log10(1 + 9 * value)) < 3 * found.sd
+
+
+def test_a_probability_and_its_interval_stay_between_0_and_1():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    log = {"x": x, "y": x + rng.normal(size=300) > 0}
+    study = cg.Study("x -> y", "y", {"x": cg.Lever(-9, 9)}, "maximize", observations=log)
+    found = [cg.effect("x -> y", log, "y", {"x": value}) for value in (-9, 2, 9)]
+    for each in (*found, study.predict({"x": 9}), study.best()):
+        assert 0 <= each.lower <= each.mean <= each.upper <= 1
+    assert study.curve("x")[["lower", "upper"]].stack().between(0, 1).all()
+
+
+def test_an_event_that_was_never_seen_under_a_treatment_may_still_happen():
+    log = {"x": np.arange(600) % 2, "y": np.arange(600) == 0}
+    assert cg.effect("x -> y", log, "y", {"x": 1}).upper > 2 / 300

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from causalgp.decision.effects import Z95
+from causalgp.decision.estimates import Z95, figure, interval, with_interval
 from causalgp.decision.levers import Value
 from causalgp.decision.search import Search
 from causalgp.decision.sets import Sets
@@ -51,12 +51,13 @@ class Recommendation:
             return f"{_unknown([self.target])} Run a trial first."
         lines = [
             f"Best setting: {describe(self.do)}.",
-            f"Expected {self.target}: {self.mean:.4g} (95% interval {self.lower:.4g} to {self.upper:.4g}).",
+            f"Expected {self.target}: {with_interval(self.mean, self.sd, self.lower, self.upper)}.",
         ]
         if self.do:
             low, high = self.gain - Z95 * self.gain_sd, self.gain + Z95 * self.gain_sd
             doubt = " It may be no better." if low < 0 else ""
-            lines.append(f"Gain over doing nothing: {self.gain:.3g} ({low:.3g} to {high:.3g}).{doubt}")
+            gain, least, most = (figure(value, self.gain_sd, 3) for value in (self.gain, low, high))
+            lines.append(f"Gain over doing nothing: {gain} ({least} to {most}).{doubt}")
         if self.outside:
             lines.append(" ".join(["It lies outside the data, and no trial has tested it.", *self.outside]))
         if not self.meets_limits:
@@ -84,8 +85,13 @@ def recommended(search: Search, sets: Sets) -> int:
     return best if gain > Z95 * sd or shortfall[plain] > shortfall[best] else plain
 
 
-def recommendation(search: Search, row: int, outside: list[str], worth: float | None) -> Recommendation:
-    mean, sd, gains = float(search.target.mean[row]), float(search.target.sd[row]), search.gains()
+def recommendation(
+    search: Search, row: int, outside: list[str], worth: float | None, probability: bool
+) -> Recommendation:
+    (idle, mean), (_, lower), (_, upper) = interval(
+        search.target.mean[[0, row]], search.target.sd[[0, row]], probability
+    )
+    gains = search.gains()
     following = int(search.priority(gains, np.inf, patient=False).argmax())
     gain, cost = float(gains[following]), search.costs[following]
     spread = search.posteriors[search.aim.target].prior.spread
@@ -93,11 +99,12 @@ def recommendation(search: Search, row: int, outside: list[str], worth: float | 
     return Recommendation(
         search.aim.target,
         dict(search.dos[row]),
-        mean,
-        sd,
-        mean - Z95 * sd,
-        mean + Z95 * sd,
-        *difference(search, row, 0),
+        mean=float(mean),
+        sd=float(search.target.sd[row]),
+        lower=float(lower),
+        upper=float(upper),
+        gain=float(search.aim.sign * (mean - idle)) + 0.0,
+        gain_sd=difference(search, row, 0)[1],
         outside=outside,
         limits={name: float(chance[row]) for name, chance in search.chances().items()},
         meets_limits=bool(search.shortfall()[row] == 0),
@@ -115,7 +122,7 @@ def difference(search: Search, row: int, other: int) -> tuple[float, float]:
     return float(search.aim.sign * contrast @ pair.mean) + 0.0, float(np.sqrt(max(variance, 0)))
 
 
-def reason(search: Search, row: int, gain: float, trials: Sequence[Trial]) -> str:
+def reason(search: Search, row: int, gain: float, trials: Sequence[Trial], probability: bool) -> str:
     """Why this setting is the one to try."""
     belief, target, sentences = search.target, search.aim.target, []
     if same := [trial for trial in trials if trial.do == search.dos[row] and not trial.observe]:
@@ -123,16 +130,18 @@ def reason(search: Search, row: int, gain: float, trials: Sequence[Trial]) -> st
         sentences.append(f"Replicate of trial {same[-1].id}.{again}")
     if search.unmeasured:
         return " ".join([*sentences, _unknown(search.unmeasured), "This setting should teach the most."])
-    expected = f"{target} should be {belief.mean[row]:.4g} (sd {belief.sd[row]:.2g})"
+    means, sd = interval(belief.mean, belief.sd, probability)[0], belief.sd[row]
+    expected = f"{target} should be {figure(means[row], sd)} (sd {sd:.2g})"
     if search.aim.sign:
         best = int(search.merit().argmax())
-        if belief.sd[row] > abs(belief.mean[row] - belief.mean[best]) * 4:
+        if sd > abs(belief.mean[row] - belief.mean[best]) * 4:
             sentences.append(f"Tests a setting that looks as good as any: {expected}.")
         else:
-            sentences.append(f"Explores: {expected}, against {belief.mean[best]:.4g} at the best setting.")
-        sentences.append(f"Its result should improve the recommendation by {_amount(gain, belief.sd[row])}.")
+            sentences.append(f"Explores: {expected}, against {figure(means[best], sd)} at the best setting.")
+        sentences.append(f"Its result should improve the recommendation by {_amount(gain, sd)}.")
     else:
-        sentences.append(f"{expected}. Its result should cut the typical sd of all effects by {gain:.2g}.")
+        cut = _amount(gain, sd)
+        sentences.append(f"{expected}. Its result should cut the typical sd of all effects by {cut}.")
     if belief.points.joint[row, -1, 1] > 0.1:
         sentences.append("Observations say little about it.")
     return " ".join([*sentences, *(_meets(name, chance[row]) for name, chance in search.chances().items())])

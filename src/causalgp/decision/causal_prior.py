@@ -18,7 +18,6 @@ from causalgp.decision.plan import NATURAL, SET, Plan, Planner, Slot
 from causalgp.decision.prior import Do, Embedding
 from causalgp.decision.simulator import Simulator
 from causalgp.decision.trial import Trial
-from causalgp.gp.support import Support
 from causalgp.graph.causal_graph import CausalGraph
 
 Array = np.ndarray
@@ -26,6 +25,8 @@ Array = np.ndarray
 _FEW = 3  # a column with fewer values counts as not observed
 _NOTABLE = 0.25  # novelty from which a setting is said to lie outside the data
 _MOST_NOVELTY = 2.5
+_VAGUE = 0.2  # variance at which a setting counts as half pinned down
+_KEPT = 32  # batches of settings whose embeddings are remembered
 _PROBES = 8  # particles of each candidate setting that are checked for overlap with the data
 
 
@@ -49,7 +50,9 @@ class Layout:
         """Variables without data are hidden. Those that only trials measured count if nothing else does."""
         measured = values_by_name(trial.outcomes for trial in trials)
         tried = values_by_name(trial.do for trial in trials)
-        known = {name for name in observations if observations[name].count() >= _FEW}
+        columns = {name: observations[name].to_numpy() for name in graph.nodes if name in observations}
+        counts = {name: np.count_nonzero(pd.notna(column)) for name, column in columns.items()}
+        known = {name for name, number in counts.items() if number >= _FEW}
         observed = outcome in known
         if observed:
             measured.pop(outcome, None)
@@ -57,11 +60,11 @@ class Layout:
             known |= set(measured)
         graph = graph.project({outcome, *known, *settable, *tried})
         for name in graph.ordered(known - {outcome, *settable, *tried}) if observed else ():
-            if observations[name].count() < observations[outcome].count() / 2:
+            if counts[name] < counts[outcome] / 2:
                 graph = _without(graph, name, outcome, list(settable))
         codings = {
             name: Coding.of(
-                observations.get(name),
+                columns.get(name),
                 settable.get(name, ()),
                 [*tried.get(name, ()), *measured.get(name, ())],
                 name == outcome,
@@ -92,7 +95,8 @@ class CausalPrior:
         self.simulator, self._planner = simulator, simulator.planner
         coding = simulator.codings[self._planner.outcome]
         self.centre, self.spread = coding.centre, coding.spread
-        self._supports: dict[str, Support] = {}
+        self._observed = {name for name in simulator.data if len(simulator.seen(name)) >= _FEW}
+        self._recent: dict[tuple[frozenset, ...], Embedding] = {}
 
     @property
     def run_variance(self) -> float:
@@ -105,6 +109,14 @@ class CausalPrior:
         return None
 
     def embed(self, dos: Sequence[Do]) -> Embedding:
+        """Most of what one suggestion asks about, the next asks again, so recent answers are kept."""
+        key = tuple(frozenset(do.items()) for do in dos)
+        self._recent[key] = found = self._recent.pop(key, None) or self._embed(dos)
+        if len(self._recent) > _KEPT:
+            del self._recent[next(iter(self._recent))]
+        return found
+
+    def _embed(self, dos: Sequence[Do]) -> Embedding:
         names = self.effective(frozenset(dos[0]))
         plan = self.simulator.plan(names)
         steps = self.simulator.run(plan, dos)
@@ -116,18 +128,24 @@ class CausalPrior:
         sample = min(self.simulator.rows or particles, particles)
         if outcomes.shape[1] > 1:
             factors["sample"] = (outcomes - mean[:, None]) / np.sqrt(particles * sample)
+        for name, kind in plan.steps[-1].reads:
+            # Nobody knows where a cause that was never observed rests when it is left alone.
+            if kind != SET and name not in self._observed:
+                factors[f"resting {name}"] = np.ones((1, 1))
         blind = 0.0 if plan.identified else 1.5
         overlap = self._overlap(steps[-1], _PROBES)
         levers = {name: self._lever_novelty(name, dos) for name in sorted(names)}
         novelty = np.sqrt(np.max(np.broadcast_arrays(overlap, *levers.values()), axis=0) ** 2 + blind**2)
         # Far from the data a trend may well have ended, so much of what it promises is in doubt.
         factors[f"trend {sorted(names)}"] = (0.75 * mean * overlap**2 / (1 + overlap**2))[:, None]
+        doubt = sum(np.einsum("ij,ij->i", factor, factor) for factor in factors.values())
         return Embedding(
             np.broadcast_to(mean, len(dos)),
             {key: np.broadcast_to(factor, (len(dos), factor.shape[1])) for key, factor in factors.items()},
             novelty,
             levers,
             steps[-1].mechanism.models[0].roughness,
+            doubt / (doubt + _VAGUE) if names and self._planner.outcome in self._observed else 0.0,
         )
 
     def strain(self, do: Do) -> dict[str, float]:
@@ -142,11 +160,11 @@ class CausalPrior:
 
     def doubts(self, do: Do) -> list[str]:
         simulator, outcome, names = self.simulator, self._planner.outcome, self.effective(frozenset(do))
-        if np.count_nonzero(~np.isnan(simulator.data[outcome][0])) < _FEW:
+        if outcome not in self._observed:
             return [f"There are no observations of {outcome}."]
         found = []
         for name in sorted(names):
-            coding, seen = simulator.codings[name], self._seen(name)
+            coding, seen = simulator.codings[name], simulator.seen(name)
             if not len(seen):
                 found.append(f"{name} was never observed.")
             elif coding.named:
@@ -196,15 +214,9 @@ class CausalPrior:
         novelty = evaluation.mechanism.support.novelty(np.stack(np.broadcast_arrays(*columns), axis=-1))
         return np.minimum(novelty.mean(1), _MOST_NOVELTY)
 
-    def _seen(self, name: str) -> Array:
-        columns = self.simulator.data[name]
-        return columns.T[~np.isnan(columns[0])]
-
     def _lever_novelty(self, name: str, dos: Sequence[Do]) -> Array:
-        if name not in self._supports:
-            self._supports[name] = Support(self._seen(name))
         points = self.simulator.codings[name].encode([do[name] for do in dos]).T
-        return np.minimum(self._supports[name].novelty(points), _MOST_NOVELTY)
+        return np.minimum(self.simulator.support(name).novelty(points), _MOST_NOVELTY)
 
 
 class SeparatePrior(CausalPrior):

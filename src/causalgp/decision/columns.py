@@ -16,6 +16,7 @@ Array = np.ndarray
 
 MOST_LEVELS = 30
 _FURTHEST = 1e4
+_FEWEST_UNITS = 6  # fewer values may well be just two by chance
 
 
 def read_observations(table: Any, graph: CausalGraph, needed: Collection[str]) -> pd.DataFrame:
@@ -71,6 +72,11 @@ def _read_column(name: str, column: pd.Series | pd.DataFrame) -> pd.Series:
 def levels_of(column: pd.Series | None) -> list[str] | None:
     """The names in a column of names; None for numbers or no column."""
     return None if column is None or column.dtype.kind == "f" else sorted(column.dropna().unique())
+
+
+def is_probability(column: pd.Series) -> bool:
+    """Whether a column records yes or no, as 1 or 0."""
+    return column.count() >= _FEWEST_UNITS and set(column.dropna().unique()) == {0, 1}
 
 
 def known_levels(
@@ -144,10 +150,10 @@ class Coding:
 
     @classmethod
     def of(
-        cls, observed: pd.Series | None, settable: Sequence[Value], measured: Sequence[Value], outcome: bool
+        cls, observed: Array | None, settable: Sequence[Value], measured: Sequence[Value], outcome: bool
     ) -> "Coding":
         """Scales come from the observations where there are some, and else from the trials."""
-        seen = np.array([]) if observed is None else observed.dropna().to_numpy()
+        seen = np.array([]) if observed is None else observed[pd.notna(observed)]
         others = [*settable, *measured]
         if any(isinstance(value, str) for value in [*seen[:1], *others]):
             return cls(levels=tuple(sorted({*seen, *others})))
@@ -155,7 +161,7 @@ class Coding:
         if not len(everything):
             return cls()
         low, high = float(everything[0]), float(everything[-1])
-        if len(everything) == 2 and len(seen) > 5:
+        if len(everything) == 2 and len(seen) >= _FEWEST_UNITS:
             return cls((low + high) / 2, (high - low) / 2, levels=(low, high))
         ends = np.array([min(settable), max(settable)] if len(settable) else [], float)
         width = float(np.ptp(ends)) if len(ends) else 0.0

@@ -1,19 +1,19 @@
 """The effect of an intervention, from observations alone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from causalgp.decision.causal_prior import CausalPrior, Layout
-from causalgp.decision.columns import check_numeric, check_value, levels_of, read_observations
+from causalgp.decision.columns import check_numeric, check_value, is_probability, levels_of, read_observations
+from causalgp.decision.estimates import interval, with_interval
 from causalgp.decision.levers import Value, check_seed
 from causalgp.decision.threads import one_thread
 from causalgp.errors import InputError
 from causalgp.graph.causal_graph import CausalGraph
 
-Z95 = 1.959964
 _PARTICLES = (4096, 200_000)
 _LEAST_ROWS = 5
 
@@ -27,20 +27,23 @@ class Effect:
 
     mean: float
     sd: float
+    lower: float
+    upper: float
     outside: tuple[str, ...] = ()
 
-    @property
-    def lower(self) -> float:
-        return self.mean - Z95 * self.sd
-
-    @property
-    def upper(self) -> float:
-        return self.mean + Z95 * self.sd
+    @classmethod
+    def of(cls, mean: float, sd: float, outside: Iterable[str], probability: bool) -> "Effect":
+        centre, lower, upper = map(float, interval(mean, sd, probability))
+        return cls(centre, float(sd), lower, upper, tuple(outside))
 
     def __str__(self) -> str:
-        return " ".join(
-            [f"{self.mean:.4g} (95% interval {self.lower:.4g} to {self.upper:.4g}).", *self.outside]
-        )
+        return " ".join([f"{with_interval(self.mean, self.sd, self.lower, self.upper)}.", *self.outside])
+
+
+def check_target(target: Any) -> str:
+    if not isinstance(target, str):
+        raise InputError(f"The target must be the name of one variable, not {target!r}.")
+    return target
 
 
 def as_graph(graph: CausalGraph | str) -> CausalGraph:
@@ -66,7 +69,7 @@ def effect(
     graph = as_graph(graph)
     if not isinstance(do, Mapping):
         raise InputError(f"Give the intervention as {{name: value}}, not {do!r}.")
-    graph.effective(target, do)
+    graph.effective(check_target(target), do)
     table = read_observations(observations, graph, [target, *do])
     if not len(table) or len(table[[target, *do]].dropna()) < _LEAST_ROWS:
         raise InputError(
@@ -90,4 +93,8 @@ def effect(
     guess = 0.5 * max(prior.strain(setting).values())
     variance = sum(float((factor**2).sum()) for factor in found.factors.values()) + guess**2
     mean = prior.centre + prior.spread * float(found.mean[0])
-    return Effect(mean, prior.spread * float(np.sqrt(variance)), tuple(prior.doubts(setting)))
+    sd, probability = prior.spread * np.sqrt(variance), is_probability(table[target])
+    if probability:
+        # An event that never happened in n rows may still have a chance of a few in n.
+        sd = np.hypot(sd, 2 / table[target].count())
+    return Effect.of(mean, sd, prior.doubts(setting), probability)

@@ -43,6 +43,8 @@ class Ledger:
 
     def load(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
+            if not isinstance(trial, Trial):
+                raise InputError("Give trials as another study's records. Enter a table's rows with add.")
             if count(trial.id, "A trial's number") in self._trials:
                 raise InputError(f"Two trials have the number {trial.id}. Give one of them another.")
             # Old trials may use choices that were withdrawn, so only a change of case is taken for a typo.

@@ -236,7 +236,7 @@ class Observing:
         count(self.most, "The most observations")
 
 
-def check_rules(levers: Any, constraints: Sequence[Any], limits: Mapping[str, Any]) -> None:
+def check_rules(levers: Any, constraints: Sequence[Any], limits: Any, observing: Any) -> None:
     if (
         not isinstance(levers, Mapping)
         or not levers
@@ -247,8 +247,10 @@ def check_rules(levers: Any, constraints: Sequence[Any], limits: Mapping[str, An
         raise InputError(f"A study takes at most {MOST_LEVERS} levers, not {len(levers)}. Fix some of them.")
     if not all(isinstance(constraint, Constraint) for constraint in constraints):
         raise InputError("Give the constraints as [Constraint({name: weight}, high=...)].")
-    for name, limit in limits.items():
-        if not isinstance(limit, Limit):
-            raise InputError("Give the limits as {name: Limit(high=...)}.")
+    if not isinstance(observing, Observing | None):
+        raise InputError(f"Give observing as Observing(cost), not {observing!r}.")
+    if not isinstance(limits, Mapping) or not all(isinstance(limit, Limit) for limit in limits.values()):
+        raise InputError("Give the limits as {name: Limit(high=...)}.")
+    for name in limits:
         if name in levers:
             raise InputError(f"{name!r} is a lever, so it takes a range, not a limit.")

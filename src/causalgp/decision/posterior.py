@@ -26,6 +26,7 @@ _PARTS = [
     # The same for a surface that each set has to itself.
     *(_FAINT, Part(0.03, 1.0, kinship=1.2), _FAINT, Part(0.03, 1.3)),
 ]
+_SMOOTHED_AWAY = 25  # times the short surface's usual variance, this is 3/4 of the roughness
 _TRIAL_NOISE = Part(0.08, 2.0, least=1e-7)
 _MOST_FITTED = 150  # trials from which the variances are learned
 _NOISE_SHARES = np.geomspace(1e-4, 30, 23)
@@ -197,6 +198,7 @@ class Posterior:
                 own[:, j, :, 1] = away(found.lever_novelty.get(name, 0.0))
         joint = np.ones((len(dos), len(_SCALES), 2))
         joint[:, :, 1] = away(found.novelty)
+        joint[:, 0, 1] = np.sqrt(joint[:, 0, 1] ** 2 + _SMOOTHED_AWAY * found.roughness * found.vagueness)
         sets = np.full(len(dos), self._set_numbers.setdefault(effective, len(self._set_numbers)))
         return Points(found.mean, places, own, joint, sets, found.factors)
 
@@ -208,23 +210,25 @@ class Posterior:
         for key in sorted(a.factors.keys() & b.factors.keys()) if variances[0] else ():
             total += variances[0] * (a.factors[key] @ b.factors[key].T)
         for j, named in enumerate(self._named):
-            rows, columns = (np.flatnonzero(~np.isnan(side.places[:, j])) for side in (a, b))
-            if not (len(rows) and len(columns)):
+            rows, unset = np.flatnonzero(~np.isnan(a.places[:, j])), np.isnan(b.places[:, j])
+            if not len(rows) or unset.all():
                 continue
-            gap = np.subtract.outer(a.places[rows, j], b.places[columns, j])
-            squared, block = (gap != 0) * 0.6 if named else gap**2, np.ix_(rows, columns)
-            left, right = a.own[rows, j], b.own[columns, j]
-            distance[block] += squared * np.outer(left[:, 0, 0], right[:, 0, 0])
-            total[block] += sum(
+            # Where b doesn't set the lever, its amplitudes are 0 and any place will do.
+            gap = np.subtract.outer(a.places[rows, j], np.where(unset, 0, b.places[:, j]))
+            squared = (gap != 0) * 0.6 if named else gap**2
+            left, right = a.own[rows, j], b.own[:, j]
+            distance[rows] += squared * np.outer(left[:, 0, 0], right[:, 0, 0])
+            total[rows] += sum(
                 _curve(squared, scale) * ((left[:, k] * own[k]) @ right[:, k].T)
                 for k, scale in enumerate(_SCALES)
+                if own[k].any()
             )
         same = np.equal.outer(a.sets, b.sets)
-        rows = np.nonzero(same)[0]
         # More levers need a smoother surface, or no trial would say anything about its neighbours.
-        squared = distance[same] / np.maximum(a.own[:, :, 0, 0].sum(1), 1)[rows]
+        squared = (distance / np.maximum(a.own[:, :, 0, 0].sum(1), 1)[:, None])[same]
         for k, scale in enumerate(_SCALES):
-            total[same] += _curve(squared, scale) * ((a.joint[:, k] * joint[k]) @ b.joint[:, k].T)[same]
+            if joint[k].any():
+                total[same] += _curve(squared, scale) * ((a.joint[:, k] * joint[k]) @ b.joint[:, k].T)[same]
         return total if self.prior.shared else total * same
 
     def _diagonal(self, a: Points) -> Array:

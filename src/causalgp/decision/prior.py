@@ -24,6 +24,8 @@ class Embedding:
             out or where the effect isn't identified. Trials overrule the prior more readily there.
         lever_novelty: The same for each lever's own value.
         roughness: The variance of the ripples that observations show. As much is expected beyond them.
+        vagueness: From 0 to 1, how loosely observations pin each setting down. Where they are few or noisy,
+            the fit smooths ripples away.
     """
 
     mean: Array
@@ -31,6 +33,7 @@ class Embedding:
     novelty: Array | float = 0.0
     lever_novelty: dict[str, Array] = field(default_factory=dict)
     roughness: float = USUAL_ROUGHNESS
+    vagueness: Array | float = 0.0
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from causalgp.decision.trial import Trial
 Array = np.ndarray
 
 _PATIENCE = 80  # trials over which sets that aren't possibly optimal gain their full weight
-_CAUTION = 0.25  # between settings that look alike, the better known is recommended
 _WATCHED = 40  # settings that a trial's result is allowed to promote
 _TOO_NEAR = 0.02  # share of a lever's range within which two runs count as one
 
@@ -121,9 +120,10 @@ class Search:
             total += np.maximum(limit.probability - chance, 0) * (1 + 1e-3 * beyond)
         return total
 
-    def merit(self, caution: float = _CAUTION) -> Array:
-        """The order of recommendation: by the posterior mean, among settings that meet the limits."""
-        value, shortfall = self.aim.sign * self.target.mean - caution * self.target.sd, self.shortfall()
+    def merit(self) -> Array:
+        """The order of recommendation: by the mean less a caution, among settings within the limits."""
+        value = self.aim.sign * self.target.mean - self._caution(self.target.variance)
+        shortfall = self.shortfall()
         unit = np.ptp(value) + self.posteriors[self.aim.target].prior.spread
         value = value - 1e-9 * unit * np.array([len(do) for do in self.dos])
         ranked = np.where(shortfall > 0, value.min() - unit * (1 + shortfall), value)
@@ -137,29 +137,32 @@ class Search:
         if not self.aim.sign or self.unmeasured:
             return self._learning()
         value, assured = self.aim.sign * self.target.mean, self.shortfall() == 0
-        best = int(self.merit(caution=0).argmax())
+        best, variance = int(self.merit().argmax()), self.target.variance
         hope = np.where(assured, value + 2 * self.target.sd, -np.inf)
         watched = np.array([best, *(row for row in self._spaced(hope) if assured[row])])
         gains = np.zeros(len(value))
         if assured[best]:
             moves, own = self._outlook(self.aim.target).moves(self.target, self.target.take(watched))
-            behind = np.column_stack(
-                [np.tile(value[watched], (len(value), 1)), np.where(assured, value, -1e100)]
-            )
-            gains = improvement(np.maximum(value[best] - behind, 0), daring * np.column_stack([moves, own]))
+            # A setting that would still be in doubt after the trial is that much harder to promote.
+            others = value[watched] - self._caution(variance[watched] - moves**2)
+            itself = value - self._caution(variance - own**2)
+            merits = np.column_stack([others, np.where(assured, itself, -1e100)])
+            gains = improvement(np.abs(merits[:, :1] - merits), daring * np.column_stack([moves, own]))
         return gains if assured.all() else gains + self._assuring(value, best, assured)
 
     def priority(self, gains: Array, most_cost: float, patient: bool = True) -> Array:
         """Gain per cost, for the settings that may be tried now; -inf for those that cost too much.
 
-        If `patient`, possibly-optimal sets go first.
+        If `patient`, possibly-optimal sets go first, and so does the setting that would be recommended.
         """
         costs = np.maximum(self.costs, self._space.least_cost)
         # Where nothing is left to gain, learn most.
         worth = (gains + 1e-9 * self.target.sd) / costs
         if self.aim.sign and patient:
             patience = min(1.0, ((3 + len(self._done) + len(self._pending)) / _PATIENCE) ** 2)
-            worth *= np.where(self._promising, 1.0, patience)
+            favoured = np.array(self._promising)
+            favoured[self.merit().argmax()] = True
+            worth *= np.where(favoured, 1.0, patience)
         worth *= 1 - 0.98 * np.exp(-0.5 * (self._nearest(self._failed) / 0.15) ** 2)
         open_ = costs <= most_cost
         if (distinct := open_ & (self._nearest(self._pending, exact=True) > _TOO_NEAR)).any():
@@ -169,6 +172,14 @@ class Search:
         else:
             worth *= np.prod([np.ones(len(worth)), *self.chances().values()], axis=0) + 1e-9
         return np.where(open_, worth, -np.inf)
+
+    def _caution(self, variance: Array) -> Array:
+        """What doubt takes off a setting's merit: little while it is small, and up to one sd.
+
+        Of many wild guesses some look good by luck, and there the model is least to be trusted.
+        """
+        variance = np.maximum(variance, 0)
+        return variance / (np.sqrt(variance) + self.posteriors[self.aim.target].prior.spread)
 
     def _combine(self) -> None:
         """Try the levers that do best alone together: the best two, the best three, and so on."""

@@ -19,6 +19,7 @@ from causalgp.decision.plan import NATURAL, SET, Chain, Conditional, Plan, Plann
 from causalgp.decision.trial import Trial
 from causalgp.gp import regression
 from causalgp.gp.knots import Input
+from causalgp.gp.support import Support
 
 Array = np.ndarray
 Columns = list[Array]
@@ -50,6 +51,7 @@ class Simulator:
         places = ((np.arange(self.particles) + 0.5) * self.rows / self.particles).astype(int)
         self._starts = np.argsort(self.data[planner.outcome][0], kind="stable")[places] if self.rows else None
         self._knots: dict[str, list[Input]] = {}
+        self._supports: dict[str, Support] = {}
         self._plans: dict[tuple[frozenset[str], str], Plan] = {}
         self._luck: dict[Slot, tuple[Array, Array]] = {}
         self._base: Simulator | None = None
@@ -110,6 +112,15 @@ class Simulator:
                 columns = [np.where(fresh, *pair) for pair in zip(mechanism.add_noise(means, luck), columns)]
             self._natural[name] = columns, fresh
         return self._natural[name]
+
+    def seen(self, name: str) -> Array:
+        """A variable's observed values, one to a row."""
+        return self.data[name].T[~np.isnan(self.data[name][0])]
+
+    def support(self, name: str) -> Support:
+        if name not in self._supports:
+            self._supports[name] = Support(self.seen(name))
+        return self._supports[name]
 
     def mechanism(self, conditional: Conditional) -> Mechanism:
         if conditional not in self._mechanisms:

@@ -62,7 +62,8 @@ class Space:
 
     def sample(self, names: frozenset[str], size: int, rng: np.random.Generator) -> list[Setting]:
         """A Latin hypercube with extra weight on bounds and corners, where optima often lie."""
-        unit = (rng.permuted(np.tile(np.arange(size), (len(self.levers), 1)), axis=1).T + 0.5) / size
+        strata = np.tile(np.arange(size), (len(self.levers), 1))
+        unit = ((rng.permuted(strata, axis=1) if len(names) > 1 else strata).T + 0.5) / size
         margin = 0.04 * min(len(names), 4)
         rows = self._low + self._span * ((1 + 2 * margin) * unit - margin)
         if len(names) > 1:

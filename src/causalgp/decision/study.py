@@ -11,8 +11,9 @@ import pandas as pd
 
 from causalgp.decision import advice
 from causalgp.decision.advice import Recommendation
-from causalgp.decision.columns import known_levels, read_observations, values_by_name
-from causalgp.decision.effects import Z95, Effect, as_graph
+from causalgp.decision.columns import known_levels, read_observations
+from causalgp.decision.effects import Effect, as_graph, check_target
+from causalgp.decision.estimates import interval
 from causalgp.decision.ledger import Ledger
 from causalgp.decision.levers import (
     Constraint,
@@ -25,6 +26,7 @@ from causalgp.decision.levers import (
     count,
     non_negative,
 )
+from causalgp.decision.models import Models
 from causalgp.decision.observing import batch_wanted
 from causalgp.decision.posterior import Posterior
 from causalgp.decision.prior import Do
@@ -88,24 +90,24 @@ class Study:
         trials: Iterable[Trial] = (),
         seed: int = 0,
     ) -> None:
-        self.graph, self.target, self.goal, self.seed = as_graph(graph), target, goal, check_seed(seed)
-        self.limits, self.constraints = dict(limits or {}), tuple(constraints)
-        self._outcomes = list(dict.fromkeys([target, *self.limits]))
-        if goal not in SIGNS:
+        self.graph, self.target, self.seed = as_graph(graph), check_target(target), check_seed(seed)
+        if not isinstance(goal, str) or goal not in SIGNS:
             raise unknown_name(goal, SIGNS, "the goals")
-        check_rules(levers, self.constraints, self.limits)
+        self.constraints = tuple(constraints) if isinstance(constraints, Iterable) else (constraints,)
+        check_rules(levers, self.constraints, limits or {}, observing)
+        self.goal, self.limits = goal, dict(limits or {})
+        self._outcomes = list(dict.fromkeys([target, *self.limits]))
         for name in self._outcomes:
             self.graph.effective(name, levers)
         self.levers = {name: levers[name] for name in self.graph.ordered(levers)}
         self._aim, self._observing = Aim(target, SIGNS[goal], self.limits), observing
-        self._noise = None if noise is None else non_negative(noise, "noise")
+        self._noise = {} if noise is None else {target: non_negative(noise, "noise")}
         self._worth = None if worth is None else non_negative(worth, "worth")
         self._space = Space(self.levers, self.constraints, run_cost)
         self._sets = Sets(self.graph, self._outcomes, self.levers, self.constraints, sets, max_levers)
-        if isinstance(surrogate, str):
+        if not isinstance(surrogate, Surrogate):
             surrogate = GraphSurrogate(surrogate, self.graph, self.levers, self.seed)
         self._surrogate = surrogate
-        self._posteriors: dict[str, tuple[list[Trial], Posterior]] = {}
         self._adopt(read_observations(observations, self.graph, [target, *levers]), trials)
 
     @staticmethod
@@ -252,8 +254,8 @@ class Study:
         """The mean of the target, or of another variable, under an intervention."""
         setting = self._ledger.setting(do)
         posterior = self._posterior(outcome or self.target, self.records, [setting])
-        belief = posterior.at([setting])
-        return Effect(float(belief.mean[0]), float(belief.sd[0]), tuple(self._outside(posterior, setting)))
+        belief, outside = posterior.at([setting]), self._outside(posterior, setting)
+        return Effect.of(belief.mean[0], belief.sd[0], outside, self._is_probability(outcome))
 
     @one_thread
     def curve(self, lever: str, others: Do | None = None, outcome: str | None = None) -> pd.DataFrame:
@@ -263,8 +265,8 @@ class Study:
         values, rest = self.levers[lever].grid(101), self._ledger.setting(others or {})
         dos = [{**rest, lever: value} for value in values]
         belief = self._posterior(outcome or self.target, self.records, dos).at(dos)
-        mean, sd = belief.mean, belief.sd
-        columns = {"mean": mean, "sd": sd, "lower": mean - Z95 * sd, "upper": mean + Z95 * sd}
+        mean, lower, upper = interval(belief.mean, belief.sd, self._is_probability(outcome))
+        columns = {"mean": mean, "sd": belief.sd, "lower": lower, "upper": upper}
         return pd.DataFrame(columns, pd.Index(values, name=lever))
 
     @one_thread
@@ -272,7 +274,7 @@ class Study:
         """The setting to use if no more trials were run, and whether another is worth its cost."""
         search, row = self._recommend([trial for trial in self.records if trial.status != "pending"])
         outside = self._outside(search.posteriors[self.target], search.dos[row])
-        return advice.recommendation(search, row, outside, self._worth)
+        return advice.recommendation(search, row, outside, self._worth, self._is_probability())
 
     @one_thread
     def progress(self, most: int = 40) -> pd.DataFrame:
@@ -281,7 +283,8 @@ class Study:
         for size in np.unique(np.linspace(0, len(ran), count(most, "most") + 1).round().astype(int)):
             search, row = self._recommend(ran[:size])
             number, cost = ran[size - 1].id if size else 0, sum(trial.cost or 0.0 for trial in ran[:size])
-            rows.append((number, cost, search.dos[row], search.target.mean[row], search.target.sd[row]))
+            mean, sd = search.target.mean[row], search.target.sd[row]
+            rows.append((number, cost, search.dos[row], interval(mean, sd, self._is_probability())[0], sd))
         return pd.DataFrame(rows, columns=["trial", "cost", "do", "mean", "sd"]).set_index("trial")
 
     @property
@@ -313,47 +316,24 @@ class Study:
         ledger = Ledger(self.graph, self._outcomes, self._space, levels)
         ledger.load(trials)
         self.observations, self._ledger = observations, ledger
-        self._posteriors.clear()
+        self._models = Models(self.graph, self.levers, self._surrogate, observations, self._noise)
 
     def _measured(self, outcomes: Any) -> Any:
         return outcomes if isinstance(outcomes, Mapping | pd.Series) else {self.target: outcomes}
 
     def _posterior(self, outcome: str, trials: Sequence[Trial], asked: Sequence[Do] = ()) -> Posterior:
-        """The posterior given the done trials, with room for `asked` settings that are out of range."""
-        done = [trial for trial in trials if trial.status == "done" and not trial.observe]
-        odd = [
-            Trial(0, dict(do))
-            for do in asked
-            if not all(name in self.levers and self.levers[name].covers(value) for name, value in do.items())
-        ]
         if outcome not in self._outcomes and isinstance(self._surrogate, GraphSurrogate):
             self._ledger.check_outcome(outcome, asked)
-        if self._posteriors.get(outcome, (None,))[0] != done + odd:
-            shown = [trial for trial in done if outcome not in trial.do]
-            prior = self._surrogate.prior(outcome, self.observations, shown + odd)
-            tried = values_by_name(trial.do for trial in shown + odd)
-            levers = {name: Lever(choices=tried[name]) for name in self.graph.ordered(tried)} | self.levers
-            results = [trial for trial in shown if outcome in trial.outcomes]
-            dos, y = [trial.do for trial in results], [float(trial.outcomes[outcome]) for trial in results]
-            noise = self._noise if outcome == self.target else None
-            self._posteriors[outcome] = (
-                done + odd,
-                Posterior(prior, levers, dos, y, noise, prior.drift(results)),
-            )
-        return self._posteriors[outcome][1]
+        return self._models.posterior(outcome, trials, asked)
 
-    def _unmeasured(self, trials: Sequence[Trial]) -> list[str]:
-        """The outcomes of which there is no value at all."""
-        if not isinstance(self._surrogate, GraphSurrogate):
-            return []
-        seen = {name for trial in trials if trial.status == "done" for name in trial.outcomes}
-        seen.update(name for name, column in self.observations.items() if column.notna().any())
-        return [name for name in self._outcomes if name not in seen]
+    def _is_probability(self, outcome: str | None = None) -> bool:
+        return self._models.is_probability(outcome or self.target, self.records)
 
     def _search(self, trials: Sequence[Trial]) -> Search:
         posteriors = {name: self._posterior(name, trials) for name in self._outcomes}
         rng = np.random.default_rng([self.seed, len(trials)])
-        return Search(self._aim, self._space, self._sets, posteriors, trials, self._unmeasured(trials), rng)
+        unmeasured = self._models.unmeasured(self._outcomes, trials)
+        return Search(self._aim, self._space, self._sets, posteriors, trials, unmeasured, rng)
 
     def _recommend(self, trials: Sequence[Trial]) -> tuple[Search, int]:
         if not self._aim.sign:
@@ -377,7 +357,8 @@ class Study:
         row = int(priority.argmax())
         if priority[row] == -np.inf:
             return None
-        return Trial(number, search.dos[row], reason=advice.reason(search, row, search.gains()[row], trials))
+        reason = advice.reason(search, row, search.gains()[row], trials, self._is_probability())
+        return Trial(number, search.dos[row], reason=reason)
 
     def _outside(self, posterior: Posterior, do: Do) -> list[str]:
         near = [trial.do for trial in self.records if trial.status == "done" and trial.do.keys() == do.keys()]

@@ -1,7 +1,7 @@
 """The models of a study's outcomes, as functions of its trials."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ PRIORS = {
 _PARTICLES = (64, 256)
 
 
+@runtime_checkable
 class Surrogate(Protocol):
     """Where a study's priors come from."""
 
@@ -38,11 +39,12 @@ class GraphSurrogate:
     """Priors from a causal graph and observations."""
 
     def __init__(self, kind: str, graph: CausalGraph, levers: Mapping[str, Lever], seed: int) -> None:
-        if kind not in PRIORS:
+        if not isinstance(kind, str) or kind not in PRIORS:
             raise unknown_name(kind, PRIORS, "the surrogates")
         self._kind, self._graph, self._seed = kind, graph, seed
         self._settable = {name: lever.landmarks for name, lever in levers.items()}
         self._fitted: dict[str, tuple[Layout, pd.DataFrame, Simulator]] = {}
+        self._priors: dict[str, tuple[tuple[Simulator, list[Trial]], Prior]] = {}
 
     def prior(self, outcome: str, observations: pd.DataFrame, trials: Sequence[Trial]) -> Prior:
         layout = Layout.of(self._graph, outcome, observations, self._settable, trials)
@@ -56,4 +58,8 @@ class GraphSurrogate:
                 observations,
                 layout.simulator(shown, _PARTICLES, self._seed),
             )
-        return PRIORS[self._kind](known[2].informed(trials))
+        informing = [trial for trial in trials if trial.outcomes.keys() - {outcome}]
+        simulator = known[2]
+        if self._priors.get(outcome, (None,))[0] != (simulator, informing):
+            self._priors[outcome] = (simulator, informing), PRIORS[self._kind](simulator.informed(informing))
+        return self._priors[outcome][1]

@@ -35,5 +35,10 @@ class Trial:
 
 def describe(do: Mapping[str, Value]) -> str:
     """A setting in words."""
-    parts = [f"{name} = {value if isinstance(value, str) else f'{value:.6g}'}" for name, value in do.items()]
+    parts = [f"{name} = {value if isinstance(value, str) else _dial(value)}" for name, value in do.items()]
     return ", ".join(parts) or "nothing set"
+
+
+def _dial(value: float) -> str:
+    """A value that was rounded to suit its lever keeps all its digits."""
+    return exact if float(exact := f"{value:.9g}") == value else f"{value:.6g}"

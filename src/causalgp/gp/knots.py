@@ -18,18 +18,21 @@ Array = np.ndarray
 
 # Length scales in units of an input's spread, with the prior of the curve's variance at each.
 SCALES = (
-    (2.0, Part(0.1, 2.0, kinship=2.1)),
-    (0.8, Part(0.15, 1.0, kinship=2.1)),
-    (0.3, Part(0.008, 1.0, kinship=2.1)),
+    (2.0, Part(0.1, 2.0, kinship=3.2)),
+    (0.8, Part(0.15, 1.0, kinship=3.2)),
+    (0.3, Part(0.008, 1.0, kinship=3.2)),
 )
+_STEPS = Part(0.003, 3.0)
+_MOST_LEVELS = 30
 _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """The knots of one input, in standard units."""
+    """The knots of one input, in standard units. At each of `levels` the function may take its own step."""
 
     knots: Array
+    levels: tuple[float, ...] = ()
 
     def locate(self, x: Array) -> tuple[Array, Array]:
         """The knot below each x, and the share of the way to the next."""
@@ -57,6 +60,9 @@ class Axis:
     def shapes(self) -> list[tuple[Array, Part]]:
         """The parts of a function of this input alone: a line, and curves of several length scales."""
         curves = [(self.curve(scale), part) for scale, part in SCALES]
+        if self.levels:
+            steps = [np.interp(self.knots, self.levels, row) for row in np.eye(len(self.levels))]
+            curves.insert(0, (np.transpose(steps), _STEPS))
         return [(self.knots[:, None], Part(0.3, 1.5)), *(curves if len(self.knots) > 2 else [])]
 
 
@@ -86,12 +92,23 @@ class Input:
                     knots.append(knot)
             return Axis(np.concatenate([low - beyond[::-1], knots, high + beyond]))
 
-        return cls(axis(56, 25, 0.08, _BEYOND), axis(6, 8, 0.5, _BEYOND[-1:]))
+        fine = axis(56, 25, 0.08, _BEYOND)
+        if len(levels := _crowded_levels(values)):
+            apart = np.abs(fine.knots[:, None] - levels).min(1) > 0.04
+            fine = Axis(np.union1d(fine.knots[apart], levels), tuple(levels))
+        return cls(fine, axis(6, 8, 0.5, _BEYOND[-1:]))
 
     @classmethod
     def two_valued(cls, low: float, high: float) -> "Input":
         axis = Axis(np.array([low, high]))
         return cls(axis, axis)
+
+
+def _crowded_levels(values: Array) -> Array:
+    """The few values of an input, if some are too close for any curve to tell apart, as in a dose ladder."""
+    levels = np.unique(values.round(9))
+    few = 2 < len(levels) <= min(_MOST_LEVELS, len(values) / 3)
+    return levels if few and np.diff(levels).min() < SCALES[-1][0] else levels[:0]
 
 
 @dataclass(frozen=True, eq=False)
