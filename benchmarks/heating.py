@@ -15,12 +15,16 @@ def main():
     hidden = {
         name.removesuffix("_setpoint"): data.pop(name) for name in list(data) if name.endswith("_setpoint")
     }
-    found = cg.discover(data)
-    print("| room | confounder term | its mean day | the temperature itself |\n|---|---|---|---|")
+    # The paper's model of its house: one lag and no same-time edges.
+    lagged = {"lags": 1, "forbid": [(cause, effect, 0) for cause in data for effect in data]}
+    fits = cg.discover(data), cg.discover(data, **lagged)
+    print("| room | defaults | its mean day | lags only | its mean day |\n|---|---|---|---|---|")
     for room, setpoint in hidden.items():
-        term = found.confounder(room, centred=True)["mean"]
-        days = [series.groupby(series.index.hour).mean() for series in (term, setpoint)]
-        matches = term.corr(setpoint), days[0].corr(days[1]), data[room].corr(setpoint)
+        matches = []
+        for found in fits:
+            term = found.confounder(room, centred=True)["mean"]
+            days = [series.groupby(series.index.hour).mean() for series in (term, setpoint)]
+            matches += [term.corr(setpoint), days[0].corr(days[1])]
         print(f"| {room} |", *(f"{match:.2f} |" for match in matches))
 
 

@@ -62,6 +62,14 @@ def test_posterior_and_evidence_equal_the_dense_gp(problem, kind, tolerance):
     assert posterior.log_evidence == pytest.approx(dense - nothing, abs=30 * tolerance)
 
 
+def test_the_oscillating_kernel_is_a_damped_cosine():
+    interval, steps = Bins(400, 1).interval, np.arange(400)
+    features = interval.features(Layout(100), steps)[:, 1:]
+    r = (steps[:, None] - steps) / 12
+    dense = np.cos(1.6 * r) * np.exp(-((0.35 * r) ** 2) / 2)
+    np.testing.assert_allclose(features * interval.spectrum(2, 12, 100) @ features.T, dense, atol=1e-4)
+
+
 def test_the_evidence_table_equals_dense_marginal_likelihoods(problem):
     steps, columns, weights, target, sums = problem
     others = {j: Column(columns[j]).constant() for j in (1, 2)}

@@ -194,20 +194,26 @@ class LinearFitter:
         return {name: set() for name in fits}
 
     def finish(self, fits: Mapping[str, Fit]) -> dict[str, Equation]:
+        shapes = (fit.state.shapes[term] for fit in fits.values() for term in fit.terms)
+        # A faint curve can only borrow from the others at length scales at which it was weighed.
+        reach = min(int(np.median([shape.rung for shape in shapes if shape.rung >= 0] or [0])) + 1, SLOW)
         drafts = [
             draft(
-                self.design.target(effect), self.columns(effect, dict.fromkeys(fit.terms, np.inf)), fit.state
+                self.design.target(name),
+                self.columns(name, dict.fromkeys(fit.terms, np.inf)),
+                fit.state,
+                reach,
             )
-            for effect, fit in fits.items()
+            for name, fit in fits.items()
         ]
         refined = finish_together(drafts, self.smoothness)
         return {effect: _equation(fit, each) for (effect, fit), each in zip(fits.items(), refined)}
 
 
-def draft(target: Target, columns: Mapping[Hashable, Column], fit: Regression) -> Refinement:
+def draft(target: Target, columns: Mapping[Hashable, Column], fit: Regression, reach: int = 0) -> Refinement:
     """Begin the final fit, with the terms before the waves."""
     keys: list[Any] = sorted(fit.shapes, key=lambda key: (isinstance(key, Wave), key))
-    return Refinement(target, {key: columns[key] for key in keys}, fit)
+    return Refinement(target, {key: columns[key] for key in keys}, fit, reach)
 
 
 def _equation(fit: Fit, refined: Refined) -> Equation:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import fft
 
-KERNELS = ("squared-exponential", "matern-3/2")
+KERNELS = ("squared-exponential", "matern-3/2", "oscillating")
 PADDING = 1.5  # the interval's length over the record's, which keeps its ends from bending the curves
 
 
@@ -49,8 +49,13 @@ class Interval:
 
     def spectrum(self, kernel: int, scale: float, waves: int) -> np.ndarray:
         """Prior variance of each cosine's weight, for a GP of unit variance and length scale `scale`."""
-        x = (np.pi * np.arange(1, waves + 1) / self.length * scale) ** 2
-        density = np.sqrt(2 * np.pi) * np.exp(-x / 2) if kernel == 0 else 12 * np.sqrt(3) / (3 + x) ** 2
+        x = np.pi * np.arange(1, waves + 1) / self.length * scale
+        if kernel == 0:
+            density = np.sqrt(2 * np.pi) * np.exp(-(x**2) / 2)
+        elif kernel == 1:
+            density = 12 * np.sqrt(3) / (3 + x**2) ** 2
+        else:  # a cosine that loses its phase after about a turn, as with seasons and business cycles
+            density = np.sqrt(np.pi / 2) / 0.35 * np.exp(-(((x - 1.6) / 0.35) ** 2) / 2)
         return 2 * scale / self.length * density
 
 

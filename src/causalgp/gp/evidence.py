@@ -19,6 +19,7 @@ RUNGS = 22  # length scales: half the record, then shorter by a factor of sqrt 2
 SCALES = 0.5 * 2.0 ** (-np.arange(RUNGS) / 2)
 # Cosines that a rung needs: the squared exponential's spectrum is spent at 4 / scale.
 WAVES = np.ceil(4 * PADDING / (np.pi * SCALES)).astype(int).clip(max=1800)
+REACH = (1, 3, 1)  # by kernel, how many times that many; the Matérn spectrum has a long tail
 SHORTEST = 6  # grid steps; anything quicker can't be told from noise
 NEGLIGIBLE = -1e9
 
@@ -76,9 +77,7 @@ class Ladder:
         interval, most = self.bins.interval, (self.bins.padded - 1) // 2
         return [
             [
-                np.sqrt(
-                    interval.spectrum(kernel, scale * self.bins.span, min(most, waves * (1 + 2 * kernel)))
-                )
+                np.sqrt(interval.spectrum(kernel, scale * self.bins.span, min(most, waves * REACH[kernel])))
                 for scale, waves in zip(SCALES[: self.top + 1], WAVES)
             ]
             for kernel in range(len(KERNELS))

@@ -48,9 +48,11 @@ class Refined:
 class Refinement:
     """Tabulates each term's evidence; `finish` then averages over it, under priors from outside."""
 
-    def __init__(self, target: Target, columns: Mapping[Hashable, Column], fit: Regression) -> None:
-        """`columns` are those that `fit` kept."""
-        self.target, self.rows = target, fit.rows
+    def __init__(
+        self, target: Target, columns: Mapping[Hashable, Column], fit: Regression, reach: int
+    ) -> None:
+        """`columns` are those that `fit` kept. Pooled terms are weighed at least to the rung `reach`."""
+        self.target, self.rows, self.reach = target, fit.rows, reach
         self.pooled = [j for j, column in enumerate(columns.values()) if column.pooled]
         self.keys, self.columns = list(columns), list(columns.values())
         span = int(target.steps[-1]) + 1
@@ -69,7 +71,7 @@ class Refinement:
     def _tabulate(self, j: int) -> None:
         column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.shapes[j]
         rung, jumps = old.rung, len(old.layout.breaks)
-        top = max(7, min(rung + 2, SLOW + 1), rung + 1)
+        top = max(self.reach if column.pooled else 0, 7, min(rung + 2, SLOW + 1), rung + 1)
         rungs = rungs_up_to(min(top, self.ladder.top, self.ladder.rung_of(column.shortest)))
         kernels = 1 if rungs.start else len(KERNELS)
         found = assess(rest, j, column, rungs, kernels)
