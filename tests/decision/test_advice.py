@@ -11,7 +11,13 @@ from causalgp.errors import InputError
 
 @pytest.mark.parametrize(
     ("value", "sd", "text"),
-    [(1.23456, 0.5, "1.235"), (1_000_000.071, 0.9, "1000000.07"), (9.7e-201, 0.1, "0"), (2.5, 0, "2.5")],
+    [
+        (1.23456, 0.5, "1.235"),
+        (1_000_000.071, 0.9, "1000000.07"),
+        (9.7e-201, 0.1, "0"),
+        (2.5, 0, "2.5"),
+        (50912, 9000, "50910"),
+    ],
 )
 def test_a_figure_has_the_digits_that_its_sd_earns(value, sd, text):
     assert figure(value, sd) == text
@@ -47,6 +53,15 @@ def test_a_run_with_nothing_set_does_not_reveal_a_lever_that_was_never_observed(
     for a in np.linspace(0, 1, 6):
         study.add({"a": a, "b": 0}, a)
     assert study.predict({"a": 1, "b": 1}).upper > 1.5
+
+
+def test_a_fall_that_goes_on_does_not_vouch_for_a_rise():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    log = {"x": x, "y": x + 0.1 * rng.normal(size=200)}
+    study = cg.Study("x -> y", "y", {"x": cg.Lever(-12, 12)}, "maximize", observations=log)
+    study.add({"x": -12}, -18.0)
+    assert study.predict({"x": 12}).lower < 5
 
 
 @pytest.mark.parametrize(

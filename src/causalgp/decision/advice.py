@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from causalgp.decision.estimates import Z95, figure, interval, with_interval
+from causalgp.decision.estimates import Z95, figure, interval, plain, with_interval
 from causalgp.decision.levers import Value
 from causalgp.decision.search import Search
 from causalgp.decision.sets import Sets
@@ -79,10 +79,10 @@ def recommended(search: Search, sets: Sets) -> int:
     names = sets.reduced(frozenset(do))
     if names == do.keys() or not sets.allows(names):
         return best
-    plain = search.row({name: value for name, value in do.items() if name in names})
-    gain, sd = difference(search, best, plain)
+    simpler = search.row({name: value for name, value in do.items() if name in names})
+    gain, sd = difference(search, best, simpler)
     shortfall = search.shortfall()
-    return best if gain > Z95 * sd or shortfall[plain] > shortfall[best] else plain
+    return best if gain > Z95 * sd or shortfall[simpler] > shortfall[best] else simpler
 
 
 def recommendation(
@@ -131,7 +131,7 @@ def reason(search: Search, row: int, gain: float, trials: Sequence[Trial], proba
     if search.unmeasured:
         return " ".join([*sentences, _unknown(search.unmeasured), "This setting should teach the most."])
     means, sd = interval(belief.mean, belief.sd, probability)[0], belief.sd[row]
-    expected = f"{target} should be {figure(means[row], sd)} (sd {sd:.2g})"
+    expected = f"{target} should be {figure(means[row], sd)} (sd {plain(sd, 2)})"
     if search.aim.sign:
         best = int(search.merit().argmax())
         if sd > abs(belief.mean[row] - belief.mean[best]) * 4:
@@ -148,7 +148,7 @@ def reason(search: Search, row: int, gain: float, trials: Sequence[Trial], proba
 
 
 def _amount(gain: float, sd: float) -> str:
-    return f"{gain:.2g}" if gain > 1e-3 * sd else "next to nothing"
+    return plain(gain, 2) if gain > 1e-3 * sd else "next to nothing"
 
 
 def _unknown(names: Iterable[str]) -> str:

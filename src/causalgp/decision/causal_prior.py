@@ -137,15 +137,16 @@ class CausalPrior:
         levers = {name: self._lever_novelty(name, dos) for name in sorted(names)}
         novelty = np.sqrt(np.max(np.broadcast_arrays(overlap, *levers.values()), axis=0) ** 2 + blind**2)
         # Far from the data a trend may well have ended, so much of what it promises is in doubt.
-        factors[f"trend {sorted(names)}"] = (0.75 * mean * overlap**2 / (1 + overlap**2))[:, None]
-        doubt = sum(np.einsum("ij,ij->i", factor, factor) for factor in factors.values())
+        trend = 0.75 * np.abs(mean) * overlap**2 / (1 + overlap**2)
+        doubt = trend**2 + sum(np.einsum("ij,ij->i", factor, factor) for factor in factors.values())
         return Embedding(
             np.broadcast_to(mean, len(dos)),
             {key: np.broadcast_to(factor, (len(dos), factor.shape[1])) for key, factor in factors.items()},
             novelty,
             levers,
             steps[-1].mechanism.models[0].roughness,
-            doubt / (doubt + _VAGUE) if names and self._planner.outcome in self._observed else 0.0,
+            doubt**2 / (doubt**2 + _VAGUE**2) if names and self._planner.outcome in self._observed else 0.0,
+            trend,
         )
 
     def strain(self, do: Do) -> dict[str, float]:

@@ -91,7 +91,8 @@ def effect(
     found = prior.embed([setting])
     # Beyond the data, the form of the mechanisms is itself a guess.
     guess = 0.5 * max(prior.strain(setting).values())
-    variance = sum(float((factor**2).sum()) for factor in found.factors.values()) + guess**2
+    variance = sum(float((factor**2).sum()) for factor in found.factors.values())
+    variance += float(np.sum(found.trend**2)) + guess**2
     mean = prior.centre + prior.spread * float(found.mean[0])
     sd, probability = prior.spread * np.sqrt(variance), is_probability(table[target])
     if probability:

@@ -21,7 +21,12 @@ def figure(value: float, sd: float, digits: int = 4) -> str:
     if abs(value) <= 1e-3 * sd:
         return "0"
     needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(sd)) + 2 if sd else digits
-    return f"{value:.{min(max(digits, needed), 15)}g}"
+    return plain(value, min(max(digits, needed), 15))
+
+
+def plain(value: float, digits: int) -> str:
+    """Rounded to `digits`, and without an exponent unless it is tiny or huge."""
+    return f"{float(f'{value:.{digits}g}'):.15g}"
 
 
 def with_interval(mean: float, sd: float, lower: float, upper: float) -> str:

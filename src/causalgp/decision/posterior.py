@@ -199,6 +199,7 @@ class Posterior:
         joint = np.ones((len(dos), len(_SCALES), 2))
         joint[:, :, 1] = away(found.novelty)
         joint[:, 0, 1] = np.sqrt(joint[:, 0, 1] ** 2 + _SMOOTHED_AWAY * found.roughness * found.vagueness)
+        joint[:, 1, 1] = np.sqrt(joint[:, 1, 1] ** 2 + found.trend**2 / _PARTS[-1].median)
         sets = np.full(len(dos), self._set_numbers.setdefault(effective, len(self._set_numbers)))
         return Points(found.mean, places, own, joint, sets, found.factors)
 

@@ -26,6 +26,7 @@ class Embedding:
         roughness: The variance of the ripples that observations show. As much is expected beyond them.
         vagueness: From 0 to 1, how loosely observations pin each setting down. Where they are few or noisy,
             the fit smooths ripples away.
+        trend: The sd of a further error, from a trend that may have ended. Only nearby settings share it.
     """
 
     mean: Array
@@ -34,6 +35,7 @@ class Embedding:
     lever_novelty: dict[str, Array] = field(default_factory=dict)
     roughness: float = USUAL_ROUGHNESS
     vagueness: Array | float = 0.0
+    trend: Array | float = 0.0
 
 
 @dataclass(frozen=True)
