@@ -129,7 +129,10 @@ def test_the_response_matches_a_textbook_gp():
     cross = kernel(curve.index.to_numpy(), x, theta)
     gain = np.linalg.solve(covariance(theta), cross.T).T
     sd = np.sqrt(np.exp(theta[0]) - (gain * cross).sum(1))
-    assert np.sqrt((((curve["mean"] - gain @ y) / sd) ** 2).mean()) < 0.7
+    # The textbook's curve is one for all times, so it is compared with the average over time.
+    curves = [found.response("x", "y", 0, at=at)["mean"] for at in range(10, 400, 20)]
+    mean = np.mean([np.interp(curve.index, each.index, each) for each in curves], axis=0)
+    assert np.sqrt((((mean - gain @ y) / sd) ** 2).mean()) < 0.7
     # Wider than the textbook's, which is told that nothing changes over time.
     assert ((curve.upper - curve.lower) / 3.92 / sd).between(0.9, 1.7).all()
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import permutations
 
+import numpy as np
+
 from causalgp.discovery.clues import CLEAR_LEAD, LEAST_SERIES, Lead, leads, standing_out
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import LEVEL, independence, measured
@@ -11,7 +13,7 @@ from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates, farther_lags
 from causalgp.discovery.order import OrderSearch, Rival, edges_of, same_time_causes
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.terms import Fit, Structure, Term, Windows
+from causalgp.discovery.terms import Fit, Structure, Term, Windows, in_force
 from causalgp.discovery.turning import find_turns
 from causalgp.discovery.workers import Workers
 
@@ -19,6 +21,7 @@ Edge = tuple[str, str]
 # Neighbours times lagged terms in a typical equation. Past this, refitting the lags for every order
 # takes too long, and orders are compared on the residuals alone, as in the paper's second step.
 MOST_WORK = 120
+TURN = 50  # steps by which the date of a turn may be off
 SEARCH_ROWS = 100_000  # enough to find lags and an order by; the final equations use every row
 
 
@@ -210,7 +213,11 @@ class Search:
         """Is the effect's noise independent of the cause, and of the cause's noise?"""
         design = self.sample if len(fits[effect].rows) == len(self.sample.steps) else self.design
         sources = [measured(design, Term(cause, 0), effect), fits[cause].shocks]
-        return independence(fits[effect].shocks, sources) >= LEVEL
+        # Rows near a turn may be on its wrong side, which is no fault of either direction.
+        clear = [
+            in_force(self.design.windows, Term(cause, 0), effect, design.steps + d) for d in (-TURN, TURN)
+        ]
+        return independence(np.where(clear[0] & clear[1], fits[effect].shocks, np.nan), sources) >= LEVEL
 
     def _direction(self, cause: str, effect: str, fits: Mapping[str, Fit], rival: Rival | None) -> str:
         if self._given(cause, effect):

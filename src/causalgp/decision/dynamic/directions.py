@@ -114,6 +114,7 @@ def _experiment(situation: Situation, doubt: Doubt, levers: Mapping[str, Lever])
     # Enough runs for the difference between two equal groups to be four standard errors.
     each = math.ceil(max(2, 32 * world.noisy({lever: low}).var() / max(np.ptp(means), 1e-9) ** 2))
     return (
-        f"To settle it, set {lever} to {low:g} in {each:,} runs and to {high:g} in {each:,}, "
+        f"One run is too few. To settle it, set {lever} to {low:g} in {each:,} runs "
+        f"and to {high:g} in {each:,}, "
         f"in random order, and record {measured}: it follows only if {doubt.words(reading)}."
     )
