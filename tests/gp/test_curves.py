@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
+from causalgp.gp.assessment import Column, assess
 from causalgp.gp.basis import Bins, Layout
 from causalgp.gp.evidence import AMPLITUDES, LOG_PRIOR, SCALES, log_sum
 from causalgp.gp.jumps import partition
 from causalgp.gp.pooling import pooled_priors
 from causalgp.gp.posterior import Posterior, Shape
-from causalgp.gp.assessment import Column, assess
 from causalgp.gp.sums import Regressors, Sums
 
 ROWS = 300
