@@ -7,7 +7,11 @@ from cyclopts import App, CycloptsError
 
 from causalgp.errors import InputError
 
-app = App(name="causalgp", help="Find what causes what, how that changes, and what to do about it.")
+app = App(
+    name="causalgp",
+    help="Find what causes what, how that changes, and what to do about it.",
+    help_format="plaintext",  # Markdown takes a while to import
+)
 for name, purpose in {
     "discover": "Find the causes in time series, and how they change.",
     "check": "Show how files are read, and what is wrong with them.",
