@@ -10,8 +10,8 @@ from causalgp.decision.causal_prior import CausalPrior, Layout
 from causalgp.decision.columns import check_numeric, check_value, is_probability, levels_of, read_observations
 from causalgp.decision.estimates import interval, with_interval
 from causalgp.decision.levers import Value, check_seed
-from causalgp.decision.threads import one_thread
 from causalgp.errors import InputError
+from causalgp.gp.threads import one_thread
 from causalgp.graph.causal_graph import CausalGraph
 
 _PARTICLES = (4096, 200_000)
@@ -54,7 +54,7 @@ def as_graph(graph: CausalGraph | str) -> CausalGraph:
     return CausalGraph.parse(graph) if isinstance(graph, str) else graph
 
 
-@one_thread
+@one_thread()
 def effect(
     graph: CausalGraph | str, observations: Any, target: str, do: Mapping[str, Value], *, seed: int = 0
 ) -> Effect:

@@ -34,9 +34,9 @@ from causalgp.decision.search import Aim, Search
 from causalgp.decision.sets import Sets
 from causalgp.decision.space import Space
 from causalgp.decision.surrogates import GraphSurrogate, Surrogate
-from causalgp.decision.threads import one_thread
 from causalgp.decision.trial import Trial
 from causalgp.errors import InputError, unknown_name
+from causalgp.gp.threads import one_thread
 from causalgp.graph.causal_graph import CausalGraph
 
 if TYPE_CHECKING:
@@ -249,7 +249,7 @@ class Study:
 
     # Answers
 
-    @one_thread
+    @one_thread()
     def predict(self, do: Do, outcome: str | None = None) -> Effect:
         """The mean of the target, or of another variable, under an intervention."""
         setting = self._ledger.setting(do)
@@ -257,7 +257,7 @@ class Study:
         belief, outside = posterior.at([setting]), self._outside(posterior, setting)
         return Effect.of(belief.mean[0], belief.sd[0], outside, self._is_probability(outcome))
 
-    @one_thread
+    @one_thread()
     def curve(self, lever: str, others: Do | None = None, outcome: str | None = None) -> pd.DataFrame:
         """Predictions along one lever, with `others` set too: `mean`, `sd`, `lower` and `upper`."""
         if lever not in self.levers:
@@ -269,14 +269,14 @@ class Study:
         columns = {"mean": mean, "sd": belief.sd, "lower": lower, "upper": upper}
         return pd.DataFrame(columns, pd.Index(values, name=lever))
 
-    @one_thread
+    @one_thread()
     def best(self) -> Recommendation:
         """The setting to use if no more trials were run, and whether another is worth its cost."""
         search, row = self._recommend([trial for trial in self.records if trial.status != "pending"])
         outside = self._outside(search.posteriors[self.target], search.dos[row])
         return advice.recommendation(search, row, outside, self._worth, self._is_probability())
 
-    @one_thread
+    @one_thread()
     def progress(self, most: int = 40) -> pd.DataFrame:
         """The recommendation before any trial and after each, or after `most` of them evenly spaced."""
         ran, rows = [trial for trial in self.records if trial.status != "pending"], []
@@ -342,7 +342,7 @@ class Study:
         search.refine([search.merit], (0.2, 0.1, 0.05, 0.02, 0.005))
         return search, advice.recommended(search, self._sets)
 
-    @one_thread
+    @one_thread()
     def _suggest(self, most_cost: float, may_observe: bool = True) -> Trial | None:
         trials, number = self.records, self._ledger.next_id
         offer, waiting = self._observing, any(t.observe and t.status == "pending" for t in trials)

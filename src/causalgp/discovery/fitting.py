@@ -1,7 +1,6 @@
 """Fitting one record."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import check
@@ -15,6 +14,7 @@ from causalgp.discovery.terms import Fit, Structure, Term
 from causalgp.discovery.two_step import two_step
 from causalgp.discovery.workers import Workers
 from causalgp.errors import InputError
+from causalgp.gp.threads import one_thread
 from causalgp.tables.panel import Panel
 
 LEAST_ROWS = 20
@@ -27,8 +27,7 @@ def design_of(panel: Panel, settings: Settings) -> Design:
 def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Model:
     rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
     _refuse_short(panel, rules)
-    # The matrices are small: threads inside BLAS only get in each other's way.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         search = Search(family, design_of(panel, settings), rules, workers)
         _refuse_unfittable(search)
         fits, structure = search.run()

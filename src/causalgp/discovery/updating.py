@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from causalgp.discovery.families import family_of
 from causalgp.discovery.fitting import design_of, finish
 from causalgp.discovery.lags import Candidates
@@ -13,6 +11,7 @@ from causalgp.discovery.model import Model
 from causalgp.discovery.order import edges_of
 from causalgp.discovery.rules import rules_for
 from causalgp.discovery.terms import Term
+from causalgp.gp.threads import one_thread
 
 
 def updated(model: Model, new_rows: Any, held: Mapping[str, Collection[int]] | None = None) -> Model:
@@ -22,7 +21,7 @@ def updated(model: Model, new_rows: Any, held: Mapping[str, Collection[int]] | N
     """
     panel, settings, structure = model.panel.extended(new_rows), model.settings, model.structure
     rules = rules_for(settings, panel)
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         design = replace(design_of(panel, settings), windows=structure.windows, held=held or {})
         known = {name: equation.mechanism.terms for name, equation in model.equations.items()}
         candidates = Candidates.sparse(design.names, rules).learned(known)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family, family_of
@@ -16,6 +15,7 @@ from causalgp.discovery.rules import rules_for
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.terms import Term
 from causalgp.errors import InputError
+from causalgp.gp.threads import one_thread
 
 BLOCKS_PER_FOLD = 10
 
@@ -37,7 +37,7 @@ def cross_validate(model: Model, structures: Mapping[str, Iterable[Any]], folds:
     blocks = model.steps // max(4 * reach, 1, int(model.steps[-1]) // (BLOCKS_PER_FOLD * folds))
     family = family_of(model.settings.model, "separate" if model.settings.model == "linear" else "pooled")
     design, known = design_of(model.panel, model.settings), {}
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         for name, own in {(name, own) for each in terms for name, own in each.items()}:
             known[name, own] = _errors(family, design, name, own, blocks % folds, reach) ** 2
     squares = np.array([[known[item] for item in each.items()] for each in terms])  # structure, variable, row

@@ -3,26 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import ThreadpoolController
 
 from causalgp.discovery.progress import Progress
 from causalgp.errors import InputError
+from causalgp.gp.threads import one_thread
 
 T = TypeVar("T")
 CONNECTING = 10  # seconds to wait for a scheduler, and for its first worker
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _run(place: int, function: Callable[..., T], job: tuple[Any, ...]) -> tuple[int, T]:
-    with _libraries().limit(limits=1, user_api="blas"):
+    with one_thread():
         return place, function(*job)
 
 

@@ -16,7 +16,6 @@ from causalgp.decision.dynamic.situation import Situation
 from causalgp.decision.levers import Lever, check_seed
 from causalgp.decision.prior import Do
 from causalgp.decision.study import Study
-from causalgp.decision.threads import one_thread
 from causalgp.decision.trial import Trial
 from causalgp.discovery.drivers import as_columns
 from causalgp.discovery.fitting import LEAST_ROWS
@@ -26,6 +25,7 @@ from causalgp.discovery.simulation import Action
 from causalgp.discovery.summary import stamp
 from causalgp.discovery.updating import updated
 from causalgp.errors import InputError
+from causalgp.gp.threads import one_thread
 
 LONGEST_HORIZON = 200
 _FADED = 0.5  # a trial's age from which it is worth saying that it counts for less
@@ -140,7 +140,7 @@ class DynamicStudy(Study):
         place = {"horizon": self.horizon, "at": at, "earlier": earlier, "trials": trials}
         return DynamicStudy(found, self.target, self.levers, self.goal, **place, **self._options)
 
-    @one_thread
+    @one_thread()
     def best(self) -> Recommendation:
         """The setting to use at the study's time, with notes on what it hangs on."""
         best, posterior = super().best(), self._posterior(self.target, self.records)

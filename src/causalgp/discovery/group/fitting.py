@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from causalgp.discovery.group.alone import fit_subjects
 from causalgp.discovery.group.cohort import Cohort
@@ -19,6 +18,7 @@ from causalgp.discovery.model import Model
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.terms import Order, Term
 from causalgp.discovery.workers import Workers
+from causalgp.gp.threads import one_thread
 
 # What is known of each term in each subject, in the user's units; NaN where the subject lacks it.
 MEASURES = ("mean", "error", "min", "max", "shown", "varying", "nonlinear")
@@ -43,7 +43,7 @@ class Pooled:
 
 
 def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         models = fit_subjects(cohort, workers, resume)
         records = [Record.of(model) for model in models.values()]
         # Sorted, so that the columns' order can't matter.

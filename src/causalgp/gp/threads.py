@@ -1,0 +1,17 @@
+"""The matrices here are small, and BLAS threads cost more than they gain."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import scipy.linalg  # noqa: F401  (the controller only sees libraries that are loaded already)
+from threadpoolctl import ThreadpoolController
+
+_controller = cache(ThreadpoolController)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Use one BLAS thread, which also keeps results the same on any number of cores. Decorates too."""
+    with _controller().limit(limits=1, user_api="blas"):
+        yield
