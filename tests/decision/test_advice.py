@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import causalgp as cg
-from causalgp.decision.estimates import figure
+from causalgp.decision.effects.estimates import figure
 from causalgp.decision.trial import describe
 from causalgp.errors import InputError
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import causalgp as cg
-from causalgp.decision.plan import NATURAL, SET, Planner
+from causalgp.decision.effects.plan import NATURAL, SET, Planner
 
 BACK_DOOR = "C -> X -> Y; C -> Y"
 

@@ -7,9 +7,9 @@ from causalgp.decision.acquisition import improvement
 from causalgp.decision.observing import hull_share
 from causalgp.decision.posterior import Posterior
 from causalgp.examples.problems import SYNTHETIC
-from causalgp.gp import regression
-from causalgp.gp.knots import SCALES, Cells, Input, Term
-from causalgp.gp.variances import Part, fit_variances
+from causalgp.gp.additive import regression
+from causalgp.gp.additive.knots import SCALES, Cells, Input, Term
+from causalgp.gp.additive.variances import Part, fit_variances
 
 
 def test_fitted_variances_maximise_the_dense_posterior():

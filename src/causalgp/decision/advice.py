@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from causalgp.decision.estimates import Z95, figure, interval, plain, with_interval
+from causalgp.decision.effects.estimates import Z95, figure, interval, plain, with_interval
 from causalgp.decision.levers import Value
 from causalgp.decision.search import Search
 from causalgp.decision.sets import Sets

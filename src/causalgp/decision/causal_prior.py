@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from causalgp.decision.columns import Coding, values_by_name
+from causalgp.decision.effects.columns import Coding, values_by_name
+from causalgp.decision.effects.mechanism import Evaluation, chances
+from causalgp.decision.effects.plan import NATURAL, SET, Plan, Planner, Slot
+from causalgp.decision.effects.simulator import Simulator
 from causalgp.decision.levers import Value
-from causalgp.decision.mechanism import Evaluation, chances
-from causalgp.decision.plan import NATURAL, SET, Plan, Planner, Slot
 from causalgp.decision.prior import Do, Embedding
-from causalgp.decision.simulator import Simulator
 from causalgp.decision.trial import Trial
 from causalgp.graph.causal_graph import CausalGraph
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import pandas as pd
 
-from causalgp.decision.columns import check_numeric, check_value
+from causalgp.decision.effects.columns import check_numeric, check_value
 from causalgp.decision.levers import Value, count, non_negative
 from causalgp.decision.space import Space
 from causalgp.decision.trial import Status, Trial

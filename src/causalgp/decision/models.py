@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from causalgp.decision.columns import is_probability, values_by_name
+from causalgp.decision.effects.columns import is_probability, values_by_name
 from causalgp.decision.levers import Lever
 from causalgp.decision.posterior import Posterior
 from causalgp.decision.prior import Do

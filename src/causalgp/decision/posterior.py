@@ -12,7 +12,7 @@ import numpy as np
 
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do, Drift, Prior
-from causalgp.gp.variances import Part, fit_variances, square_root
+from causalgp.gp.additive.variances import Part, fit_variances, square_root
 
 Array = np.ndarray
 

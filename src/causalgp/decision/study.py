@@ -11,9 +11,9 @@ import pandas as pd
 
 from causalgp.decision import advice
 from causalgp.decision.advice import Recommendation
-from causalgp.decision.columns import known_levels, read_observations
-from causalgp.decision.effects import Effect, as_graph, check_target
-from causalgp.decision.estimates import interval
+from causalgp.decision.effects.api import Effect, as_graph, check_target
+from causalgp.decision.effects.columns import known_levels, read_observations
+from causalgp.decision.effects.estimates import interval
 from causalgp.decision.ledger import Ledger
 from causalgp.decision.levers import (
     Constraint,

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from causalgp.decision.causal_prior import BlankPrior, CausalPrior, Layout, SeparatePrior
+from causalgp.decision.effects.simulator import Simulator
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Prior
-from causalgp.decision.simulator import Simulator
 from causalgp.decision.trial import Trial
 from causalgp.errors import unknown_name
 from causalgp.graph.causal_graph import CausalGraph

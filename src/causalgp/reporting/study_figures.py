@@ -8,7 +8,7 @@ import pandas as pd
 
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.dynamic.study import DynamicStudy
-from causalgp.decision.estimates import Z95
+from causalgp.decision.effects.estimates import Z95
 from causalgp.decision.levers import Lever, Value
 from causalgp.decision.study import SIGNS, Study
 from causalgp.decision.trial import Trial, describe

@@ -13,7 +13,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from causalgp.decision.advice import Recommendation
-from causalgp.decision.effects import as_graph
+from causalgp.decision.effects.api import as_graph
 from causalgp.decision.folder import description, history, sheet, times, values
 from causalgp.decision.folder.columns import MEASURED, SET, Row, part
 from causalgp.decision.folder.contents import Contents, batch_name, read_arguments

@@ -7,8 +7,14 @@ from typing import Any
 import numpy as np
 
 from causalgp.decision.causal_prior import CausalPrior, Layout
-from causalgp.decision.columns import check_numeric, check_value, is_probability, levels_of, read_observations
-from causalgp.decision.estimates import interval, with_interval
+from causalgp.decision.effects.columns import (
+    check_numeric,
+    check_value,
+    is_probability,
+    levels_of,
+    read_observations,
+)
+from causalgp.decision.effects.estimates import interval, with_interval
 from causalgp.decision.levers import Value, check_seed
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread

@@ -12,14 +12,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from causalgp.decision.columns import Coding
+from causalgp.decision.effects.columns import Coding
+from causalgp.decision.effects.mechanism import DRAWS, Evaluation, Mechanism
+from causalgp.decision.effects.plan import NATURAL, SET, Chain, Conditional, Plan, Planner, Slot
 from causalgp.decision.levers import Value
-from causalgp.decision.mechanism import DRAWS, Evaluation, Mechanism
-from causalgp.decision.plan import NATURAL, SET, Chain, Conditional, Plan, Planner, Slot
 from causalgp.decision.trial import Trial
-from causalgp.gp import regression
-from causalgp.gp.knots import Input
-from causalgp.gp.support import Support
+from causalgp.gp.additive import regression
+from causalgp.gp.additive.knots import Input
+from causalgp.gp.additive.support import Support
 
 Array = np.ndarray
 Columns = list[Array]

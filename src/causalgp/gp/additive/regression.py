@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, solve_triangular
 
-from causalgp.gp.knots import Cells, Input, Term
-from causalgp.gp.variances import Part, fit_variances
+from causalgp.gp.additive.knots import Cells, Input, Term
+from causalgp.gp.additive.variances import Part, fit_variances
 
 Array = np.ndarray
 

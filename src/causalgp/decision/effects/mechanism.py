@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from causalgp.gp.knots import Cells
-from causalgp.gp.regression import Regression
-from causalgp.gp.support import Support
+from causalgp.gp.additive.knots import Cells
+from causalgp.gp.additive.regression import Regression
+from causalgp.gp.additive.support import Support
 
 Array = np.ndarray
 

@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from causalgp.gp.variances import Part, square_root
+from causalgp.gp.additive.variances import Part, square_root
 
 Array = np.ndarray
 

@@ -1,0 +1,1 @@
+"""Effects of interventions, from observations and a graph."""

@@ -1,0 +1,1 @@
+"""GP regression on independent rows, as a sum of curves and interactions that are held at knots."""
