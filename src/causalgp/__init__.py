@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from causalgp.errors import InputError as InputError
     from causalgp.graph.causal_graph import CausalGraph as CausalGraph
     from causalgp.reporting.page import report as report
-    from causalgp.tables.read import read_table as read_table
+    from causalgp.tables.loading.table import read_table as read_table
 
 # Names load on first use, so that the command line starts at once.
 _HOMES = {
@@ -43,7 +43,7 @@ _HOMES = {
     "GroupDiscovery": "discovery.group.result",
     "report": "reporting.page",
     "CausalGraph": "graph.causal_graph",
-    "read_table": "tables.read",
+    "read_table": "tables.loading.table",
 }
 __all__ = [*_HOMES, "plot"]
 

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalgp.errors import InputError
-from causalgp.tables import limits, rows
-from causalgp.tables.cells import read_cells
+from causalgp.tables import limits
+from causalgp.tables.read import rows
+from causalgp.tables.read.cells import read_cells
 from causalgp.tables.write import write_csv
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from causalgp.discovery.group.cohort import traits_of
 from causalgp.discovery.group.contrast import sides
 from causalgp.errors import InputError
-from causalgp.tables.cells import read_cells
+from causalgp.tables.read.cells import read_cells
 
 ARROW = "->|→"
 

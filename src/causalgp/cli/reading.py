@@ -92,6 +92,6 @@ class Reading:
 
 def read(files: Sequence[Path], reading: Reading | None) -> "pd.DataFrame":
     """The table in these files."""
-    from causalgp.tables.read import read_files
+    from causalgp.tables.loading.table import read_files
 
     return read_files(files, (reading or Reading()).options())

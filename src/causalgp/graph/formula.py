@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from causalgp.graph.arrows import quote
+from causalgp.graph.formats.arrows import quote
 
 
 class Formula:

@@ -3,15 +3,11 @@
 Q[S] is the distribution of the variables S when all others are set.
 """
 
-from typing import TYPE_CHECKING
-
 from causalgp.errors import InputError
-from causalgp.graph.arrows import quote
+from causalgp.graph.formats.arrows import quote
 from causalgp.graph.formula import Formula, Probability, product, summed
+from causalgp.graph.mixed_graph import MixedGraph
 from causalgp.graph.walks import reach
-
-if TYPE_CHECKING:
-    from causalgp.graph.causal_graph import CausalGraph
 
 Names = frozenset[str]
 # A district of the whole graph, then by turns an ancestral subset and a district of the set before.
@@ -24,7 +20,7 @@ class NotIdentifiable(InputError):
     hedge: Names = frozenset()
 
 
-def routes(graph: "CausalGraph", target: str, do: Names) -> list[Route]:
+def routes(graph: MixedGraph, target: str, do: Names) -> list[Route]:
     """For each district among the target's unset causes, the nested sets that lead to its Q."""
     ancestors = graph.ancestors([target])
     causes = reach([target], graph.parents, ancestors - do)
@@ -40,7 +36,7 @@ def routes(graph: "CausalGraph", target: str, do: Names) -> list[Route]:
     return found
 
 
-def identify(graph: "CausalGraph", target: str, do: Names) -> Formula:
+def identify(graph: MixedGraph, target: str, do: Names) -> Formula:
     """P(target | do), whose only free variables are the target and those that are set."""
     found = routes(graph, target, do)
     causes = frozenset().union(*(route[-1] for route in found))
@@ -50,7 +46,7 @@ def identify(graph: "CausalGraph", target: str, do: Names) -> Formula:
     return summed(spare, product([*map(Probability, spare), formula]))
 
 
-def _q(graph: "CausalGraph", route: Route) -> Formula:
+def _q(graph: MixedGraph, route: Route) -> Formula:
     members = graph.ordered(route[0])
     q = product(_conditional(graph, members[: count + 1]) for count in range(len(members)))
     for whole, ancestral, district in zip(route[::2], route[1::2], route[2::2]):
@@ -65,14 +61,14 @@ def _q(graph: "CausalGraph", route: Route) -> Formula:
     return q
 
 
-def _conditional(graph: "CausalGraph", members: tuple[str, ...]) -> Probability:
+def _conditional(graph: MixedGraph, members: tuple[str, ...]) -> Probability:
     """The last member given all that precedes it, of which only its district and their parents matter."""
     district = reach(members[-1:], graph.siblings, set(members))
     given = district.union(*map(graph.parents, district)) - {members[-1]}
     return Probability(members[-1], graph.ordered(given))
 
 
-def _blocked(graph: "CausalGraph", target: str, do: Names, hedge: Names, roots: Names) -> NotIdentifiable:
+def _blocked(graph: MixedGraph, target: str, do: Names, hedge: Names, roots: Names) -> NotIdentifiable:
     def listed(names: Names) -> str:
         return ", ".join(map(quote, graph.ordered(names)))
 

@@ -7,18 +7,15 @@ so here every variable but the target is a lever and an ancestor of the target.
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from causalgp.errors import InputError
+from causalgp.graph.mixed_graph import MixedGraph
 from causalgp.graph.walks import reach
-
-if TYPE_CHECKING:
-    from causalgp.graph.causal_graph import CausalGraph
 
 MOST_SETS = 2**16
 
 
-def minimal(graph: "CausalGraph", target: str) -> Iterator[frozenset[str]]:
+def minimal(graph: MixedGraph, target: str) -> Iterator[frozenset[str]]:
     """Sets in which each lever has a path to the target that passes none of the others."""
     # A lever can't block the paths of later ones, so sets grow backwards and no branch is a dead end.
     growing: list[tuple[frozenset[str], int]] = [(frozenset(), len(graph.nodes))]
@@ -32,7 +29,7 @@ def minimal(graph: "CausalGraph", target: str) -> Iterator[frozenset[str]]:
         )
 
 
-def possibly_optimal(graph: "CausalGraph", target: str) -> Iterator[frozenset[str]]:
+def possibly_optimal(graph: MixedGraph, target: str) -> Iterator[frozenset[str]]:
     """Sets that beat all others in some model with this graph: the borders of the target's territories."""
     # Each lever of a territory in turn is either set or left alone for good, so no border comes up twice.
     growing: list[tuple[frozenset[str], frozenset[str]]] = [(frozenset(graph.nodes), frozenset([target]))]
@@ -48,13 +45,13 @@ def possibly_optimal(graph: "CausalGraph", target: str) -> Iterator[frozenset[st
             spared |= {name}
 
 
-def _territory(graph: "CausalGraph", target: str, free: frozenset[str]) -> frozenset[str]:
+def _territory(graph: MixedGraph, target: str, free: frozenset[str]) -> frozenset[str]:
     """The target and all that confounding and descent tie to it, when only `free` is left unset."""
     ancestors = reach([target], graph.parents, free)
     return reach([target], lambda name: graph.siblings(name) + graph.children(name), ancestors)
 
 
-def listed(graph: "CausalGraph", sets: Iterator[frozenset[str]]) -> list[frozenset[str]]:
+def listed(graph: MixedGraph, sets: Iterator[frozenset[str]]) -> list[frozenset[str]]:
     """Smallest first, then in the graph's order."""
     found = list(islice(sets, MOST_SETS + 1))
     if len(found) > MOST_SETS:

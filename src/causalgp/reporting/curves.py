@@ -11,7 +11,7 @@ from causalgp.discovery.result import Discovery
 from causalgp.discovery.summary import listing, name_and_unit, number, stamp
 from causalgp.reporting.figures import BLUE, GREY, VERMILION, Chart, Dots, Line
 from causalgp.reporting.network import delay
-from causalgp.tables.steps import is_dated, local
+from causalgp.tables.time.steps import is_dated, local
 
 POINTS = 360  # a curve's most, however long the record
 _CYCLES = 12  # more than this many would be a blur

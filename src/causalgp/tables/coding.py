@@ -1,20 +1,12 @@
 """Columns as numbers: measurements as they are, states and categories as 0/1 indicators."""
 
-import re
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.numbers import decimal_marks, is_missing, read_numbers
-from causalgp.tables.stamps import as_text, is_text
-
-MAX_CATEGORIES = 12
-_ON = {"on", "true", "yes", "y", "open", "1", "wahr", "ja", "ein"}
-_OFF = {"off", "false", "no", "n", "closed", "shut", "0", "falsch", "nein", "aus"}
-_NOTES = re.compile(r"(?i)(note|comment|remark|memo|description)s?")
+from causalgp.tables.read.columns import MAX_CATEGORIES, NOTES, OFF, ON, as_word, is_text
 
 
 @dataclass(frozen=True)
@@ -31,53 +23,7 @@ class Coding:
             return column.to_numpy(float, na_value=np.nan)
         codes, distinct = pd.factorize(column)
         known = dict.fromkeys(self.ones, 1.0) | dict.fromkeys(self.zeros, 0.0)
-        return np.array([*(known.get(_word(value), np.nan) for value in distinct), np.nan])[codes]
-
-
-def typed(
-    texts: pd.Series, decimal: str | None, where: str, missing: Collection[str] = (), label: str = "line"
-) -> pd.Series:
-    """Text cells as floats if they are mostly numbers, else as text with None for a blank."""
-    sample = texts.iloc[:: max(1, len(texts) // 200)]
-    if read_numbers(sample, decimal or ".", where, missing)[1].mean() < 0.9:
-        values, unread = read_numbers(texts, decimal, where, missing)
-        if not unread.any():
-            return pd.Series(values, texts.index, name=texts.name)
-        states = set(map(_word, texts.unique())) <= _ON | _OFF | {""}
-        numbers = values[np.isfinite(values)]
-        measured = unread.sum() < len(numbers) * (4 if len(np.unique(numbers)) > MAX_CATEGORIES else 1)
-        states |= texts.nunique() <= MAX_CATEGORIES and unread.sum() >= max(3, len(texts) / 5)
-        if measured and not states and not _NOTES.fullmatch(str(texts.name)):
-            text = texts.iloc[unread.argmax()]
-            raise InputError(
-                f"{where}, {label} {texts.index[unread.argmax()]}: {text!r} in {texts.name!r} is not "
-                "a number. Correct it or, if it means 'missing', "
-                f"pass missing=[{text!r}] to read_table (--missing)."
-            )
-    if sample.nunique() > 100:
-        return texts.where(texts != "", None)  # times or remarks
-    # In a column of words, "none" is a category.
-    blanks = [
-        text for text in texts.unique() if text in missing or (is_missing(text) and _word(text) != "none")
-    ]
-    return texts.where(~texts.isin(blanks), None)
-
-
-def with_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table whose columns of numbers stored as text or objects have become floats."""
-    changed = {}
-    for name, column in frame.items():
-        if column.dtype.kind == "c":
-            raise InputError(f"{name!r} holds complex numbers. Use its real part or its magnitude.")
-        if is_text(column):
-            texts = as_text(column)
-            comma = "," in decimal_marks(texts.iloc[:: max(1, len(texts) // 200)])
-            changed[name] = typed(texts, "," if comma else ".", "The table", label="at").to_numpy()
-    if changed:
-        frame = frame.copy(deep=False)
-        for name, values in changed.items():
-            frame[name] = values
-    return frame
+        return np.array([*(known.get(as_word(value), np.nan) for value in distinct), np.nan])[codes]
 
 
 def code_columns(frame: pd.DataFrame) -> tuple[dict[str, Coding], dict[str, str], list[str]]:
@@ -100,27 +46,23 @@ def code_columns(frame: pd.DataFrame) -> tuple[dict[str, Coding], dict[str, str]
     return codings, left_out, notes
 
 
-def _word(value: object) -> str:
-    return str(value).strip().casefold().removesuffix(".0")
-
-
 def _code_words(column: pd.Series) -> tuple[dict[str, Coding], str] | str:
     """Indicators for a text column and a note on them, or else the reason why it has none."""
     name, spellings = str(column.name), column.value_counts()
-    counts = spellings.groupby(_word).sum().sort_values(ascending=False, kind="stable")
-    shown = {_word(text): text for text in sorted(spellings.index, reverse=True)}
+    counts = spellings.groupby(as_word).sum().sort_values(ascending=False, kind="stable")
+    shown = {as_word(text): text for text in sorted(spellings.index, reverse=True)}
     if len(counts) < 2:
         return (
             f"it is always {shown[counts.index[0]]!r}" if counts.sum() > len(column) / 2 else "it holds notes"
         )
-    if set(counts.index) <= _ON | _OFF:
-        on = next((shown[word] for word in counts.index if word in _ON), "on")
+    if set(counts.index) <= ON | OFF:
+        on = next((shown[word] for word in counts.index if word in ON), "on")
         return {
-            name: Coding(name, tuple(sorted(_ON)), tuple(sorted(_OFF)))
+            name: Coding(name, tuple(sorted(ON)), tuple(sorted(OFF)))
         }, f"{name!r} is a driver: 1 for {on!r}, else 0."
     common = list(counts.index[counts >= 3])
     covered = counts[common].sum()
-    if _NOTES.fullmatch(name) or len(common) < 2 or covered < max(0.9 * counts.sum(), len(column) / 2):
+    if NOTES.fullmatch(name) or len(common) < 2 or covered < max(0.9 * counts.sum(), len(column) / 2):
         return "it holds notes"
     if len(common) > MAX_CATEGORIES:
         return f"it has {len(common)} categories, and the limit is {MAX_CATEGORIES}"

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.coding import with_numbers
-from causalgp.tables.dates import from_numbers
 from causalgp.tables.limits import check_size
-from causalgp.tables.stamps import is_text, stamps_of, time_columns
+from causalgp.tables.read.columns import is_text, with_numbers
+from causalgp.tables.time.dates import from_numbers
+from causalgp.tables.time.stamps import stamps_of, time_columns
 
 
 def as_frame(data: Any) -> pd.DataFrame:

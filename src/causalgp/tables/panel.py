@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.coding import Coding, code_columns, with_numbers
-from causalgp.tables.faults import check_values, merge_repeats, without_strays
+from causalgp.tables.coding import Coding, code_columns
 from causalgp.tables.frames import split_groups, timed_frame
 from causalgp.tables.limits import check_size
-from causalgp.tables.origin import origin_of
+from causalgp.tables.loading.origin import origin_of
+from causalgp.tables.read.codes import check_values
+from causalgp.tables.read.columns import is_text, with_numbers
 from causalgp.tables.redundancy import clocks, curved_twins, unusable
-from causalgp.tables.resample import resampled
-from causalgp.tables.stamps import is_text
-from causalgp.tables.steps import LONGEST_HOLIDAY, Step, find_step
-from causalgp.tables.timeline import Timeline
+from causalgp.tables.time.grid import grid_notes, gridded, without_strays
+from causalgp.tables.time.repeats import merge_repeats
+from causalgp.tables.time.resample import resampled
+from causalgp.tables.time.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -128,8 +129,11 @@ class Panel:
 
 def to_panel(data: Any) -> Panel:
     """Put a table on its time grid."""
-    frame, notes = timed_frame(data)
-    return replace(_panel(frame, notes, code_columns(frame)), origin=origin_of(data))
+    if origin := origin_of(data):  # straight from `read_table`, so it is not read a second time
+        frame, notes = data, list(data.attrs.get("notes", ()))
+    else:
+        frame, notes = timed_frame(data)
+    return replace(_panel(frame, notes, code_columns(frame)), origin=origin)
 
 
 def to_panels(data: Any, group: str) -> dict[str, Panel]:
@@ -189,15 +193,8 @@ def _panel(
         why = "".join(f" {name!r} is left out, because {why}." for name, why in list(left_out.items())[:5])
         raise InputError(f"The table has no column of numbers that vary.{why}")
     values = np.column_stack(list(columns.values()))
-    filled = ~np.isnan(values).all(axis=1)
-    step, regular = find_step(frame.index[filled])
-    if regular:
-        rows, timeline = _rows_on_grid(frame.index, filled, step)
-        values = values if rows.all() else values[rows]
-    else:
-        gathered = resampled(pd.DataFrame(values[filled], frame.index[filled]), step)
-        values, timeline = gathered.to_numpy(float), Timeline.on_grid(gathered.index, step)
-    notes = [*notes, *strays, *_grid_notes(step, regular), *coding_notes]
+    values, timeline, regular = gridded(values, frame.index)
+    notes = [*notes, *strays, *grid_notes(timeline.step, regular), *coding_notes]
     notes += [f"{name!r} is left out, because {why}." for name, why in left_out.items()]
     notes += [
         f"{name!r} has two values, so it is a driver." for name in sorted(drivers) if not codings[name].ones
@@ -224,28 +221,3 @@ def _usable(
 def _two_valued(column: np.ndarray) -> bool:
     values = column[~np.isnan(column)]
     return len(values) > 2 and bool(((values == values.min()) | (values == values.max())).all())
-
-
-def _rows_on_grid(index: pd.Index, filled: np.ndarray, step: Step) -> tuple[np.ndarray, Timeline]:
-    """Blank rows have no say in the grid. They stay only where they fall into its gaps."""
-    timeline = Timeline.on_grid(index[filled], step)
-    inner = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
-    if (inner != filled).any():
-        counts = np.rint(step.between(index[inner])).astype(np.int64)
-        steps = np.concatenate([[0], np.cumsum(counts)])
-        if counts.min() > 0 and np.array_equal(steps[filled[inner]], timeline.steps):
-            return inner, Timeline(index[inner], steps, step)
-    return filled, timeline
-
-
-def _grid_notes(step: Step, regular: bool) -> list[str]:
-    if not regular:
-        return [
-            f"The times are irregular, so rows are averaged in steps of {step.phrase()}. "
-            "To choose the step, pass resample= to read_table (--resample)."
-        ]
-    if step.unit == "trading day":
-        return [
-            f"A step is a trading day: weekends, and holidays of up to {LONGEST_HOLIDAY} days, are skipped."
-        ]
-    return []

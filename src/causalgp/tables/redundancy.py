@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from causalgp.tables.steps import spacings
+from causalgp.tables.time.steps import spacings
 
 _EXACT = 1e-5  # relative to a column's spread; leaves room for single precision
 _FEWEST = 20  # values that an equation needs

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from causalgp.errors import InputError
-from causalgp.tables.cells import Cells
+from causalgp.tables.loading.source import Source
+from causalgp.tables.loading.table import File, read_files
 from causalgp.tables.options import Options
 from causalgp.tables.panel import Panel, to_panel, to_panels
-from causalgp.tables.read import File, read_files
-from causalgp.tables.source import Source
+from causalgp.tables.read.cells import Cells
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 

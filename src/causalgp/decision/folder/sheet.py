@@ -13,9 +13,9 @@ from causalgp.decision.folder.columns import MEASURED, SET, Columns, Row, part
 from causalgp.decision.folder.times import read_times
 from causalgp.decision.trial import Trial
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.cells import Cells, read_cells
-from causalgp.tables.numbers import is_missing, readings
-from causalgp.tables.rows import read_rows
+from causalgp.tables.read.cells import Cells, read_cells
+from causalgp.tables.read.numbers import is_missing, readings
+from causalgp.tables.read.rows import read_rows
 from causalgp.tables.write import unguarded, write_csv
 
 NAME = "trials.csv"

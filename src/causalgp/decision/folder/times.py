@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalgp.decision.folder.values import number
 from causalgp.errors import InputError
-from causalgp.tables.dates import parse_times
+from causalgp.tables.time.dates import parse_times
 
 Time = float | str
 

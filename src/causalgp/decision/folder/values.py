@@ -11,9 +11,9 @@ import pandas as pd
 from causalgp.decision.folder.columns import SET, Columns, spelled
 from causalgp.decision.levers import Value
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.cells import Cells, read_cells
-from causalgp.tables.faults import check_values
-from causalgp.tables.numbers import is_missing, read_numbers, readings
+from causalgp.tables.read.cells import Cells, read_cells
+from causalgp.tables.read.codes import check_values
+from causalgp.tables.read.numbers import is_missing, read_numbers, readings
 
 
 def number(text: str) -> float | int | None:

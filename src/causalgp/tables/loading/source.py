@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.cells import Cells
-from causalgp.tables.coding import typed
-from causalgp.tables.dates import in_zone
-from causalgp.tables.faults import check_values, merge_repeats, stacked_by
 from causalgp.tables.options import Options
-from causalgp.tables.rows import is_value
-from causalgp.tables.stamps import is_text, stamps_of, time_columns
+from causalgp.tables.read.cells import Cells
+from causalgp.tables.read.codes import check_values
+from causalgp.tables.read.columns import is_text, typed
+from causalgp.tables.read.rows import is_value
+from causalgp.tables.time.dates import in_zone
+from causalgp.tables.time.repeats import merge_repeats, stacked_by
+from causalgp.tables.time.stamps import stamps_of, time_columns
 
 _TOTALS = re.compile(r"(?i)(grand )?(totals?|sum|summe|mean|average|avg|min|max|count):?")
 

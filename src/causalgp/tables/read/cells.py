@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.numbers import decimal_marks, is_missing, read_numbers
-from causalgp.tables.rows import SAMPLE, Rows, is_value, read_rows
+from causalgp.tables.read.numbers import decimal_marks, is_missing, read_numbers
+from causalgp.tables.read.rows import SAMPLE, Rows, is_value, read_rows
 from causalgp.tables.write import unguarded
 
 _UNIT = re.compile(

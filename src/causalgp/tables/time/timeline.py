@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.steps import Step, is_dated, local, universal
+from causalgp.tables.time.steps import Step, is_dated, local, universal
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.limits import MAX_BYTES, check_size
-from causalgp.tables.numbers import readings
+from causalgp.tables.read.numbers import readings
 
 SAMPLE = 300  # rows that decide a file's layout
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}

@@ -1,4 +1,4 @@
-"""Values and rows that must not be fitted as they stand."""
+"""Numbers that are no measurements: infinities, and codes for "missing"."""
 
 import re
 from collections.abc import Collection
@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.steps import spacings
 
 _NINES = re.compile(r"-(9{2,}|8{3,}|7{3,})(\.9+|\.25)?|9{3,}(\.9+)?|99\.9+|-?3276[78]|65535|-?214748364[78]")
 _ROUND = re.compile(r"-[1-9]0{2,}|-1|-9")
@@ -75,73 +74,3 @@ def _codes(values: np.ndarray) -> list[float]:
         if suspect:
             found.append(float(extreme))
     return found
-
-
-def without_strays(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """A sorted table without the few rows that lie far from all others in time, and a note on them.
-
-    A reset clock or a mistyped year would squeeze the whole record into one instant of the time axis.
-    """
-    index = frame.index[frame.notna().any(axis=1).to_numpy()]
-    if len(index) < 30:
-        return frame, []
-    few, gaps = max(2, len(index) // 200), spacings(index)
-    far = np.flatnonzero(gaps > 3 * gaps[few:-few].sum())
-    if not len(far):
-        return frame, []
-    first, last = far[far < few].max(initial=-1) + 1, far[far >= few].min(initial=len(gaps))
-    strays = index[:first].append(index[last + 1 :])
-    listed = ", ".join(map(str, strays[:3])) + (f" and {len(strays) - 3} more" if len(strays) > 3 else "")
-    note = f"Left out, because they lie far from all other times: the rows at {listed}. Check their stamps."
-    return frame[(frame.index >= index[first]) & (frame.index <= index[last])], [note]
-
-
-def stacked_by(frame: pd.DataFrame) -> str | None:
-    """The column, if any, that tells apart several subjects whose stamps repeat."""
-    if frame.index.duplicated().mean() < 0.2:
-        return None
-    for name, column in frame.items():
-        if 1 < column.nunique() <= len(frame) / 3 and column.notna().all():
-            pairs = pd.MultiIndex.from_arrays([column, frame.index])
-            if pairs.duplicated().mean() < 0.002:
-                return str(name)
-    return None
-
-
-def merge_repeats(frame: pd.DataFrame, lines: pd.Index | None = None, where: str = "") -> pd.DataFrame:
-    """One row for each stamp. Rows that share a stamp must agree wherever both have a value."""
-    if frame.index.is_unique:
-        return frame
-    repeated = frame.index.duplicated(keep=False)
-    groups = frame[repeated].groupby(level=0, sort=False)
-    conflicts = groups.nunique() > 1
-    if not conflicts.any(axis=None):
-        return pd.concat([frame[~repeated], groups.first()])
-    stamp = conflicts.any(axis=1).idxmax()
-    name = conflicts.loc[stamp].idxmax()
-    rows = np.flatnonzero((frame.index == stamp) & frame[name].notna().to_numpy())
-    rows = rows[~frame[name].iloc[rows].duplicated().to_numpy()]
-    places = rows + 1 if lines is None else lines[rows]
-    remedy = "Correct or remove one, or average them (resample=, --resample)."
-    if subject := stacked_by(frame):
-        remedy = (
-            f"If {subject!r} names subjects or runs, pass group={subject!r} (--group); "
-            "if it names series, give each a column of its own."
-        )
-    elif frame.index.name is None and frame.index.dtype.kind in "iu":
-        remedy = "Give the table an index of times, or number its rows afresh with reset_index(drop=True)."
-    elif _may_be_clock_change(stamp):
-        remedy = "If the clocks went back then, pass the zone to read_table (timezone=, --timezone)."
-    raise InputError(
-        f"{where}The time {stamp} is on {'rows' if lines is None else 'lines'} {places[0]} and {places[1]} "
-        f"with different values of {name!r}. {remedy}"
-    )
-
-
-def _may_be_clock_change(stamp: object) -> bool:
-    return (
-        isinstance(stamp, pd.Timestamp)
-        and stamp.tz is None
-        and stamp.day_of_week == 6
-        and 1 <= stamp.hour <= 3
-    )

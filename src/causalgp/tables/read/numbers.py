@@ -48,6 +48,14 @@ def readings(text: str) -> tuple[dict[str, float], str]:
     return values, parts["before"].strip("-+( ") + (parts["unit"] or "")
 
 
+def read_number(text: str) -> float | None:
+    """A number that stands by itself, with a decimal point or comma; None for other text."""
+    values, unit = readings(text.strip())
+    if "," in text and len(set(values.values())) > 1:
+        raise InputError(f"{text!r} can be {values['.']:g} or {values[',']:g}. Write the one you mean.")
+    return next(iter(values.values())) if values and not unit else None
+
+
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that these cells prove: 1,5 proves a comma; 1,500 and 15 prove nothing."""
     found = (readings(text)[0] for text in texts)

@@ -6,11 +6,11 @@ from itertools import pairwise
 import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.faults import merge_repeats
 from causalgp.tables.limits import check_size
 from causalgp.tables.options import Options
-from causalgp.tables.resample import parse_step, resampled
-from causalgp.tables.steps import DAY, Step, find_step, is_dated
+from causalgp.tables.time.repeats import merge_repeats
+from causalgp.tables.time.resample import parse_step, resampled
+from causalgp.tables.time.steps import DAY, Step, find_step, is_dated
 
 Frames = dict[str, pd.DataFrame]  # by the file's short name
 

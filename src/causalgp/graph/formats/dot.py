@@ -5,14 +5,10 @@ One reader serves both: DOT libraries drop dagitty's arrows without a word.
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from causalgp.errors import InputError
-from causalgp.graph.outline import Outline, is_hidden, unused_name
-
-if TYPE_CHECKING:
-    from causalgp.graph.causal_graph import CausalGraph
+from causalgp.graph.formats.outline import Outline, is_hidden, unused_name
 
 Attributes = dict[str, str]
 
@@ -147,7 +143,7 @@ class _Reader:
         return outline
 
 
-def write_dot(graph: "CausalGraph") -> str:
+def write_dot(graph: Outline) -> str:
     """Hidden common causes are dashed edges with two heads."""
 
     def label(name: str) -> str:  # Graphviz expands entities and backslashes in what it draws
@@ -157,17 +153,17 @@ def write_dot(graph: "CausalGraph") -> str:
     return _write(graph, "digraph", "{} -> {} [dir=both, style=dashed, constraint=false]", label)
 
 
-def write_dagitty(graph: "CausalGraph") -> str:
+def write_dagitty(graph: Outline) -> str:
     """Text for dagitty.net and R's dagitty."""
     return _write(graph, "dag", "{} <-> {}", lambda name: re.sub(r"[\\\x00-\x1f\x7f]", " ", name))
 
 
-def _write(graph: "CausalGraph", kind: str, bidirected: str, label: Callable[[str], str]) -> str:
+def _write(graph: Outline, kind: str, bidirected: str, label: Callable[[str], str]) -> str:
     keys, lines = {}, []
     for number, name in enumerate(graph.nodes):
         key, attributes = name, []
         if _AWKWARD.search(name):
-            key = unused_name(f"variable_{number}", graph)
+            key = unused_name(f"variable_{number}", graph.nodes)
             attributes.append(f'{_SPELLING}="{quote(name)}"')
         if label(name) != key:
             attributes.append(f"label={_quoted(label(name))}")

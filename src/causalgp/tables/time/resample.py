@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.steps import DAY, Step, is_dated, local
+from causalgp.tables.time.steps import DAY, Step, is_dated, local
 
 _SECONDS = {
     "ms|milliseconds?": 1e-3,

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.dates import PARTS, from_numbers, looks_like_times, parse_times
-from causalgp.tables.numbers import is_missing
-from causalgp.tables.steps import find_step
+from causalgp.tables.read.columns import as_text, is_text
+from causalgp.tables.read.numbers import is_missing
+from causalgp.tables.time.dates import PARTS, from_numbers, looks_like_times, parse_times
+from causalgp.tables.time.steps import find_step
 
 _TIME_NAME = re.compile(
     r"((unix|epoch|elapsed)[ _]?)?(date|datum|datetime|time|timestamp|zeit|t|ts|epoch|seconds?|secs?|ms)"
@@ -18,18 +19,6 @@ _TIME_NAME = re.compile(
 )
 # These may as well be measurements or repeat in cycles, so they count only if every row has its own.
 _COUNTER_NAME = re.compile(r"(year|quarter|month|week|day|hour|minute|period|step|sample|frame)s?|column 1")
-
-
-def is_text(column: pd.Series | pd.Index) -> bool:
-    """Whether a column holds anything other than numbers, truth values and times."""
-    return column.dtype.kind not in "biufcmM" and not isinstance(column.dtype, pd.PeriodDtype)
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """A column as stripped text, with "" for a blank."""
-    cells = np.where(column.isna(), "", column.to_numpy(object)).tolist()
-    texts = np.fromiter(map(str.strip, map(str, cells)), object, len(cells))
-    return pd.Series(texts, column.index, dtype=object, name=column.name)
 
 
 def time_columns(frame: pd.DataFrame, named: str | Sequence[str] | None = None) -> list[str]:

@@ -1,14 +1,9 @@
 """Exchange with networkx, where a hidden common cause is a node with `observed="no"`, as in DoWhy."""
 
-from typing import TYPE_CHECKING
-
 import networkx as nx
 
 from causalgp.errors import InputError
-from causalgp.graph.outline import Outline, is_hidden, unused_name
-
-if TYPE_CHECKING:
-    from causalgp.graph.causal_graph import CausalGraph
+from causalgp.graph.formats.outline import Outline, is_hidden, unused_name
 
 
 def read(digraph: nx.DiGraph) -> Outline:
@@ -26,13 +21,13 @@ def read(digraph: nx.DiGraph) -> Outline:
     return outline
 
 
-def write(graph: "CausalGraph") -> nx.DiGraph:
+def write(graph: Outline) -> nx.DiGraph:
     """An acyclic DiGraph, so that networkx's d-separation applies."""
     digraph = nx.DiGraph()
     digraph.add_nodes_from(graph.nodes, observed="yes")
     digraph.add_edges_from(graph.directed)
     for number, pair in enumerate(graph.bidirected, 1):
-        hidden = unused_name(f"U{number}", graph)
+        hidden = unused_name(f"U{number}", graph.nodes)
         digraph.add_node(hidden, observed="no")
         digraph.add_edges_from((hidden, name) for name in pair)
     return digraph

@@ -5,9 +5,9 @@ import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.options import Options
-from causalgp.tables.resample import parse_step, resampled
-from causalgp.tables.steps import find_step
-from causalgp.tables.timeline import Timeline
+from causalgp.tables.time.resample import parse_step, resampled
+from causalgp.tables.time.steps import find_step
+from causalgp.tables.time.timeline import Timeline
 
 _IRREGULAR = "The times are irregular, so they are resampled to {} (resample=, --resample)."
 

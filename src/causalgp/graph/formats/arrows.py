@@ -2,13 +2,9 @@
 
 import json
 import re
-from typing import TYPE_CHECKING
 
 from causalgp.errors import InputError
-from causalgp.graph.outline import Outline
-
-if TYPE_CHECKING:
-    from causalgp.graph.causal_graph import CausalGraph
+from causalgp.graph.formats.outline import Outline
 
 _TOKEN = re.compile(
     r"""
@@ -92,7 +88,7 @@ def quote(name: str) -> str:
     return name if _PLAIN.fullmatch(name) else json.dumps(name, ensure_ascii=False)
 
 
-def write(graph: "CausalGraph", separator: str) -> str:
+def write(graph: Outline, separator: str) -> str:
     """One statement an edge, and one for each variable that has no edge."""
     joined = {name for edge in graph.directed + graph.bidirected for name in edge}
     return separator.join(

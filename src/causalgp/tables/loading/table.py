@@ -8,14 +8,14 @@ from typing import Literal
 import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.cells import Cells, read_cells
-from causalgp.tables.faults import stacked_by
-from causalgp.tables.join import joined, stacked
 from causalgp.tables.limits import check_size
+from causalgp.tables.loading.join import joined, stacked
+from causalgp.tables.loading.origin import record_origin
+from causalgp.tables.loading.source import Source, read_source
+from causalgp.tables.loading.transform import transformed
 from causalgp.tables.options import Options
-from causalgp.tables.origin import record_origin
-from causalgp.tables.source import Source, read_source
-from causalgp.tables.transform import transformed
+from causalgp.tables.read.cells import Cells, read_cells
+from causalgp.tables.time.repeats import stacked_by
 
 File = str | os.PathLike[str]
 

@@ -1,0 +1,1 @@
+"""Graphs as other programs write them. Each format reads and writes an `Outline`."""

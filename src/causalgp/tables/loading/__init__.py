@@ -1,0 +1,1 @@
+"""`read_table`: each file is read and stamped, and then they are joined and transformed."""

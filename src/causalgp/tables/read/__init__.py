@@ -1,0 +1,1 @@
+"""From bytes to cells to columns of numbers and words."""

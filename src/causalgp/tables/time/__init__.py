@@ -1,0 +1,1 @@
+"""From columns to time stamps to a grid."""
