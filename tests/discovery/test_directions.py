@@ -59,7 +59,7 @@ def test_nothing_is_settled_among_series_that_only_share_a_factor():
 
 
 def test_a_long_record_is_searched_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr("causalgp.discovery.search.SEARCH_ROWS", 1000)
+    monkeypatch.setattr("causalgp.discovery.search.stages.SEARCH_ROWS", 1000)
     found = cg.discover(chain(np.random.default_rng(5).laplace(size=(3, 4000))))
     assert {pair for pair, edge in same_time(found.edges).items() if edge.settled} == {("a", "b"), ("b", "c")}
     assert (found.checks.rows == 4000).all()

@@ -8,7 +8,7 @@ from causalgp.discovery.families import family_of
 from causalgp.discovery.linear import LinearFitter
 from causalgp.discovery.model import Model
 from causalgp.discovery.rules import Rules, rules_for
-from causalgp.discovery.search import Search
+from causalgp.discovery.search.stages import Search
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.terms import Fit, Structure, Term
 from causalgp.discovery.two_step import two_step

@@ -8,8 +8,8 @@ from causalgp.discovery.families import family_of
 from causalgp.discovery.fitting import design_of, finish
 from causalgp.discovery.lags import Candidates
 from causalgp.discovery.model import Model
-from causalgp.discovery.order import edges_of
 from causalgp.discovery.rules import rules_for
+from causalgp.discovery.search.order import edges_of
 from causalgp.discovery.terms import Term
 from causalgp.gp.threads import one_thread
 

@@ -11,8 +11,8 @@ from scipy.special import chdtrc, stdtrit
 
 from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.group.records import Record
-from causalgp.discovery.order import DECISIVE, Choice, OrderSearch, Rival, compare, same_time_causes
 from causalgp.discovery.rules import Rules
+from causalgp.discovery.search.order import DECISIVE, Choice, OrderSearch, Rival, compare, same_time_causes
 from causalgp.discovery.terms import Fit, Order, Structure, Term
 from causalgp.discovery.workers import Workers
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import networkx as nx
 import numpy as np
 
-from causalgp.discovery.order import DECISIVE, Rival, compare, edges_of, same_time_causes
+from causalgp.discovery.search.order import DECISIVE, Rival, compare, edges_of, same_time_causes
 from causalgp.discovery.terms import Fit, Windows
 
 CELLS = 2000  # a turn is dated to this share of the record

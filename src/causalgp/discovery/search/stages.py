@@ -6,15 +6,15 @@ from itertools import permutations
 
 import numpy as np
 
-from causalgp.discovery.clues import CLEAR_LEAD, LEAST_SERIES, Lead, leads, standing_out
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates, farther_lags
-from causalgp.discovery.order import OrderSearch, Rival, edges_of, same_time_causes
 from causalgp.discovery.rules import Rules
+from causalgp.discovery.search.lead_lag import CLEAR_LEAD, LEAST_SERIES, Lead, leads, standing_out
+from causalgp.discovery.search.order import OrderSearch, Rival, edges_of, same_time_causes
+from causalgp.discovery.search.turning import find_turns
 from causalgp.discovery.terms import Fit, Structure, Term, Windows, in_force
-from causalgp.discovery.turning import find_turns
 from causalgp.discovery.workers import Workers
 
 Edge = tuple[str, str]
