@@ -1,0 +1,54 @@
+"""A study folder of version 1 holds what it held, and predicts what the first release predicted from it."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import causalgp as cg
+
+# Solvent, Temp, and the mean and sd of Yield.
+PREDICTED = [
+    ("water", 20, 57.396, 15.927),
+    ("water", 45, 58.091, 4.123),
+    ("water", 60, 58.985, 10.254),
+    ("water", 80, 60.15, 13.93),
+    ("ethanol", 20, 58.674, 23.19),
+    ("ethanol", 45, 59.379, 13.697),
+    ("ethanol", 60, 60.268, 11.215),
+    ("ethanol", 80, 61.435, 4.316),
+]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "version-1" / "study", tmp_path / "study")
+
+
+def test_the_description_trials_and_notes_are_kept_exactly(folder):
+    described = (folder / "study.toml").read_bytes()
+    cg.StudyFolder(folder).ask()
+    study = cg.StudyFolder(folder).study()
+    assert (study.target, study.goal, study.seed) == ("Yield", "maximize", 0)
+    assert study.graph == cg.CausalGraph.parse("Solvent -> Yield; Temp -> Yield")
+    assert study.levers == {
+        "Solvent": cg.Lever(choices=["water", "ethanol"]),
+        "Temp": cg.Lever(20, 80, step=0.5),
+    }
+    assert [(t.id, t.status, t.do, t.outcomes, t.cost) for t in study.records[:4]] == [
+        (1, "done", {"Solvent": "water", "Temp": 45}, {"Yield": 58}, 2),
+        (2, "done", {"Solvent": "ethanol", "Temp": 80}, {"Yield": 61.5}, 2),
+        (3, "failed", {"Solvent": "ethanol", "Temp": 20.5}, {}, 2),
+        (4, "pending", {"Solvent": "water", "Temp": 80}, {}, 2),
+    ]
+    assert "Yield should be 60.15 (sd 14)" in study.records[3].reason
+    assert (folder / "study.toml").read_bytes() == described
+    assert (folder / "trials.csv").read_text(encoding="utf-8").splitlines()[2].count("first try") == 1
+
+
+def test_the_predictions_are_those_of_the_first_release(folder):
+    study = cg.StudyFolder(folder).study()
+    for solvent, temp, mean, sd in PREDICTED:
+        now = study.predict({"Solvent": solvent, "Temp": temp})
+        assert (now.mean, now.sd) == pytest.approx((mean, sd), abs=1e-3)
+    assert study.best().do == {"Solvent": "ethanol", "Temp": 80}
