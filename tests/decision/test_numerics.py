@@ -3,9 +3,9 @@ import pytest
 from scipy.stats import multivariate_normal, norm
 
 from causalgp import Lever
-from causalgp.decision.acquisition import improvement
-from causalgp.decision.observing import hull_share
-from causalgp.decision.posterior import Posterior
+from causalgp.decision.design.acquisition import improvement
+from causalgp.decision.design.observing import hull_share
+from causalgp.decision.surrogate.residual import Posterior
 from causalgp.examples.problems import SYNTHETIC
 from causalgp.gp.additive import regression
 from causalgp.gp.additive.knots import SCALES, Cells, Input, Term

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from causalgp.decision.design.search import Search
+from causalgp.decision.design.sets import Sets
 from causalgp.decision.effects.estimates import Z95, figure, interval, plain, with_interval
 from causalgp.decision.levers import Value
-from causalgp.decision.search import Search
-from causalgp.decision.sets import Sets
 from causalgp.decision.trial import Trial, describe
 
 _WORTHWHILE = 0.005  # without a stated worth, the least gain that earns a run, in sds of the target

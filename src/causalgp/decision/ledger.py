@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 import pandas as pd
 
+from causalgp.decision.design.space import Space
 from causalgp.decision.effects.columns import check_numeric, check_value
 from causalgp.decision.levers import Value, count, non_negative
-from causalgp.decision.space import Space
 from causalgp.decision.trial import Status, Trial
 from causalgp.errors import InputError, unknown_name
 from causalgp.graph.causal_graph import CausalGraph

@@ -11,6 +11,10 @@ import pandas as pd
 
 from causalgp.decision import advice
 from causalgp.decision.advice import Recommendation
+from causalgp.decision.design.observing import batch_wanted
+from causalgp.decision.design.search import Aim, Search
+from causalgp.decision.design.sets import Sets
+from causalgp.decision.design.space import Space
 from causalgp.decision.effects.api import Effect, as_graph, check_target
 from causalgp.decision.effects.columns import known_levels, read_observations
 from causalgp.decision.effects.estimates import interval
@@ -26,14 +30,10 @@ from causalgp.decision.levers import (
     count,
     non_negative,
 )
-from causalgp.decision.models import Models
-from causalgp.decision.observing import batch_wanted
-from causalgp.decision.posterior import Posterior
 from causalgp.decision.prior import Do
-from causalgp.decision.search import Aim, Search
-from causalgp.decision.sets import Sets
-from causalgp.decision.space import Space
-from causalgp.decision.surrogates import GraphSurrogate, Surrogate
+from causalgp.decision.surrogate.models import Models
+from causalgp.decision.surrogate.residual import Posterior
+from causalgp.decision.surrogate.sources import GraphSurrogate, Surrogate
 from causalgp.decision.trial import Trial
 from causalgp.errors import InputError, unknown_name
 from causalgp.gp.threads import one_thread

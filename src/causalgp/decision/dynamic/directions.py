@@ -8,8 +8,8 @@ import numpy as np
 
 from causalgp.decision.dynamic.situation import Situation
 from causalgp.decision.levers import Lever
-from causalgp.decision.posterior import Posterior
 from causalgp.decision.prior import Do
+from causalgp.decision.surrogate.residual import Posterior
 from causalgp.decision.trial import Trial, describe
 from causalgp.discovery.doubts import Chances, Doubt, Reading, doubts_at
 from causalgp.discovery.summary import number

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalgp.decision.acquisition import Outlook, chance_of_assurance, chance_within, improvement
+from causalgp.decision.design.acquisition import Outlook, chance_of_assurance, chance_within, improvement
+from causalgp.decision.design.sets import Sets
+from causalgp.decision.design.space import Setting, Space
 from causalgp.decision.levers import Limit
-from causalgp.decision.posterior import Belief, Posterior
 from causalgp.decision.prior import Do
-from causalgp.decision.sets import Sets
-from causalgp.decision.space import Setting, Space
+from causalgp.decision.surrogate.residual import Belief, Posterior
 from causalgp.decision.trial import Trial
 
 Array = np.ndarray

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from causalgp.decision.levers import Limit
-from causalgp.decision.posterior import Belief, Posterior
 from causalgp.decision.prior import Do
+from causalgp.decision.surrogate.residual import Belief, Posterior
 
 Array = np.ndarray
 

@@ -6,9 +6,9 @@ import pandas as pd
 
 from causalgp.decision.effects.columns import is_probability, values_by_name
 from causalgp.decision.levers import Lever
-from causalgp.decision.posterior import Posterior
 from causalgp.decision.prior import Do
-from causalgp.decision.surrogates import GraphSurrogate, Surrogate
+from causalgp.decision.surrogate.residual import Posterior
+from causalgp.decision.surrogate.sources import GraphSurrogate, Surrogate
 from causalgp.decision.trial import Trial
 from causalgp.graph.causal_graph import CausalGraph
 

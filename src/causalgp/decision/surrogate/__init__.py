@@ -1,0 +1,1 @@
+"""What a study believes of its outcomes under any intervention, given its trials."""
