@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from causalgp.gp.cycles import find_cycles
-from causalgp.gp.hsic import hsic, kernel_features, normal_scores
 from causalgp.gp.noise import TAILS, fit_noise
+from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
 
 def test_plain_gaussian_noise_is_left_plain():

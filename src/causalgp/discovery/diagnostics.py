@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.terms import Equation, Term, on_rows
-from causalgp.gp.hsic import hsic, kernel_features, normal_scores
+from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
 LEVEL = 0.01  # a check fails below this p-value
 MOST_ROWS = 20_000  # beyond this a test only gains the power to see flaws too small to matter

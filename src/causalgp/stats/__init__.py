@@ -1,0 +1,1 @@
+"""Tests, error rates and intervals that several parts share."""
