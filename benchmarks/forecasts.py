@@ -37,7 +37,7 @@ def cases(c, seeds, origins):
             )
             ahead, rival, best = (
                 found.forecast(STEPS).x2,
-                Autoregression(found.panel, 1),
+                Autoregression(found.model.panel, 1),
                 true_forecast(system, origin),
             )
             means = {

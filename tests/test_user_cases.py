@@ -72,7 +72,9 @@ def test_a_quick_common_cause_of_many_series_is_named(run):
     assert "unmeasured" in run("discover log.csv --lags 0 --out out")
     found = cg.load("out/model.nc")
     assert not found.edges.settled.any()
-    misfit = replace(found, structure=replace(found.structure, confounded=True))
+    misfit = replace(
+        found, model=replace(found.model, structure=replace(found.model.structure, confounded=True))
+    )
     assert "Most same-time links fail their check" in str(misfit)
 
 

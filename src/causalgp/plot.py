@@ -136,7 +136,7 @@ def confounder(found: Discovery, name: str) -> Figure:
 
 def noise(found: Discovery, name: str) -> Figure:
     """The standard deviation of a series' noise over time."""
-    return _alone(curves.noise(_checked(found, Discovery).noise_levels[found.name(name, "noise")]))
+    return _alone(curves.noise(_checked(found, Discovery).noise_levels[found.model.name(name, "noise")]))
 
 
 def forecast(found: Discovery, name: str, steps: int) -> Figure:

@@ -72,7 +72,7 @@ def test_a_study_from_a_model_follows_a_newer_model(run, found):
     assert "not a time" in run("study record lab 1 --correct --time 5", status=2)
     fitted(900).save("lab/model.nc")
     study = cg.StudyFolder("lab").study()
-    assert study.found.panel.timeline.step_of(study.records[0].time) == 599
+    assert study.found.model.panel.timeline.step_of(study.records[0].time) == 599
     assert run("study best lab --json")["do"] == {"valve": -1}
 
 

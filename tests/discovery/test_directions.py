@@ -101,7 +101,7 @@ def test_a_river_under_rain_keeps_its_strong_links_and_settles_none():
     found = cg.discover(flow)
     pairs = {(int(e.cause), int(e.effect)) for e in found.edges.itertuples() if e.cause != e.effect}
     truth = {(i - 1, i) for i in range(size) if i % 5}
-    assert found.structure.confounded
+    assert found.model.structure.confounded
     assert truth <= pairs
     assert len(pairs - truth) <= 8
     assert not any(edge.settled for edge in same_time(found.edges).values())

@@ -238,7 +238,7 @@ def test_the_rival_var_is_least_squares(found):
         weights = np.linalg.lstsq(np.column_stack([rows[:-1], np.ones(len(rows) - 1)]), rows[1:])[0]
         first = np.append(rows[-1], 1) @ weights
         expected = np.array([first, np.append(first, 1) @ weights])
-        assert Autoregression(found.panel, "auto").forecast(2, window) == pytest.approx(expected)
+        assert Autoregression(found.model.panel, "auto").forecast(2, window) == pytest.approx(expected)
 
 
 def test_a_backtest_sees_no_future_rows():

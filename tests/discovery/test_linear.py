@@ -46,7 +46,7 @@ def test_the_house_is_recovered(found):
     assert edges.settled.all()
     assert edges["mean"][LIVING, BEDROOM, 0] == pytest.approx(0.35, abs=0.02)
     assert found.lags == 1
-    assert found.equations[OUTDOOR].mechanism.periods == pytest.approx([24], rel=0.002)
+    assert found.model.equations[OUTDOOR].mechanism.periods == pytest.approx([24], rel=0.002)
     assert (found.checks.hsic_p > 0.001).all()
     np.testing.assert_allclose(found.terms[["absent", "constant", "varying"]].sum(axis=1), 1)
 
@@ -159,7 +159,7 @@ def test_a_jump_on_a_drift_is_one_jump():
     x, e = noises(2, 2, 3000)
     truth = np.sin(np.arange(3000) / 300) + 0.8 * (np.arange(3000) >= 1700)
     fit = cg.discover(pd.DataFrame({"x": x, "y": truth * x + 0.5 * e}), lags=0, order=["x", "y"])
-    assert fit.equations["y"].mechanism.jumps(("x", 0)) == pytest.approx([1700], abs=8)
+    assert fit.model.equations["y"].mechanism.jumps(("x", 0)) == pytest.approx([1700], abs=8)
 
 
 def test_quick_swings_are_followed():

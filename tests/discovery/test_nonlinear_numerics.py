@@ -7,7 +7,6 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import causalgp as cg
-from causalgp.discovery.terms import Term
 from causalgp.gp.assessment import Column
 from causalgp.gp.basis import Layout
 from causalgp.gp.bending import Bending
@@ -19,6 +18,7 @@ from causalgp.gp.posterior import Shape
 from causalgp.gp.screening import Screen
 from causalgp.gp.sums import Sums
 from causalgp.gp.varying import Target
+from causalgp.scm.terms import Term
 
 ROWS = 150
 BEND, PAIR = Component(("a",)), Component(("a", "b"), drifts=True)
@@ -144,7 +144,9 @@ def mechanism():
     found = cg.discover(
         pd.DataFrame({"a": a, "b": b, "y": y}), model="nonlinear", lags=0, order=["a", "b", "y"]
     )
-    return found.equations["y"].mechanism, found.standard_causes("y", found.steps, np.column_stack([a, b]))
+    return found.model.equations["y"].mechanism, found.model.standard_causes(
+        "y", found.model.steps, np.column_stack([a, b])
+    )
 
 
 def test_the_slope_is_the_mean_finite_difference(mechanism):
@@ -156,7 +158,7 @@ def test_the_slope_is_the_mean_finite_difference(mechanism):
         slope = mechanism.slope(Term("a", 0), np.array([step]))
         assert slope.mean[0] == pytest.approx((above.mean - below.mean).mean() / 0.2, abs=0.01)
         assert slope.sd[0] == pytest.approx(
-            np.linalg.norm((above.spread - below.spread).mean(0)) / 0.2, rel=0.1
+            np.linalg.norm((above.cov_factor - below.cov_factor).mean(0)) / 0.2, rel=0.1
         )
 
 

@@ -32,8 +32,11 @@ def test_guesses_and_hidden_causes_look_different():
     cause = rng.normal(size=300)
     data = pd.DataFrame({"a": cause, "b": cause + rng.normal(size=300)})
     guessed, given = (cg.discover(data, lags=0, order=order) for order in (None, ["a", "b"]))
-    directions = dict.fromkeys(guessed.structure.directions, "hidden cause")
-    hidden = replace(guessed, structure=replace(guessed.structure, directions=directions))
+    directions = dict.fromkeys(guessed.model.structure.directions, "hidden cause")
+    hidden = replace(
+        guessed,
+        model=replace(guessed.model, structure=replace(guessed.model.structure, directions=directions)),
+    )
 
     def dashes(found):
         return [curve.dash for curve in shapes(network.graph(found), Curve, ("a", "b"))]

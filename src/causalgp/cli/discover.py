@@ -114,7 +114,9 @@ def discover(
         scheduler=scheduler,
         resume=None if group is None else out / output.UNFINISHED,
     )
-    differences = None if labels is None else found.contrast(labels)
+    differences = (
+        found.contrast(labels) if labels is not None and isinstance(found, api.GroupDiscovery) else None
+    )
     written = output.write(found, differences, out)
     account = output.account(found, differences, written)
     print(dumps(account, indent=2) if json else account["summary"])

@@ -14,13 +14,13 @@ import pandas as pd
 
 import causalgp
 from causalgp.discovery.group.result import GroupDiscovery
-from causalgp.discovery.group.summary import differences, findings, headline
-from causalgp.discovery.model import Z95
+from causalgp.discovery.group.summary import differences
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.summary import laid_out
-from causalgp.discovery.terms import Term
 from causalgp.errors import InputError
 from causalgp.examples.house import house
+from causalgp.scm.terms import Term
+from causalgp.stats.intervals import Z95
 from causalgp.tables.write import write_csv
 
 FILES = ("edges.csv", "coefficients.csv", "confounders.csv", "checks.csv", "model.nc", "report.html")
@@ -92,7 +92,7 @@ def account(
         tables["strengths"] = found.strengths
         if contrast is not None:
             tables["contrast"] = contrast
-            summary = laid_out(headline(found), findings(found) | {"Contrast": differences(found, contrast)})
+            summary = summary + laid_out("", {"Contrast": differences(found.model, contrast)})
     return {
         "variables": found.names,
         **{
@@ -133,18 +133,18 @@ def _stacked(parts: Iterator[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
 
 def _rows(found: Discovery, effect: str, most: int) -> np.ndarray:
     """All rows or, of too many, evenly spaced ones and those on both sides of each jump."""
-    return np.unique(np.searchsorted(found.steps, found.knots(effect, max(most, 50))))
+    return np.unique(np.searchsorted(found.model.steps, found.model.knots(effect, max(most, 50))))
 
 
 def _coefficients(found: Discovery, lines: int) -> Iterator[pd.DataFrame]:
     edges = found.edges
     for cause, effect, lag in zip(edges.cause, edges.effect, edges.lag):
         rows = _rows(found, effect, lines // len(edges))
-        parts = np.array_split(found.steps[rows], 1 + len(rows) // 4096)
-        curves = (found.strength(Term(cause, lag), effect, steps) for steps in parts)
+        parts = np.array_split(found.model.steps[rows], 1 + len(rows) // 4096)
+        curves = (found.model.strength(Term(cause, lag), effect, steps) for steps in parts)
         mean, sd = np.hstack([(curve.mean, curve.sd) for curve in curves])
         band = pd.DataFrame(dict(zip(BAND, (mean, mean - Z95 * sd, mean + Z95 * sd))))
-        yield band.assign(cause=cause, effect=effect, lag=lag, time=found.panel.timeline.index[rows])
+        yield band.assign(cause=cause, effect=effect, lag=lag, time=found.model.panel.timeline.index[rows])
 
 
 def _confounders(found: Discovery, lines: int) -> Iterator[pd.DataFrame]:

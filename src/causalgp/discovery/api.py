@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from causalgp.discovery import storage
 from causalgp.discovery.fitting import fit_panel
@@ -22,7 +22,11 @@ LONG = 20_000  # rows from which threads pay: NumPy then spends most of its time
 MANY = 10_000  # values, of all subjects together, from which starting processes pays
 
 
-def discover(
+@overload
+def discover(data: Any, *arguments: Any, group: None = None, **options: Any) -> Discovery: ...
+@overload
+def discover(data: Any, *arguments: Any, group: str, **options: Any) -> GroupDiscovery: ...
+def discover(  # type: ignore[misc]  # the overloads only say which result `group` gives
     data: Any,
     model: str = "linear",
     lags: int | str = "auto",
@@ -42,7 +46,7 @@ def discover(
     cycles: bool = True,
     scheduler: str | None = None,
     resume: str | os.PathLike[str] | None = None,
-) -> Any:
+) -> Discovery | GroupDiscovery:
     """Find what causes what in time series, and how that changes.
 
     Args:
@@ -82,16 +86,16 @@ def discover(
         panel = to_panel(data)
         cores = n_jobs or (-1 if len(panel.values) >= LONG else 1)
         with workers_for(cores, report, "threads", scheduler) as workers:
-            return Discovery(**vars(fit_panel(panel, settings, workers)))
+            return Discovery(*fit_panel(panel, settings, workers))
     cohort = Cohort.of(data, str(group), settings)
     cores = n_jobs or (-1 if sum(panel.values.size for panel in cohort.panels.values()) >= MANY else 1)
     with workers_for(cores, report, "processes", scheduler) as workers:
-        return GroupDiscovery(**vars(fit_group(cohort, workers, None if resume is None else Path(resume))))
+        return GroupDiscovery(fit_group(cohort, workers, None if resume is None else Path(resume)))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Discovery | GroupDiscovery:
     """Read a `Discovery` or a `GroupDiscovery` from the file that its `save` wrote."""
     root = storage.opened(path)
     if "group" in root.attrs:
-        return GroupDiscovery(**vars(group_storage.read(path, root)))
-    return Discovery(**vars(storage.model_of(root)))
+        return GroupDiscovery(group_storage.read(path, root))
+    return Discovery(*storage.model_of(root))

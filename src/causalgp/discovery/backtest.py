@@ -7,12 +7,13 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.forecasting import check_steps, forecast
 from causalgp.discovery.fitting import LEAST_ROWS, fit_panel
-from causalgp.discovery.forecasting import check_steps, forecast
-from causalgp.discovery.model import Model
 from causalgp.discovery.progress import Progress, progress_for
+from causalgp.discovery.settings import Settings
 from causalgp.discovery.workers import Workers
 from causalgp.errors import InputError
+from causalgp.scm.model import SCM
 from causalgp.tables.panel import Panel
 
 METHODS = ("causalgp", "constant VAR", "sliding window")
@@ -21,7 +22,12 @@ _MOST_LAGS = 12
 
 
 def backtest(
-    model: Model, steps: int, origins: int, window: int | None, progress: bool | Progress | None
+    model: SCM,
+    settings: Settings,
+    steps: int,
+    origins: int,
+    window: int | None,
+    progress: bool | Progress | None,
 ) -> pd.DataFrame:
     """Root mean squared errors by variable and step, and the share of outcomes inside the 95% band.
 
@@ -36,9 +42,9 @@ def backtest(
     for done, row in enumerate(rows):
         report("Backtesting", done, len(rows))
         past, truth = _until(panel, row), _following(panel, row, steps)
-        ahead = forecast(fit_panel(past, model.settings, Workers(1, progress_for(False))), steps)
+        ahead = forecast(fit_panel(past, settings, Workers(1, progress_for(False))).model, steps)
         mean, lower, upper = ahead.to_numpy().reshape(steps, -1, 3).transpose(2, 0, 1)
-        rival = Autoregression(past, model.settings.lags)
+        rival = Autoregression(past, settings.lags)
         recent = rival.forecast(steps, window or rival.best_window())
         errors.append(np.stack([mean, rival.forecast(steps), recent], axis=-1) - truth[..., None])
         inside.append(np.where(np.isnan(truth), np.nan, (lower <= truth) & (truth <= upper)))

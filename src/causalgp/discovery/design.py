@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from causalgp.discovery.terms import Fit, Term, Windows, in_force, on_rows
+from causalgp.discovery.terms import Fit, on_rows
 from causalgp.gp.cycles import find_cycles
 from causalgp.gp.jumps import level_shifts
 from causalgp.gp.varying import Target
+from causalgp.scm.terms import Term, Windows, in_force
 from causalgp.tables.panel import Panel
 
 MOST_SHARED_CYCLES = 16

@@ -7,7 +7,9 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.terms import Equation, Term, on_rows
+from causalgp.discovery.terms import on_rows
+from causalgp.scm.equation import Equation
+from causalgp.scm.terms import Term
 from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
 LEVEL = 0.01  # a check fails below this p-value

@@ -1,30 +1,43 @@
 """Fitting one record."""
 
+from typing import NamedTuple
+
 import numpy as np
+import pandas as pd
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import check
 from causalgp.discovery.families import family_of
 from causalgp.discovery.linear import LinearFitter
-from causalgp.discovery.model import Model
+from causalgp.discovery.listing import with_links
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.search.stages import Search
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Fit, Structure, Term
+from causalgp.discovery.terms import Fit
 from causalgp.discovery.two_step import two_step
 from causalgp.discovery.workers import Workers
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Structure, Term
 from causalgp.tables.panel import Panel
 
 LEAST_ROWS = 20
+
+
+class Fitted(NamedTuple):
+    """A model, how it was asked for, and how well it fits."""
+
+    model: SCM
+    settings: Settings
+    checks: pd.DataFrame
 
 
 def design_of(panel: Panel, settings: Settings) -> Design:
     return Design.of(panel, settings.noise == "robust", settings.cycles)
 
 
-def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Model:
+def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
     rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
     _refuse_short(panel, rules)
     with one_thread():
@@ -36,14 +49,15 @@ def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Model:
 
 def finish(
     panel: Panel, settings: Settings, design: Design, fits: dict[str, Fit], structure: Structure
-) -> Model:
+) -> Fitted:
     """The model whose equations have the terms of these thorough fits."""
     equations = family_of(settings.model, settings.smoothness)(design).finish(fits)
     if settings.estimator == "two-step":
         equations = two_step(LinearFitter(design, settings.smoothness), equations, settings.seed)
     scales = {name: (design.series[name].centre, design.series[name].unit) for name in panel.names}
     checks = check(design, equations).loc[list(panel.names)]
-    return Model(panel, settings, scales, {name: equations[name] for name in panel.names}, structure, checks)
+    equations = with_links({name: equations[name] for name in panel.names}, settings.fdr)
+    return Fitted(SCM(panel, scales, equations, structure, seed=settings.seed), settings, checks)
 
 
 def _refuse_short(panel: Panel, rules: Rules) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.terms import Fit, Fitter, Term
+from causalgp.discovery.terms import Fit, Fitter
+from causalgp.scm.terms import Term
 
 NEAR = 2  # lags that are always tried
 FARTHEST = 60  # the longest delay that is looked for unasked

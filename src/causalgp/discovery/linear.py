@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.terms import Equation, Fit, Gaussian, Term, on_rows
+from causalgp.discovery.terms import Fit, on_rows
 from causalgp.gp.assessment import SLOW, Column
 from causalgp.gp.basis import Interval, Layout
 from causalgp.gp.evidence import SCALES
 from causalgp.gp.refinement import Curves, Refined, Refinement, finish_together
 from causalgp.gp.varying import Regression, Target, regress
+from causalgp.scm.equation import Coefficients, Equation
+from causalgp.scm.terms import Gaussian, Term
 
 
 class Wave(NamedTuple):
@@ -74,19 +76,29 @@ class LinearMechanism:
         return self.timescales[self._place(term)]
 
     def sampler(self, rng: np.random.Generator, count: int) -> Callable[[int, np.ndarray], np.ndarray]:
-        curves = self.curves
-        weights = curves.mean + rng.standard_normal((count, curves.spread.shape[1])) @ curves.spread.T
+        slopes, level = self.coefficients(rng, count)
+        return lambda step, causes: (
+            level(np.array([step]))[0] + (causes * slopes(np.array([step]))[0].T).sum(-1)
+        )
 
-        def draw(step: int, causes: np.ndarray) -> np.ndarray:
-            now = np.array([step])
-            regressors = [*causes.T, *(wave.at(now) for wave in self.waves)]
-            parts = [
-                x * (weights[:, curves.part(j)] @ curves.features(j, now)[0])
-                for j, x in enumerate(regressors)
-            ]
-            return np.sum(parts, axis=0)
+    def coefficients(self, rng: np.random.Generator | None, count: int) -> Coefficients:
+        curves, shape = self.curves, (count, self.curves.spread.shape[1])
+        weights = (
+            curves.mean[:, None] + curves.spread @ (rng.standard_normal(shape) if rng else np.zeros(shape)).T
+        )
 
-        return draw
+        def curve(j: int, steps: np.ndarray) -> np.ndarray:
+            return curves.features(j, steps) @ weights[curves.part(j)]
+
+        def slopes(steps: np.ndarray) -> np.ndarray:
+            each = [curve(j, steps) for j in range(len(self.terms))]
+            return np.reshape(each, (len(each), len(steps), count)).swapaxes(0, 1)
+
+        def level(steps: np.ndarray) -> np.ndarray:
+            waves = enumerate(self.waves, len(self.terms))
+            return np.sum([wave.at(steps)[:, None] * curve(j, steps) for j, wave in waves], axis=0)
+
+        return Coefficients(slopes, level)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         values = {

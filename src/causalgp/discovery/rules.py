@@ -9,8 +9,8 @@ from typing import Any
 import networkx as nx
 
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Term
 from causalgp.errors import InputError
+from causalgp.scm.terms import Term
 from causalgp.tables.panel import Panel
 
 Rule = tuple[str, str, int | None]  # cause, effect, lag; None for every lag

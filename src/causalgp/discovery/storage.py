@@ -4,38 +4,42 @@ import json
 import os
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from causalgp.discovery.families import MECHANISMS
-from causalgp.discovery.model import Model
+from causalgp.discovery.fitting import Fitted
+from causalgp.discovery.listing import with_links
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Equation, Structure, Term
 from causalgp.errors import InputError
 from causalgp.files import atomic
 from causalgp.gp.selection import Belief
+from causalgp.scm.equation import Equation, HiddenCause, Link
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Structure, Term
 from causalgp.tables.panel import Panel
 
 if TYPE_CHECKING:
     import xarray as xr  # slow to import, and most runs never need it
 
-FORMAT, VERSION = "causalgp-model", 1
+FORMAT, VERSION = "causalgp-model", 2
+_PLAIN = ("memory", "inflation", "likelihood", "dispersion", "sensor")  # version 1 has the first two
 
 
-def write(model: Model, path: str | os.PathLike[str]) -> None:
+def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     with atomic(path) as scratch:
-        dataset_of(model).to_netcdf(scratch, engine="h5netcdf")
+        dataset_of(fitted).to_netcdf(scratch, engine="h5netcdf")
 
 
-def read(path: str | os.PathLike[str]) -> Model:
+def read(path: str | os.PathLike[str]) -> Fitted:
     return model_of(opened(path))
 
 
-def dataset_of(model: Model) -> "xr.Dataset":
+def dataset_of(fitted: Fitted) -> "xr.Dataset":
     import xarray as xr
 
+    model = fitted.model
     series, panel = model.panel.stored()
     arrays, equations = {f"panel.{key}": array for key, array in series.items()}, []
     for i, equation in enumerate(model.equations.values()):
@@ -47,14 +51,14 @@ def dataset_of(model: Model) -> "xr.Dataset":
             {
                 "mechanism": values,
                 "beliefs": beliefs,
-                "memory": equation.memory,
-                "inflation": equation.inflation,
+                "links": {cause: astuple(link) for cause, link in equation.links.items()},
+                **{key: getattr(equation, key) for key in _PLAIN},
             }
         )
     structure = model.structure
     description = {
         "panel": panel,
-        "settings": asdict(model.settings),
+        "settings": asdict(fitted.settings),
         "scales": model.scales,
         "equations": equations,
         "order": structure.order,
@@ -62,7 +66,8 @@ def dataset_of(model: Model) -> "xr.Dataset":
         "plausible": list(structure.plausible.items()),
         "windows": list(structure.windows.items()),
         "confounded": structure.confounded,
-        "checks": model.checks.to_dict("list"),
+        "checks": fitted.checks.to_dict("list"),
+        "hidden": [astuple(cause) for cause in model.hidden],
     }
     variables = {
         key: ([f"{key}.{axis}" for axis in range(array.ndim)], array) for key, array in arrays.items()
@@ -94,8 +99,8 @@ def opened(path: str | os.PathLike[str], group: str | None = None) -> "xr.Datase
     return dataset
 
 
-def model_of(dataset: "xr.Dataset") -> Model:
-    def arrays(group: str) -> dict[str, np.ndarray]:
+def model_of(dataset: "xr.Dataset") -> Fitted:
+    def arrays(group: str) -> dict[str, Any]:
         named = ((str(key).partition("."), array) for key, array in dataset.data_vars.items())
         return {key: array.to_numpy() for (first, _, key), array in named if first == group}
 
@@ -105,12 +110,17 @@ def model_of(dataset: "xr.Dataset") -> Model:
         name: Equation(
             MECHANISMS[settings.model].restore(each["mechanism"], arrays(f"mechanism{i}")),
             {Term(cause, lag): Belief(*belief) for cause, lag, *belief in each["beliefs"]},
-            memory=each["memory"],
-            inflation=each["inflation"],
-            **arrays(f"equation{i}"),
+            links={cause: _link(*link) for cause, link in each.get("links", {}).items()},
+            **arrays(f"equation{i}") | {key: each[key] for key in _PLAIN if key in each},
         )
         for i, (name, each) in enumerate(zip(panel.names, stored["equations"]))
     }
+    if dataset.attrs["version"] == 1:
+        equations = with_links(equations, settings.fdr)
+    hidden = tuple(
+        HiddenCause(persistence, {name: tuple(pair) for name, pair in loadings.items()})
+        for persistence, loadings in stored.get("hidden", ())
+    )
     structure = Structure(
         tuple(stored["order"]),
         {tuple(edge): grounds for edge, grounds in stored["directions"]},
@@ -119,6 +129,9 @@ def model_of(dataset: "xr.Dataset") -> Model:
         stored["confounded"],
     )
     checks = pd.DataFrame(stored["checks"], pd.Index(panel.names, name="variable"))
-    return Model(
-        panel, settings, {n: tuple(s) for n, s in stored["scales"].items()}, equations, structure, checks
-    )
+    scales = {name: tuple(scale) for name, scale in stored["scales"].items()}
+    return Fitted(SCM(panel, scales, equations, structure, hidden, settings.seed), settings, checks)
+
+
+def _link(probability: float, varying: float, listed: bool, lags: list[int], grounds: str) -> Link:
+    return Link(probability, varying, listed, tuple(lags), grounds)

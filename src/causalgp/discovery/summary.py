@@ -1,6 +1,5 @@
 """A discovery in sentences."""
 
-import re
 import textwrap
 from html import escape
 from typing import Any
@@ -8,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalgp.discovery.changes import change_table
+from causalgp.analysis.changes import change_table
+from causalgp.analysis.periods import periods
+from causalgp.analysis.words import listing, name_and_unit, number, stamp
 from causalgp.discovery.diagnostics import LEVEL
-from causalgp.discovery.model import Z95, Model
-from causalgp.discovery.periods import periods
-from causalgp.discovery.terms import Term, in_force
+from causalgp.discovery.fitting import Fitted
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Term, in_force
+from causalgp.stats.intervals import Z95
 
 MOST_SENTENCES = 25
 MOST_CHANGES = 4  # of one edge that are told one by one
@@ -31,37 +33,7 @@ GUESSES = {
 }
 
 
-def number(value: float) -> str:
-    """Two or three digits, without an exponent where a reader would not expect one."""
-    return (
-        f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
-    )
-
-
-def stamp(time: Any) -> str:
-    if isinstance(time, pd.Timestamp):
-        return time.strftime(
-            "%Y-%m-%d"
-            if time == time.normalize()
-            else "%Y-%m-%d %H:%M:%S"
-            if time.second
-            else "%Y-%m-%d %H:%M"
-        )
-    return str(time)
-
-
-def name_and_unit(name: str) -> tuple[str, str]:
-    """Split a header such as "Level [cm]"; the unit comes with a leading space, or is empty."""
-    match = re.fullmatch(r"(.+?)\s*\[([^\[\]]+)\]", name)
-    return (match[1], f" {match[2]}") if match else (name, "")
-
-
-def listing(items: list[str], most: int = 8) -> str:
-    shown = items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} others"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
-
-
-def edge_sentence(model: Model, edge: Any) -> str:
+def edge_sentence(model: SCM, edge: Any) -> str:
     """One row of the edge table in words."""
     (cause, per), (effect, unit) = name_and_unit(edge.cause), name_and_unit(edge.effect)
     term, end = Term(edge.cause, edge.lag), model.steps[-1:]
@@ -89,7 +61,7 @@ def edge_sentence(model: Model, edge: Any) -> str:
     return f"{subject} {what}{doubt} {GUESSES.get(edge.direction, '')}".strip()
 
 
-def _bent(model: Model, edge: Any) -> str:
+def _bent(model: SCM, edge: Any) -> str:
     """What to say of an edge that no one slope describes."""
     term = Term(edge.cause, edge.lag)
     mechanism = model.equations[edge.effect].mechanism
@@ -102,7 +74,7 @@ def _bent(model: Model, edge: Any) -> str:
     return f"{what} Its average slope is {number(edge.mean)}."
 
 
-def change_sentence(model: Model, change: Any) -> str:
+def change_sentence(model: SCM, change: Any) -> str:
     """One row of the table of changes in words."""
     cause, effect = name_and_unit(change.cause)[0], name_and_unit(change.effect)[0]
     before, after, link = number(change.before), number(change.after), _link(model, change)
@@ -124,21 +96,22 @@ def change_sentence(model: Model, change: Any) -> str:
     )
 
 
-def _link(model: Model, edge: Any) -> str:
+def _link(model: SCM, edge: Any) -> str:
     cause, effect = name_and_unit(edge.cause)[0], name_and_unit(edge.effect)[0]
     later = f" {model.panel.timeline.phrase(edge.lag)} later" if edge.lag else ""
     return f"{cause} on {'itself' if edge.cause == edge.effect else effect}{later}"
 
 
-def strongest_first(model: Model, edges: pd.DataFrame) -> pd.DataFrame:
+def strongest_first(model: SCM, edges: pd.DataFrame) -> pd.DataFrame:
     """The edges between different series, by their greatest strength in standard units."""
     cross = edges[edges.cause != edges.effect]
     ratios = np.array([model.ratio(cause, effect) for cause, effect in zip(cross.cause, cross.effect)])
     return cross.iloc[np.argsort(-cross[["min", "max"]].abs().max(axis=1).to_numpy() / ratios, kind="stable")]
 
 
-def findings(model: Model, edges: pd.DataFrame) -> dict[str, list[str]]:
+def findings(fitted: Fitted, edges: pd.DataFrame) -> dict[str, list[str]]:
     """Sentences, under their headings."""
+    model = fitted.model
     cross = strongest_first(model, edges)
     causes = [edge_sentence(model, edge) for edge in cross.head(MOST_SENTENCES).itertuples()]
     if len(cross) > MOST_SENTENCES:
@@ -156,7 +129,7 @@ def findings(model: Model, edges: pd.DataFrame) -> dict[str, list[str]]:
         "Periods": _periods(model, edges, changes),
         "Same-time order": _orders(model, cross),
         "Own past and hidden influences": _background(model, edges),
-        "Model checks": _checks(model),
+        "Model checks": _checks(fitted),
         "How the data were read": list(model.panel.notes),
     }
     return {heading: sentences for heading, sentences in sections.items() if sentences}
@@ -168,21 +141,16 @@ def _all_linked(same: pd.DataFrame) -> bool:
     return series >= 4 and 3 * len(same) >= series * (series - 1) and same.settled.mean() < 0.5
 
 
-def headline(model: Model, edges: pd.DataFrame) -> str:
-    timeline, chosen = model.panel.timeline, model.settings.lags == "auto"
-    lags = (
-        f"{max(edges.lag, default=0)}, chosen from the data" if chosen else f"{model.settings.lags}, as given"
-    )
+def headline(fitted: Fitted, edges: pd.DataFrame) -> str:
+    model, settings = fitted.model, fitted.settings
+    timeline, chosen = model.panel.timeline, settings.lags == "auto"
+    lags = f"{max(edges.lag, default=0)}, chosen from the data" if chosen else f"{settings.lags}, as given"
     return (
-        f"A {model.settings.model} model of {len(model.names)} series over {len(timeline.index):,} rows, "
+        f"A {settings.model} model of {len(model.names)} series over {len(timeline.index):,} rows, "
         f"{stamp(timeline.index[0])} to {stamp(timeline.index[-1])}, in steps of {timeline.phrase()}. "
-        f"Lag order {lags}. False discovery rate {model.settings.fdr:.3g}. "
+        f"Lag order {lags}. False discovery rate {settings.fdr:.3g}. "
         "Each effect is the direct one, with the other causes held fixed."
     )
-
-
-def summary(model: Model, edges: pd.DataFrame) -> str:
-    return laid_out(headline(model, edges), findings(model, edges))
 
 
 def laid_out(opening: str, sections: dict[str, list[str]]) -> str:
@@ -209,7 +177,7 @@ def _own_lags_last(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[np.argsort(table.cause.to_numpy() == table.effect.to_numpy(), kind="stable")]
 
 
-def _changes(model: Model, changes: pd.DataFrame) -> list[str]:
+def _changes(model: SCM, changes: pd.DataFrame) -> list[str]:
     keys = ["cause", "effect", "lag"]
     counts = changes.groupby(keys).change.transform("size")
     often = changes.assign(times=counts)[counts > MOST_CHANGES].drop_duplicates(keys)
@@ -226,7 +194,7 @@ def _changes(model: Model, changes: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def _periods(model: Model, edges: pd.DataFrame, changes: pd.DataFrame) -> list[str]:
+def _periods(model: SCM, edges: pd.DataFrame, changes: pd.DataFrame) -> list[str]:
     """Each period by the links that it doesn't share with all the others."""
     spans = periods(model, edges, changes, most=4) if len(changes) else []
     bent = set(zip(*(edges[key][edges.nonlinear] for key in ("cause", "effect", "lag"))))
@@ -251,7 +219,7 @@ def _periods(model: Model, edges: pd.DataFrame, changes: pd.DataFrame) -> list[s
     return sentences if any(graph.keys() != lasting for graph in graphs) else []
 
 
-def _orders(model: Model, cross: pd.DataFrame) -> list[str]:
+def _orders(model: SCM, cross: pd.DataFrame) -> list[str]:
     linked = set(cross[cross.lag == 0][["cause", "effect"]].to_numpy().ravel())
     if not linked or len(linked) > 10:
         return []
@@ -265,7 +233,7 @@ def _orders(model: Model, cross: pd.DataFrame) -> list[str]:
     ]
 
 
-def _background(model: Model, edges: pd.DataFrame) -> list[str]:
+def _background(model: SCM, edges: pd.DataFrame) -> list[str]:
     equations = {name: each for name, each in model.equations.items() if name not in model.panel.drivers}
     groups = {
         "Their own past matters for {}.": [
@@ -288,13 +256,14 @@ def _background(model: Model, edges: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def _checks(model: Model) -> list[str]:
-    level, linear = LEVEL / len(model.names), model.settings.model == "linear"
+def _checks(fitted: Fitted) -> list[str]:
+    model, settings = fitted.model, fitted.settings
+    level, linear = LEVEL / len(model.names), settings.model == "linear"
     problems = {
         "nonlinearity_p": "Nonlinearity is left over in {}" + (': try model="nonlinear".' if linear else "."),
         "hsic_p": "The noise of {} depends on the causes (HSIC test), so the model misses something there.",
         "autocorrelation_p": "The noise of {} is autocorrelated, so the bands there may be too narrow.",
     }
-    checks = model.checks.drop(index=list(model.panel.drivers))
+    checks = fitted.checks.drop(index=list(model.panel.drivers))
     failed = {text: list(checks.index[checks[column] < level]) for column, text in problems.items()}
     return [text.format(listing(names)) for text, names in failed.items() if names] or ["All checks hold."]

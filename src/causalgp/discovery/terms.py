@@ -1,45 +1,16 @@
-"""The vocabulary that both kinds of model share."""
+"""What the search asks of a kind of model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from causalgp.gp.noise import Noise
 from causalgp.gp.selection import Belief
-
-
-class Term(NamedTuple):
-    """A possible cause in one variable's equation."""
-
-    cause: str
-    lag: int
-
-
-Order = tuple[str, ...]  # of causes within one step
-# For a same-time (cause, effect) that turns round: the [start, stop) grid steps in which it points this way.
-Windows = Mapping[tuple[str, str], tuple[tuple[float, float], ...]]
-
-
-@dataclass(frozen=True)
-class Structure:
-    """How the same-time edges point, and on what grounds."""
-
-    order: Order
-    # "given", "decided", or why it is a guess: "undecided", "misfit" or "hidden cause"
-    directions: dict[tuple[str, str], str]
-    plausible: dict[Order, float] = field(default_factory=dict)  # other orders, and their log odds
-    windows: Windows = field(default_factory=dict)
-    confounded: bool = False  # a quick hidden cause links most series, so only links that stand out are kept
-
-
-def in_force(windows: Windows, term: Term, effect: str, steps: np.ndarray) -> np.ndarray:
-    """Whether the term acts at each step."""
-    if term.lag or (term.cause, effect) not in windows:
-        return np.ones(len(steps), dtype=bool)
-    return np.any([(start <= steps) & (steps < stop) for start, stop in windows[term.cause, effect]], axis=0)
+from causalgp.scm.equation import Equation
+from causalgp.scm.terms import Term
 
 
 @dataclass(frozen=True)
@@ -70,71 +41,6 @@ def on_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     full = np.full(len(rows), np.nan)
     full[rows] = values
     return full
-
-
-class Gaussian(NamedTuple):
-    """Jointly normal values: `mean + spread @ z` for standard normal z."""
-
-    mean: np.ndarray
-    spread: np.ndarray
-
-    @property
-    def sd(self) -> np.ndarray:
-        return np.sqrt(np.einsum("ij,ij->i", self.spread, self.spread))
-
-
-class Mechanism(Protocol):
-    """The posterior of f in x(t) = f(t, causes) + noise, in standard units and grid steps.
-
-    `causes` always has one column for each of `terms`, zero where the term is not in force.
-    """
-
-    @property
-    def terms(self) -> tuple[Term, ...]: ...
-
-    @property
-    def periods(self) -> tuple[float, ...]:
-        """Of the cycles in the confounder term."""
-
-    def evaluate(self, steps: np.ndarray, causes: np.ndarray) -> Gaussian:
-        """f at each pair of a step and a row of causes."""
-
-    def slope(self, term: Term, steps: np.ndarray) -> Gaussian:
-        """The term's coefficient, or its average slope, at each step."""
-
-    def partners(self, term: Term) -> tuple[Term, ...]:
-        """The terms on whose values this term's slope depends: itself too, if it acts along a curve."""
-
-    def bend(self, term: Term, steps: np.ndarray) -> Gaussian:
-        """The signed size, at each step, of what the average slope misses."""
-
-    def jumps(self, term: Term | None) -> tuple[int, ...]:
-        """The first step after each jump of the term (None: of the confounder term)."""
-
-    def timescale(self, term: Term | None) -> float:
-        """The steps over which it changes; infinite if it is constant."""
-
-    def sampler(self, rng: np.random.Generator, count: int) -> Callable[[int, np.ndarray], np.ndarray]:
-        """`count` draws of f. The result takes a step and one row of causes for each draw."""
-
-    def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """JSON values and arrays from which its class's `restore` rebuilds it."""
-
-
-@dataclass(frozen=True)
-class Equation:
-    """One variable's finished equation, in standard units."""
-
-    mechanism: Mechanism
-    beliefs: dict[Term, Belief]  # of every candidate, absent ones too
-    residual: np.ndarray  # for every row; NaN where the equation lacked a value
-    scale: np.ndarray  # the noise's scale on those rows
-    memory: float  # rows over which that scale persists; infinite if it is constant
-    inflation: float  # how much larger new errors are than the residuals
-
-    @property
-    def shocks(self) -> np.ndarray:
-        return self.residual / self.scale
 
 
 class Fitter(Protocol):

@@ -12,11 +12,13 @@ import numpy as np
 from scipy import fft
 
 from causalgp.discovery.linear import LinearFitter, LinearMechanism, draft
-from causalgp.discovery.terms import Equation, Term, in_force, on_rows
+from causalgp.discovery.terms import on_rows
 from causalgp.gp.assessment import Column
 from causalgp.gp.basis import Layout
 from causalgp.gp.refinement import Curves, Refined, finish_together
 from causalgp.gp.varying import Target, regress
+from causalgp.scm.equation import Equation
+from causalgp.scm.terms import Term, in_force
 
 DRAWS = 400  # posterior draws that carry the uncertainty through the products
 

@@ -5,21 +5,24 @@ from dataclasses import replace
 from typing import Any
 
 from causalgp.discovery.families import family_of
-from causalgp.discovery.fitting import design_of, finish
+from causalgp.discovery.fitting import Fitted, design_of, finish
 from causalgp.discovery.lags import Candidates
-from causalgp.discovery.model import Model
 from causalgp.discovery.rules import rules_for
 from causalgp.discovery.search.order import edges_of
-from causalgp.discovery.terms import Term
+from causalgp.discovery.settings import Settings
 from causalgp.gp.threads import one_thread
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Term
 
 
-def updated(model: Model, new_rows: Any, held: Mapping[str, Collection[int]] | None = None) -> Model:
+def updated(
+    model: SCM, settings: Settings, new_rows: Any, held: Mapping[str, Collection[int]] | None = None
+) -> Fitted:
     """The model on the longer record. The lags to try and the same-time order stay; the rest is refitted.
 
     `held` has the grid steps at which each lever was set, which its own equation must not learn from.
     """
-    panel, settings, structure = model.panel.extended(new_rows), model.settings, model.structure
+    panel, structure = model.panel.extended(new_rows), model.structure
     rules = rules_for(settings, panel)
     with one_thread():
         design = replace(design_of(panel, settings), windows=structure.windows, held=held or {})

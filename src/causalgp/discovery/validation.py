@@ -10,17 +10,19 @@ import pandas as pd
 from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family, family_of
 from causalgp.discovery.fitting import LEAST_ROWS, design_of
-from causalgp.discovery.model import Model
 from causalgp.discovery.rules import rules_for
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Term
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Term
 
 BLOCKS_PER_FOLD = 10
 
 
-def cross_validate(model: Model, structures: Mapping[str, Iterable[Any]], folds: int = 5) -> pd.DataFrame:
+def cross_validate(
+    model: SCM, settings: Settings, structures: Mapping[str, Iterable[Any]], folds: int = 5
+) -> pd.DataFrame:
     """One-step prediction error of each structure, best first.
 
     A structure is a list of (cause, effect, lag); the own lags of the fitted model are always added.
@@ -35,8 +37,8 @@ def cross_validate(model: Model, structures: Mapping[str, Iterable[Any]], folds:
     terms = [_terms(model, edges) for edges in structures.values()]
     reach = max((term.lag for each in terms for own in each.values() for term in own), default=0)
     blocks = model.steps // max(4 * reach, 1, int(model.steps[-1]) // (BLOCKS_PER_FOLD * folds))
-    family = family_of(model.settings.model, "separate" if model.settings.model == "linear" else "pooled")
-    design, known = design_of(model.panel, model.settings), {}
+    family = family_of(settings.model, "separate" if settings.model == "linear" else "pooled")
+    design, known = design_of(model.panel, settings), {}
     with one_thread():
         for name, own in {(name, own) for each in terms for name, own in each.items()}:
             known[name, own] = _errors(family, design, name, own, blocks % folds, reach) ** 2
@@ -53,7 +55,7 @@ def cross_validate(model: Model, structures: Mapping[str, Iterable[Any]], folds:
     ]
 
 
-def _terms(model: Model, edges: Iterable[Any]) -> dict[str, tuple[Term, ...]]:
+def _terms(model: SCM, edges: Iterable[Any]) -> dict[str, tuple[Term, ...]]:
     rules = rules_for(Settings(require=edges), model.panel)
     own = {n: {term for term in model.equations[n].mechanism.terms if term.cause == n} for n in model.names}
     return {name: tuple(sorted(rules.requires(name, 1) | own[name])) for name in model.names}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.words import listing, name_and_unit, number, stamp
 from causalgp.discovery.result import Discovery
-from causalgp.discovery.summary import listing, name_and_unit, number, stamp
 from causalgp.reporting.figures import BLUE, GREY, VERMILION, Chart, Dots, Line
 from causalgp.reporting.network import delay
 from causalgp.tables.time.steps import is_dated, local
@@ -19,7 +19,7 @@ _CYCLES = 12  # more than this many would be a blur
 
 def coefficient(found: Discovery, cause: str, effect: str, lag: int) -> Chart:
     band, edges = found.coefficient(cause, effect, lag), found.edges
-    cause, effect = found.name(cause, "the cause"), found.name(effect, "the effect")
+    cause, effect = found.model.name(cause, "the cause"), found.model.name(effect, "the effect")
     edge = edges[(edges.cause == cause) & (edges.effect == effect) & (edges.lag == lag)]
     notes = [
         delay(found, lag),
@@ -36,12 +36,16 @@ def coefficient(found: Discovery, cause: str, effect: str, lag: int) -> Chart:
 
 def slope_unit(found: Discovery, cause: str, effect: str) -> str:
     per, unit = (name_and_unit(name)[1].strip() for name in (cause, effect))
-    return f"{unit or 'change'} {'when on' if cause in found.panel.codings else 'per ' + (per or 'unit')}"
+    return (
+        f"{unit or 'change'} {'when on' if cause in found.model.panel.codings else 'per ' + (per or 'unit')}"
+    )
 
 
 def confounder(found: Discovery, name: str) -> Chart:
-    band, name = found.confounder(name, centred=True), found.name(name, "confounder")
-    period = max((p for p in found.equations[name].mechanism.periods if p * _CYCLES < len(band)), default=1)
+    band, name = found.confounder(name, centred=True), found.model.name(name, "confounder")
+    period = max(
+        (p for p in found.model.equations[name].mechanism.periods if p * _CYCLES < len(band)), default=1
+    )
     note = (
         f"Confounder term · band spans a cycle of {number(period)} steps" if period > 1 else "Confounder term"
     )
@@ -65,19 +69,19 @@ def response(found: Discovery, cause: str, effect: str, lag: int, times: Sequenc
         )
         for at, colour, dashed in zip(times[::-1], (BLUE, VERMILION), (False, True))
     ]
-    cause, effect = found.name(cause, "the cause"), found.name(effect, "the effect")
+    cause, effect = found.model.name(cause, "the cause"), found.model.name(effect, "the effect")
     return Chart(arrow(cause, effect), f"{delay(found, lag)} · other causes held", lines[::-1], cause, effect)
 
 
 def forecast(found: Discovery, name: str, steps: int) -> Chart:
-    name = found.name(name, "the forecast")
+    name = found.model.name(name, "the forecast")
     ahead = found.forecast(steps)[name]
     marks = [_recent(found, name, None, steps), _ahead(ahead, "forecast")]
     return _over_time(name, "Forecast, with its 95% band", marks, ahead.index)
 
 
 def what_if(found: Discovery, do: Mapping[str, Any], name: str, steps: int, at: object) -> Chart:
-    name, answer = found.name(name, "the figure"), found.what_if(do, steps, at)
+    name, answer = found.model.name(name, "the figure"), found.what_if(do, steps, at)
     alone, held = (
         _ahead(answer.left_alone[name], "left alone", VERMILION, True),
         _ahead(answer.held[name], "held"),
@@ -89,18 +93,18 @@ def what_if(found: Discovery, do: Mapping[str, Any], name: str, steps: int, at: 
 
 
 def impulse_response(found: Discovery, cause: str, effect: str, at: object, steps: int) -> Chart:
-    cause, effect = found.name(cause, "the cause"), found.name(effect, "the effect")
+    cause, effect = found.model.name(cause, "the cause"), found.model.name(effect, "the effect")
     marks = [_ahead(found.impulse_response(cause, at, steps)[effect], "")]
     note = "Impulse response " + ("at the end of the record" if at is None else f"at {stamp(at)}")
-    across = f"steps of {found.panel.timeline.phrase()}"
+    across = f"steps of {found.model.panel.timeline.phrase()}"
     return Chart(arrow(cause, effect), note, marks, across, slope_unit(found, cause, effect), zero=True)
 
 
 def _recent(found: Discovery, name: str, at: object, steps: int) -> Line:
-    timeline = found.panel.timeline
+    timeline = found.model.panel.timeline
     stop = len(timeline.index) if at is None else timeline.row_at(at) + 1
     rows = slice(max(stop - max(3 * steps, 12), 0), stop)
-    values = found.panel.values[rows, found.names.index(name)]
+    values = found.model.panel.values[rows, found.names.index(name)]
     return Line(positions(timeline.index[rows]), values, None, "measured", GREY)
 
 

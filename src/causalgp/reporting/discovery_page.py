@@ -6,10 +6,11 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.words import listing, name_and_unit, number
 from causalgp.discovery.diagnostics import LEVEL
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.summary import findings, headline, listing, name_and_unit, number, strongest_first
+from causalgp.discovery.summary import strongest_first
 from causalgp.reporting import curves, network
 from causalgp.reporting.figures import Chart
 from causalgp.reporting.markup import aside, bullets, folded, section, table, tag, tiles
@@ -36,7 +37,7 @@ _CHECKS = {
 
 
 def opening(found: Discovery) -> list[Element]:
-    return [aside(headline(found, found.edges)), counts(found.names, found.edges)]
+    return [aside(found._said[0]), counts(found.names, found.edges)]
 
 
 def counts(names: Sequence[str], edges: pd.DataFrame) -> Element:
@@ -51,7 +52,7 @@ def counts(names: Sequence[str], edges: pd.DataFrame) -> Element:
 
 
 def sections(found: Discovery) -> Iterator[Element]:
-    said = findings(found, found.edges)
+    said = dict(found._said[1])
     yield section(
         "Findings",
         "",
@@ -70,7 +71,7 @@ def sections(found: Discovery) -> Iterator[Element]:
         yield _periods(found, said.get("Changes", []))
     yield _background(found, said.get("Own past and hidden influences", []))
     yield _checks(found, said["Model checks"])
-    yield rerun(found.settings, found.panel.origin, said.get("How the data were read", []))
+    yield rerun(found.settings, found.model.panel.origin, said.get("How the data were read", []))
 
 
 def under(said: dict[str, list[str]], *headings: str) -> list[Element]:
@@ -96,8 +97,8 @@ def graph_note(series: int) -> str:
 
 
 def _responses(found: Discovery) -> list[Chart]:
-    ends, edges = list(found.panel.timeline.index[[0, -1]]), found.edges
-    ranked = pd.concat([strongest_first(found, edges), edges[edges.cause == edges.effect]])
+    ends, edges = list(found.model.panel.timeline.index[[0, -1]]), found.edges
+    ranked = pd.concat([strongest_first(found.model, edges), edges[edges.cause == edges.effect]])
     curved = ranked[ranked.nonlinear].head(MOST_CHARTS).itertuples()
     return [curves.response(found, e.cause, e.effect, e.lag, ends if e.varying else ends[1:]) for e in curved]
 
@@ -117,7 +118,7 @@ def _periods(found: Discovery, changes: list[str]) -> Element:
 
 def _strengths(found: Discovery) -> Element:
     edges = found.edges
-    cross = strongest_first(found, edges).sort_values("varying", ascending=False, kind="stable")
+    cross = strongest_first(found.model, edges).sort_values("varying", ascending=False, kind="stable")
     own = edges[edges.cause == edges.effect].sort_values("varying", ascending=False, kind="stable")
     ranked = pd.concat([cross, own])
     top = ranked.head(MOST_CHARTS)
@@ -138,7 +139,9 @@ def _strengths(found: Discovery) -> Element:
 
 
 def _background(found: Discovery, said: list[str]) -> Element:
-    equations = {name: found.equations[name] for name in found.names if name not in found.panel.drivers}
+    equations = {
+        name: found.model.equations[name] for name in found.names if name not in found.model.panel.drivers
+    }
     moving = [
         n for n, e in equations.items() if np.isfinite(e.mechanism.timescale(None)) or e.mechanism.periods
     ]
@@ -171,7 +174,7 @@ def _background(found: Discovery, said: list[str]) -> Element:
 
 def _checks(found: Discovery, verdicts: list[str]) -> Element:
     level = LEVEL / len(found.names)
-    checks = found.checks.drop(index=list(found.panel.drivers))[list(_CHECKS)].reset_index()
+    checks = found.checks.drop(index=list(found.model.panel.drivers))[list(_CHECKS)].reset_index()
     failed = checks.filter(like="_p") < level
     note = f"A p-value below {level:.2g} fails, and is marked: the model misses something in that series."
     listed = table(checks.rename(columns=_CHECKS), "series", failed.rename(columns=_CHECKS))

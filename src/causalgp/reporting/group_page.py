@@ -9,7 +9,6 @@ import pandas as pd
 
 from causalgp.discovery.group.fitting import KEYS
 from causalgp.discovery.group.result import GroupDiscovery
-from causalgp.discovery.group.summary import findings, headline
 from causalgp.errors import InputError
 from causalgp.reporting import curves, discovery_page, network
 from causalgp.reporting.figures import BLUE, INK, Chart, Dots, Drawing, Line
@@ -20,11 +19,11 @@ _NAMED = 12  # more subjects than this are ranked, not named
 
 
 def opening(group: GroupDiscovery) -> list[Element]:
-    return [aside(headline(group)), discovery_page.counts(group.names, group.edges)]
+    return [aside(group._said[0]), discovery_page.counts(group.names, group.edges)]
 
 
 def sections(group: GroupDiscovery) -> Iterator[Element]:
-    said = findings(group)
+    said = dict(group._said[1])
     verdicts, reading = said.pop("Model checks"), said.pop("How the data were read", [])
     yield section("Findings", "", *discovery_page.under(said))
     note = discovery_page.graph_note(len(group.names))
@@ -41,7 +40,7 @@ def sections(group: GroupDiscovery) -> Iterator[Element]:
         yield section("Strengths by subject", note, gallery(charts), tag("h3", "Edge table"), listed)
     checks = table(group.checks.reset_index(), "checks", fold=True)
     yield section("Model checks", "", bullets(verdicts), checks)
-    origin = next(iter(group.models.values())).panel.origin
+    origin = next(iter(group.subjects.values())).model.panel.origin
     yield discovery_page.rerun(group.settings, origin, reading, group=group.group)
 
 
@@ -72,7 +71,7 @@ def _links(group: GroupDiscovery) -> list[network.Link]:
         models = [model for model in group.subjects.values() if {edge.cause, edge.effect} <= {*model.names}]
         agreed = edge.lower * edge.upper > 0 or edge.same_sign == edge.subjects
         low, high = (edge.mean, edge.mean) if agreed else (edge.min, edge.max)
-        size = max(-low, high) / np.median([model.ratio(edge.cause, edge.effect) for model in models])
+        size = max(-low, high) / np.median([model.model.ratio(edge.cause, edge.effect) for model in models])
         kinds = edge.settled, edge.direction == "hidden cause", edge.nonlinear
         when = network.delay(models[0], edge.lag)
         return network.Link(edge.cause, edge.effect, edge.lag, low, high, size, when, *kinds)

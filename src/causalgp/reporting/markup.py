@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import pandas as pd
 from pandas.api.types import is_bool, is_float, is_integer, is_numeric_dtype
 
-from causalgp.discovery.summary import number, stamp
+from causalgp.analysis.words import number, stamp
 
 MOST_ROWS = 500
 _OPEN_ROWS = 16

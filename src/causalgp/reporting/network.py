@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalgp.discovery.periods import Period
+from causalgp.analysis.periods import Period
+from causalgp.analysis.words import name_and_unit, number, stamp
 from causalgp.discovery.result import Discovery
-from causalgp.discovery.summary import name_and_unit, number, stamp, strongest_first
-from causalgp.discovery.terms import Term
+from causalgp.discovery.summary import strongest_first
 from causalgp.reporting.diagram import GUESS, HIDDEN, Arrow, Node, diagram
 from causalgp.reporting.figures import BLUE, FAINT, GREEN, INK, VERMILION, WHITE, Drawing
 from causalgp.reporting.heatmap import Cell, heatmap
 from causalgp.reporting.markup import counted
+from causalgp.scm.terms import Term
 
 MOST_BOXES, MOST_ARROWS = 12, 20
 MOST_IN_HEATMAP = 60
@@ -67,12 +68,12 @@ class Link:
 
 def graph(found: Discovery, at: object = None) -> Drawing:
     """The graph at one time, or over the whole record with frames through it if anything varies."""
-    edges = strongest_first(found, found.edges)
+    edges = strongest_first(found.model, found.edges)
     whole = links_of(found, edges)
     if at is not None:
         frames, captions = [_acting(found, whole, found.edges_at(at))], []
     else:
-        index = found.panel.timeline.index
+        index = found.model.panel.timeline.index
         rows = np.unique(np.linspace(0, len(index) - 1, FRAMES if edges.varying.any() else 0).round())
         times = index[rows.astype(int)]
         frames = [whole, *(_acting(found, whole, found.edges_at(time)) for time in times)]
@@ -81,7 +82,7 @@ def graph(found: Discovery, at: object = None) -> Drawing:
 
 
 def period_graphs(found: Discovery, periods: Sequence[Period]) -> list[Drawing]:
-    whole = links_of(found, strongest_first(found, found.edges))
+    whole = links_of(found, strongest_first(found.model, found.edges))
     every = drawn(found.names, whole, [_acting(found, whole, period.edges) for period in periods])
     return [
         replace(
@@ -98,10 +99,10 @@ def links_of(found: Discovery, edges: pd.DataFrame) -> list[Link]:
             abs(low) < 0.05 * high or abs(high) < -0.05 * low
         ):  # "0 to 0.03" reads better than "-2e-05 to 0.03"
             low, high = (0, high) if high > -low else (low, 0)
-        size = max(-low, high) / found.ratio(edge.cause, edge.effect)
+        size = max(-low, high) / found.model.ratio(edge.cause, edge.effect)
         if edge.nonlinear:
-            bend = found.equations[edge.effect].mechanism.bend(
-                Term(edge.cause, edge.lag), found.knots(edge.effect, 64)
+            bend = found.model.equations[edge.effect].mechanism.bend(
+                Term(edge.cause, edge.lag), found.model.knots(edge.effect, 64)
             )
             size = float(np.hypot(size, np.abs(bend.mean).max()))
         when, confounded = delay(found, edge.lag), edge.direction == "hidden cause"
@@ -122,7 +123,7 @@ def links_of(found: Discovery, edges: pd.DataFrame) -> list[Link]:
 
 
 def delay(found: Discovery, lag: int) -> str:
-    return f"{found.panel.timeline.phrase(lag)} later" if lag else "same step"
+    return f"{found.model.panel.timeline.phrase(lag)} later" if lag else "same step"
 
 
 def _acting(found: Discovery, whole: Sequence[Link], now: pd.DataFrame) -> list[Link]:
@@ -132,7 +133,7 @@ def _acting(found: Discovery, whole: Sequence[Link], now: pd.DataFrame) -> list[
             link,
             low=value,
             high=value,
-            size=link.size if link.curved else abs(value) / found.ratio(link.cause, link.effect),
+            size=link.size if link.curved else abs(value) / found.model.ratio(link.cause, link.effect),
         )
         for link in whole
         if (value := strengths.get((link.cause, link.effect, link.lag))) is not None

@@ -6,11 +6,11 @@ from xml.etree.ElementTree import Element
 
 import pandas as pd
 
+from causalgp.analysis.words import listing, stamp
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.dynamic.study import DynamicStudy
 from causalgp.decision.study import Study
 from causalgp.decision.trial import describe
-from causalgp.discovery.summary import listing, stamp
 from causalgp.reporting import curves, study_figures
 from causalgp.reporting.markup import aside, bullets, counted, section, table, tiles
 from causalgp.reporting.web import figure, gallery
@@ -26,7 +26,7 @@ def opening(study: Study) -> list[Element]:
     statuses = Counter(trial.status for trial in study.records)
     trials = listing([f"{count} {status}" for status, count in statuses.items()] or ["none yet"])
     if isinstance(study, DynamicStudy):
-        ahead = study.found.panel.timeline.phrase(study.horizon)
+        ahead = study.found.model.panel.timeline.phrase(study.horizon)
         source = f"They are held for the {ahead} after {stamp(study.time)}, in a discovered model."
     else:
         source = f"{counted(len(study.observations), 'row')} of observations."

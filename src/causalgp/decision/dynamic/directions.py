@@ -6,39 +6,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalgp.decision.dynamic.situation import Situation
+from causalgp.analysis.words import number
+from causalgp.decision.dynamic.rollout import Rollout
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do
 from causalgp.decision.surrogate.residual import Posterior
 from causalgp.decision.trial import Trial, describe
-from causalgp.discovery.doubts import Chances, Doubt, Reading, doubts_at
-from causalgp.discovery.summary import number
+from causalgp.scm.unoriented import Chances, Reading, UnorientedEdge, unoriented_edges
 
 _RULED_OUT = 0.02  # chance below which a reading is no longer mentioned
 _NOTABLE = 0.05  # a loss worth a sentence, as a share of the outcome's spread
 
 
-def _read_as(situation: Situation, doubt: Doubt, reading: Reading) -> Situation:
+def _read_as(rollout: Rollout, doubt: UnorientedEdge, reading: Reading) -> Rollout:
     certain = tuple(float(each == reading) for each in Reading)
-    return replace(situation, chances={**situation.chances, doubt.edge: certain})
+    return replace(rollout, chances={**rollout.chances, doubt.edge: certain})
 
 
-def tested_chances(situation: Situation, trials: Sequence[Trial]) -> dict[tuple[str, str], Chances]:
+def tested_chances(rollout: Rollout, trials: Sequence[Trial]) -> dict[tuple[str, str], Chances]:
     """The chances of each reading, given the trials that set one end of an edge and measured the other.
 
     Measurements of the outcome itself are left to the study's posterior.
     """
     found = {}
-    for doubt in doubts_at(situation.model, situation.start + 1):
+    for doubt in unoriented_edges(rollout.model, rollout.start + 1):
         log_odds, tested = np.zeros(len(Reading)), False
         for moved, measured in (doubt.edge, doubt.edge[::-1]):
             tests = [
-                t
-                for t in trials
-                if moved in t.do and measured in t.outcomes and measured != situation.outcome
+                t for t in trials if moved in t.do and measured in t.outcomes and measured != rollout.outcome
             ]
             for reading in doubt.readings if tests else ():
-                world = replace(_read_as(situation, doubt, reading), outcome=measured)
+                world = replace(_read_as(rollout, doubt, reading), outcome=measured)
                 log_odds[reading] += sum(_log_density(world, trial) for trial in tests)
                 tested = True
         if tested:
@@ -47,25 +45,25 @@ def tested_chances(situation: Situation, trials: Sequence[Trial]) -> dict[tuple[
     return found
 
 
-def _log_density(situation: Situation, trial: Trial) -> float:
+def _log_density(rollout: Rollout, trial: Trial) -> float:
     """Under a Student-t, so that no one run decides."""
-    runs = situation.moved_to(situation.step_of(trial)).noisy(trial.do)
-    surprise = (float(trial.outcomes[situation.outcome]) - runs.mean()) / runs.std()
+    runs = rollout.moved_to(rollout.step_of(trial)).noisy(trial.do)
+    surprise = (float(trial.outcomes[rollout.outcome]) - runs.mean()) / runs.std()
     return float(-2.5 * np.log1p(surprise**2 / 4) - np.log(runs.std()))
 
 
 def direction_notes(
-    situation: Situation, posterior: Posterior, levers: Mapping[str, Lever], dos: Sequence[Do], sign: int
+    rollout: Rollout, posterior: Posterior, levers: Mapping[str, Lever], dos: Sequence[Do], sign: int
 ) -> Iterator[str]:
     """A paragraph for each unsettled edge on which the advice depends.
 
     `dos` are settings to weigh: the recommended one, then doing nothing, then others.
     """
     notable = _NOTABLE * posterior.prior.spread
-    for doubt in doubts_at(situation.model, situation.start + 1):
+    for doubt in unoriented_edges(rollout.model, rollout.start + 1):
         if levers.keys().isdisjoint(doubt.edge):
             continue
-        cases, readings = [], _open_readings(situation, posterior, doubt, dos)
+        cases, readings = [], _open_readings(rollout, posterior, doubt, dos)
         gains = {reading: sign * (means - means[1]) for reading, means in readings.items()}
         for reading, gain in gains.items():
             if gain.max() - gain[0] > notable:
@@ -78,21 +76,21 @@ def direction_notes(
             cases.append(f"If {doubt.words(reading)}, {what}.")
         if cases and len(readings) > 1:
             yield " ".join(
-                [f"{doubt} The best setting depends on it.", *cases, _experiment(situation, doubt, levers)]
+                [f"{doubt} The best setting depends on it.", *cases, _experiment(rollout, doubt, levers)]
             )
 
 
 def _open_readings(
-    situation: Situation, posterior: Posterior, doubt: Doubt, dos: Sequence[Do]
+    rollout: Rollout, posterior: Posterior, doubt: UnorientedEdge, dos: Sequence[Do]
 ) -> dict[Reading, np.ndarray]:
     """The outcome's mean at each setting, under each reading that the trials have not ruled out."""
-    chances = situation.chances.get(doubt.edge, doubt.chances)
+    chances = rollout.chances.get(doubt.edge, doubt.chances)
     draws = {
-        each: _read_as(situation, doubt, each).expected(dos) for each in Reading if chances[each] > _RULED_OUT
+        each: _read_as(rollout, doubt, each).expected(dos) for each in Reading if chances[each] > _RULED_OUT
     }
     means = {reading: each.mean(axis=1) for reading, each in draws.items()}
     telling = int(np.ptp(list(means.values()), axis=0).argmax())
-    belief, before = posterior.at([dos[telling]]), situation.expected([dos[telling]])
+    belief, before = posterior.at([dos[telling]]), rollout.expected([dos[telling]])
 
     def ruled_out(reading: Reading) -> bool:
         gap, sd = (
@@ -104,11 +102,11 @@ def _open_readings(
     return {reading: each for reading, each in means.items() if not ruled_out(reading)}
 
 
-def _experiment(situation: Situation, doubt: Doubt, levers: Mapping[str, Lever]) -> str:
+def _experiment(rollout: Rollout, doubt: UnorientedEdge, levers: Mapping[str, Lever]) -> str:
     forwards = doubt.cause in levers
     lever, measured = doubt.edge if forwards else doubt.edge[::-1]
     reading = Reading.FITTED if forwards else Reading.REVERSED
-    world, values = replace(_read_as(situation, doubt, reading), outcome=measured), levers[lever].grid(9)
+    world, values = replace(_read_as(rollout, doubt, reading), outcome=measured), levers[lever].grid(9)
     means = world.expected([{lever: value} for value in values]).mean(axis=1)
     low, high = sorted(values[i] for i in (means.argmin(), means.argmax()))
     # Enough runs for the difference between two equal groups to be four standard errors.

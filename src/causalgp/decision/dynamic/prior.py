@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.what_if import beyond_the_record
 from causalgp.decision.dynamic.directions import tested_chances
-from causalgp.decision.dynamic.situation import DRAWS, Situation
+from causalgp.decision.dynamic.rollout import DRAWS, Rollout
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do, Drift, Embedding
 from causalgp.decision.trial import Trial
-from causalgp.discovery.what_if import beyond_the_record
 
 _MOST_NOVELTY = 2.5
 _JUMP = 2.0  # what a jump adds to a trial's age: it keeps a seventh of its bearing on today
@@ -22,13 +22,13 @@ class DynamicPrior:
 
     shared = True
 
-    def __init__(self, situation: Situation, levers: Mapping[str, Lever]) -> None:
-        self.situation, self._model = situation, situation.model
+    def __init__(self, rollout: Rollout, levers: Mapping[str, Lever]) -> None:
+        self.rollout, self._model = rollout, rollout.model
         self._levers = [
             column for name in levers for column in self._model.panel.columns_of(name, "the levers")
         ]
         marks = [{name: value} for name, lever in levers.items() for value in lever.landmarks]
-        expected, noise = situation.expected([{}, *marks]), situation.noisy({}).var()
+        expected, noise = rollout.expected([{}, *marks]), rollout.noisy({}).var()
         self.centre = float(expected[0].mean())
         self.spread = float(np.sqrt(noise + expected.mean(axis=1).var()))
         self.run_variance = float(noise / self.spread**2)
@@ -37,10 +37,10 @@ class DynamicPrior:
         self._effective: dict[frozenset[str], frozenset[str]] = {}
 
     def embed(self, dos: Sequence[Do]) -> Embedding:
-        draws = self.situation.expected(dos)
+        draws = self.rollout.expected(dos)
         mean, factors = (draws.mean(axis=1) - self.centre) / self.spread, self._factors(draws)
-        if not self.situation.linear:  # the mean is itself that of a sample of noisy runs
-            runs = np.array([self.situation.noisy(do) for do in dos])
+        if not self.rollout.linear:  # the mean is itself that of a sample of noisy runs
+            runs = np.array([self.rollout.noisy(do) for do in dos])
             factors["sample"] = (runs - runs.mean(axis=1, keepdims=True)) / (DRAWS * self.spread)
         levers = {name: self._novelty(name, dos) for name in self.effective(frozenset(dos[0]))}
         return Embedding(mean, factors, np.max([np.zeros(len(dos)), *levers.values()], axis=0), levers)
@@ -59,28 +59,28 @@ class DynamicPrior:
         if names not in self._effective:
             columns = {name: self._model.panel.columns_of(name, "what is set") for name in names}
             held = [column for each in columns.values() for column in each]
-            self._effective[names] = frozenset(n for n in names if self.situation.carriers(columns[n], held))
+            self._effective[names] = frozenset(n for n in names if self.rollout.carriers(columns[n], held))
         return self._effective[names]
 
     def doubts(self, do: Do) -> list[str]:
-        held = self.situation.columns({name: do[name] for name in sorted(self.effective(frozenset(do)))})
+        held = self.rollout.columns({name: do[name] for name in sorted(self.effective(frozenset(do)))})
         return [
             note for name, value in held.items() for note in beyond_the_record(self._model, name, [value])
         ]
 
     def drift(self, trials: Sequence[Trial]) -> Drift:
         """A trial is judged against what the model expected at its own time, and that surprise fades."""
-        steps = [self.situation.step_of(trial) for trial in trials]
-        clock = self._clock(np.array([self.situation.start, *steps]))
+        steps = [self.rollout.step_of(trial) for trial in trials]
+        clock = self._clock(np.array([self.rollout.start, *steps]))
         then = np.reshape([self._then(step, trial.do) for step, trial in zip(steps, trials)], (-1, DRAWS))
-        now = self.situation.expected([trial.do for trial in trials]).reshape(-1, DRAWS)
+        now = self.rollout.expected([trial.do for trial in trials]).reshape(-1, DRAWS)
         return Drift((then - now).mean(axis=1), clock[1:] - clock[0], self._factors(then))
 
     def _then(self, step: int, do: Do) -> np.ndarray:
         key = step, frozenset(do.items())
         if key not in self._thens:
-            then = self.situation.moved_to(step)
-            self._thens[key] = then.expected([do])[0] if then is self.situation else then.once(do)
+            then = self.rollout.moved_to(step)
+            self._thens[key] = then.expected([do])[0] if then is self.rollout else then.once(do)
         return self._thens[key]
 
     def _factors(self, draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -88,7 +88,7 @@ class DynamicPrior:
 
     def _clock(self, steps: np.ndarray) -> np.ndarray:
         """Time in units of the quickest change between the levers and the outcome."""
-        carriers, equations = self.situation.carriers(self._levers), self._model.equations
+        carriers, equations = self.rollout.carriers(self._levers), self._model.equations
         edges = [
             (equations[name].mechanism, term)
             for name in carriers.difference(self._levers)
@@ -105,7 +105,7 @@ class DynamicPrior:
         ]
         # Within the record the model follows the outcome's level. Outside it, that drifts unseen too.
         unseen = steps - steps.clip(0, self._model.steps[-1])
-        level = equations[self.situation.outcome].mechanism.timescale(None)
+        level = equations[self.rollout.outcome].mechanism.timescale(None)
         return (
             steps / quickest
             + unseen / level
@@ -114,15 +114,15 @@ class DynamicPrior:
 
 
 class DynamicSurrogate:
-    """A `Surrogate` whose priors come from one situation."""
+    """A `Surrogate` whose priors come from one rollout."""
 
-    def __init__(self, situation: Situation, levers: Mapping[str, Lever]) -> None:
-        self._situation, self._levers = situation, levers
+    def __init__(self, rollout: Rollout, levers: Mapping[str, Lever]) -> None:
+        self._rollout, self._levers = rollout, levers
         self._priors: dict[str, DynamicPrior] = {}
 
     def prior(self, outcome: str, observations: pd.DataFrame, trials: Sequence[Trial]) -> DynamicPrior:
-        situation = replace(self._situation, outcome=self._situation.model.name(outcome, "the outcome"))
-        chances = tested_chances(situation, trials)
-        if outcome not in self._priors or self._priors[outcome].situation.chances != chances:
-            self._priors[outcome] = DynamicPrior(replace(situation, chances=chances), self._levers)
+        rollout = replace(self._rollout, outcome=self._rollout.model.name(outcome, "the outcome"))
+        chances = tested_chances(rollout, trials)
+        if outcome not in self._priors or self._priors[outcome].rollout.chances != chances:
+            self._priors[outcome] = DynamicPrior(replace(rollout, chances=chances), self._levers)
         return self._priors[outcome]

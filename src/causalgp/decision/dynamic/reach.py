@@ -5,13 +5,13 @@ from collections.abc import Collection
 import networkx as nx
 import numpy as np
 
-from causalgp.discovery.doubts import Reading, doubts_at
-from causalgp.discovery.model import Model
-from causalgp.discovery.terms import in_force
 from causalgp.graph.causal_graph import CausalGraph
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import in_force
+from causalgp.scm.unoriented import Reading, unoriented_edges
 
 
-def links(model: Model, start: int, horizon: int, held: Collection[str]) -> nx.DiGraph:
+def links(model: SCM, start: int, horizon: int, held: Collection[str]) -> nx.DiGraph:
     """The edges that act after `start`, each with its least `lag`, and those guesses that may run backwards.
 
     A reversed guess only matters where its effect is moved by a lever, or by another such guess.
@@ -22,7 +22,7 @@ def links(model: Model, start: int, horizon: int, held: Collection[str]) -> nx.D
         for term in sorted(equation.mechanism.terms, reverse=True):
             if term.cause != effect and in_force(model.structure.windows, term, effect, steps).any():
                 graph.add_edge(term.cause, effect, lag=term.lag)
-    backwards = nx.DiGraph([(doubt.effect, doubt.cause) for doubt in doubts_at(model, start + 1)])
+    backwards = nx.DiGraph([(doubt.effect, doubt.cause) for doubt in unoriented_edges(model, start + 1)])
     graph.add_edges_from(nx.edge_bfs(backwards, [name for name in held if name in backwards]), lag=0)
     return graph
 
@@ -33,7 +33,7 @@ def delays(graph: nx.DiGraph, sources: Collection[str]) -> dict[str, int]:
 
 
 def study_graph(
-    model: Model, start: int, horizon: int, levers: Collection[str], outcomes: list[str]
+    model: SCM, start: int, horizon: int, levers: Collection[str], outcomes: list[str]
 ) -> CausalGraph:
     """One node a series. Where feedback makes a cycle, the arrows that lead away from the target go.
 
@@ -55,7 +55,7 @@ def study_graph(
         needed = any(nx.has_path(full, name, outcome) for name in lost)
         if needed and not nx.has_path(direct, lever, outcome):
             edges.add_edge(lever, outcome)
-    hidden = [doubt.edge for doubt in doubts_at(model, start + 1) if Reading.HIDDEN in doubt.readings]
+    hidden = [doubt.edge for doubt in unoriented_edges(model, start + 1) if Reading.HIDDEN in doubt.readings]
     return CausalGraph(edges.edges, [(owner.get(a, a), owner.get(b, b)) for a, b in hidden], full.nodes)
 
 

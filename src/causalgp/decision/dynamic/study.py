@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.forecasting import check_steps
+from causalgp.analysis.words import stamp
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.dynamic.directions import direction_notes
 from causalgp.decision.dynamic.prior import DynamicPrior, DynamicSurrogate
 from causalgp.decision.dynamic.reach import delays, links, study_graph
-from causalgp.decision.dynamic.situation import Situation
+from causalgp.decision.dynamic.rollout import Rollout
 from causalgp.decision.levers import Lever, check_seed
 from causalgp.decision.prior import Do
 from causalgp.decision.study import Study
 from causalgp.decision.trial import Trial
-from causalgp.discovery.drivers import as_columns
 from causalgp.discovery.fitting import LEAST_ROWS
-from causalgp.discovery.forecasting import check_steps
 from causalgp.discovery.result import Discovery
-from causalgp.discovery.simulation import Action
-from causalgp.discovery.summary import stamp
 from causalgp.discovery.updating import updated
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
+from causalgp.scm.drivers import as_columns
+from causalgp.scm.simulation import Action
 
 LONGEST_HORIZON = 200
 _FADED = 0.5  # a trial's age from which it is worth saying that it counts for less
@@ -59,28 +59,28 @@ class DynamicStudy(Study):
             raise InputError(f"A study from a discovery takes no {name}: the model stands in for it.")
         self.found, self.horizon = found, check_steps(horizon, "horizon", LONGEST_HORIZON)
         self._at, self.earlier, self._options = at, tuple(earlier), options
-        timeline, target = found.panel.timeline, found.name(target, "the target")
+        timeline, target = found.model.panel.timeline, found.model.name(target, "the target")
         row = -1 if at is None else timeline.row_at(at)
         self.time = timeline.after(row, len(self.earlier))[-1] if self.earlier else timeline.index[row]
-        first, seed = int(found.steps[row]), check_seed(options.get("seed", 0))
+        first, seed = int(found.model.steps[row]), check_seed(options.get("seed", 0))
         start, chosen = first + len(self.earlier), dict(enumerate(self.earlier, first + 1))
-        self._situation = Situation(found, target, start, self.horizon, seed, chosen)
-        outcomes = [target, *(found.name(name, "the limits") for name in options.get("limits") or ())]
-        _check_levers(self._situation, levers, outcomes)
-        graph = study_graph(found, start, self.horizon, levers, outcomes)
-        surrogate = DynamicSurrogate(self._situation, levers)
+        self._rollout = Rollout(found.model, target, start, self.horizon, seed, chosen)
+        outcomes = [target, *(found.model.name(name, "the limits") for name in options.get("limits") or ())]
+        _check_levers(self._rollout, levers, outcomes)
+        graph = study_graph(found.model, start, self.horizon, levers, outcomes)
+        surrogate = DynamicSurrogate(self._rollout, levers)
         super().__init__(graph, target, levers, goal, surrogate=surrogate, trials=trials, **options)
         for trial in self.records:
-            self._situation.step_of(trial)
+            self._rollout.step_of(trial)
 
     def add(self, do: Do, outcomes: Any, *, time: Any = None, **details: Any) -> Trial:
-        self._situation.step_of(Trial(self._ledger.next_id, {}, time=time))
-        self._situation.columns(self._ledger.setting(do))
+        self._rollout.step_of(Trial(self._ledger.next_id, {}, time=time))
+        self._rollout.columns(self._ledger.setting(do))
         return super().add(do, outcomes, time=time, **details)
 
     def correct(self, trial: Trial | int, *, do: Do | None = None, time: Any = None, **details: Any) -> Trial:
-        self._situation.step_of(replace(self._ledger.get(trial), time=time))
-        self._situation.columns(self._ledger.setting(do or {}))
+        self._rollout.step_of(replace(self._ledger.get(trial), time=time))
+        self._rollout.columns(self._ledger.setting(do or {}))
         return super().correct(trial, do=do, time=time, **details)
 
     def observe(self, table: Any) -> None:
@@ -88,25 +88,29 @@ class DynamicStudy(Study):
 
     def update(self, new_rows: Any) -> "DynamicStudy":
         """The study at the end of a longer record. Its trials stay, and age."""
-        return self._following(Discovery(**vars(updated(self.found, new_rows, self._held()))), None, ())
+        return self._following(
+            Discovery(*updated(self.found.model, self.found.settings, new_rows, self._held())), None, ()
+        )
 
     def _held(self) -> dict[str, set[int]]:
         """The steps at which each lever was set, which say nothing of what it does when left alone."""
-        found, situation, held = self.found, self._situation, defaultdict[str, set[int]](set)
-        for step, action in situation.earlier.items():
+        found, rollout, held = self.found, self._rollout, defaultdict[str, set[int]](set)
+        for step, action in rollout.earlier.items():
             for column in action.held:
                 held[column].add(step)
         for trial in self.records:
-            first = situation.step_of(trial) + 1
-            for column in situation.columns(trial.do) if trial.status != "pending" else ():
+            first = rollout.step_of(trial) + 1
+            for column in rollout.columns(trial.do) if trial.status != "pending" else ():
                 held[column].update(range(first, first + self.horizon))
         for name in self.levers:  # and the rows that earlier updates left out
-            for column in found.panel.columns_of(name, "the levers"):
-                held[column].update(found.steps[np.isnan(found.equations[column].residual)].tolist())
+            for column in found.model.panel.columns_of(name, "the levers"):
+                held[column].update(
+                    found.model.steps[np.isnan(found.model.equations[column].residual)].tolist()
+                )
         return {
             c: steps
             for c, steps in held.items()
-            if np.isin(found.steps, list(steps), invert=True).sum() >= 2 * LEAST_ROWS
+            if np.isin(found.model.steps, list(steps), invert=True).sum() >= 2 * LEAST_ROWS
         }
 
     def advance(self, do: Do | None = None, outcomes: Any = None) -> "DynamicStudy":
@@ -116,13 +120,11 @@ class DynamicStudy(Study):
         expectations stand in, so that what the trials have shown carries over.
         """
         do = self._ledger.setting(self.best().do if do is None else do)
-        held = self._situation.columns(do)
+        held = self._rollout.columns(do)
         given = {} if outcomes is None else self._measured(outcomes)
-        measured = self._situation.columns(
-            {name: value for name, value in given.items() if not pd.isna(value)}
-        )
+        measured = self._rollout.columns({name: value for name, value in given.items() if not pd.isna(value)})
         tried = {name for trial in self.records for name in trial.outcomes if name in self.found.names}
-        unknown = sorted(tried - {*held, *measured, *self.found.panel.drivers})
+        unknown = sorted(tried - {*held, *measured, *self.found.model.panel.drivers})
         last = Action(
             held,
             seen={name: value for name, value in measured.items() if name not in held},
@@ -148,7 +150,7 @@ class DynamicStudy(Study):
         assert isinstance(prior, DynamicPrior)
         others = [do for names in self._sets.starting(rng)[1:9] for do in self._space.sample(names, 16, rng)]
         dos = [best.do, {}, *filter(self._within_limits, others)]
-        notes = list(direction_notes(prior.situation, posterior, self.levers, dos, self._aim.sign))
+        notes = list(direction_notes(prior.rollout, posterior, self.levers, dos, self._aim.sign))
         if (prior.drift([trial for trial in self.records if trial.status == "done"]).ages > _FADED).any():
             notes.append(
                 f"This advice is for {stamp(self.time)}, so trials long after it count for less. "
@@ -163,12 +165,12 @@ class DynamicStudy(Study):
         )
 
     def __repr__(self) -> str:
-        ahead = self.found.panel.timeline.phrase(self.horizon)
+        ahead = self.found.model.panel.timeline.phrase(self.horizon)
         return f"{super().__repr__()[:-1]}, for the {ahead} after {stamp(self.time)}>"
 
 
-def _check_levers(situation: Situation, levers: Mapping[str, Lever], outcomes: list[str]) -> None:
-    model, target = situation.model, outcomes[0]
+def _check_levers(rollout: Rollout, levers: Mapping[str, Lever], outcomes: list[str]) -> None:
+    model, target = rollout.model, outcomes[0]
     if (
         not isinstance(levers, Mapping)
         or not levers
@@ -188,14 +190,14 @@ def _check_levers(situation: Situation, levers: Mapping[str, Lever], outcomes: l
             )
         for value in lever.landmarks:
             as_columns(model, name, value, "the levers")
-    delay = delays(links(model, situation.start, situation.horizon, columns), columns).get(target)
+    delay = delays(links(model, rollout.start, rollout.horizon, columns), columns).get(target)
     if delay is None:
         raise InputError(
             f"In the model, no lever moves {target!r} at this time. If you know of such an edge, name it in "
             "discover's require=, and trials will measure it."
         )
-    if delay >= situation.horizon:
+    if delay >= rollout.horizon:
         raise InputError(
             f"The levers take {model.panel.timeline.phrase(delay)} to move {target!r}, so nothing shows "
-            f"within a horizon of {situation.horizon}. Give a horizon of {delay + 1} or more."
+            f"within a horizon of {rollout.horizon}. Give a horizon of {delay + 1} or more."
         )

@@ -32,7 +32,7 @@ class Contents:
         found: Discovery | None = None,
     ) -> None:
         self.folder, self.arguments, self.notify = folder, arguments, notify
-        self._found = found or (load(folder / arguments["model"]) if "model" in arguments else None)
+        self._found: Any = found or (load(folder / arguments["model"]) if "model" in arguments else None)
         self.columns = Columns.of(arguments | ({"graph": self._build([]).graph} if self._found else {}))
         self._path = folder / sheet.NAME
         self._check_for_workbooks()

@@ -8,9 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from causalgp.discovery import storage
-from causalgp.discovery.fitting import fit_panel
+from causalgp.discovery.fitting import Fitted, fit_panel
 from causalgp.discovery.group.cohort import Cohort
-from causalgp.discovery.model import Model
 from causalgp.discovery.progress import progress_for
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.workers import Workers
@@ -18,7 +17,7 @@ from causalgp.errors import InputError
 from causalgp.tables.panel import Panel
 
 
-def fit_subjects(cohort: Cohort, workers: Workers, folder: Path | None) -> dict[str, Model]:
+def fit_subjects(cohort: Cohort, workers: Workers, folder: Path | None) -> dict[str, Fitted]:
     """A model for each subject. Those in `folder` are read; the others are fitted and written to it."""
     jobs = {name: (panel, cohort.settings_of(name)) for name, panel in cohort.panels.items()}
     paths = {name: folder / f"{fingerprint(*job)}.nc" for name, job in jobs.items()} if folder else {}
@@ -48,7 +47,7 @@ def fingerprint(panel: Panel, settings: Settings) -> str:
     return digest.hexdigest()[:32]
 
 
-def _fit(subject: str, panel: Panel, settings: Settings) -> Model:
+def _fit(subject: str, panel: Panel, settings: Settings) -> Fitted:
     try:
         return fit_panel(panel, settings, Workers(1, progress_for(False)))
     except InputError as error:

@@ -13,8 +13,9 @@ from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.group.records import Record
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.search.order import DECISIVE, Choice, OrderSearch, Rival, compare, same_time_causes
-from causalgp.discovery.terms import Fit, Order, Structure, Term
+from causalgp.discovery.terms import Fit
 from causalgp.discovery.workers import Workers
+from causalgp.scm.terms import Order, Structure, Term
 
 DISSENT = 0.1  # the share of subjects that may decide against a settled direction
 Edge = tuple[str, str]

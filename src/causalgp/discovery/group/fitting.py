@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from causalgp.discovery.fitting import Fitted
 from causalgp.discovery.group.alone import fit_subjects
 from causalgp.discovery.group.cohort import Cohort
 from causalgp.discovery.group.directions import pooled_structure
@@ -14,11 +15,10 @@ from causalgp.discovery.group.linearised import Linearised, linearise
 from causalgp.discovery.group.records import Record, hints, links
 from causalgp.discovery.group.selection import LEAK_PRIOR, LEAKS, Choice, select
 from causalgp.discovery.lags import Candidates
-from causalgp.discovery.model import Model
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Order, Term
 from causalgp.discovery.workers import Workers
 from causalgp.gp.threads import one_thread
+from causalgp.scm.terms import Order, Term
 
 # What is known of each term in each subject, in the user's units; NaN where the subject lacks it.
 MEASURES = ("mean", "error", "min", "max", "shown", "varying", "nonlinear")
@@ -31,7 +31,7 @@ class Pooled:
     group: str
     names: tuple[str, ...]
     settings: Settings
-    models: dict[str, Model]  # of each subject alone
+    models: dict[str, Fitted]  # of each subject alone
     traits: pd.DataFrame
     order: Order
     leak: float  # the share of a coefficient that noise in the measurements passes to its neighbours
@@ -48,7 +48,7 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
         records = [Record.of(model) for model in models.values()]
         # Sorted, so that the columns' order can't matter.
         names, rules = sorted(cohort.names), cohort.rules
-        hinted = set(hints(list(models.values()), names, rules))
+        hinted = set(hints([each.model for each in models.values()], names, rules))
         structure = pooled_structure(records, names, rules, links(hinted, names, rules), workers)
         priors = _priors(Candidates.sparse(names, rules), structure.order, hinted)
         terms = {name: list(prior) for name, prior in priors.items()}

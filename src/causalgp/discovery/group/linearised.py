@@ -11,8 +11,9 @@ import numpy as np
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.group.records import Record
-from causalgp.discovery.terms import Equation, Term
 from causalgp.gp.noise import fit_noise
+from causalgp.scm.equation import Equation
+from causalgp.scm.terms import Term
 
 COSINES = 4  # slow swings that are always allowed for: too weak for one subject, they would add up
 MOST_HIDDEN = 6  # the principal components of the confounder terms that are allowed for too

@@ -9,12 +9,13 @@ import numpy as np
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.families import family_of
-from causalgp.discovery.fitting import design_of
+from causalgp.discovery.fitting import Fitted, design_of
 from causalgp.discovery.lags import FARTHEST, Candidates
-from causalgp.discovery.model import Model
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Fitter, Term
+from causalgp.discovery.terms import Fitter
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Term
 
 SEEN = 0.2  # the share of subjects whose own fits make a term worth a try
 
@@ -29,11 +30,12 @@ class Record:
     terms: dict[str, frozenset[Term]]  # of its own fit, by effect
 
     @classmethod
-    def of(cls, model: Model) -> "Record":
-        design = design_of(model.panel, model.settings)
-        prior = Candidates.sparse(design.names, rules_for(model.settings, model.panel))
+    def of(cls, fitted: Fitted) -> "Record":
+        model, settings, _ = fitted
+        design = design_of(model.panel, settings)
+        prior = Candidates.sparse(design.names, rules_for(settings, model.panel))
         terms = {name: frozenset(equation.mechanism.terms) for name, equation in model.equations.items()}
-        return cls(design, model.settings, prior, terms)
+        return cls(design, settings, prior, terms)
 
     def fitter(self) -> Fitter:
         return family_of(self.settings.model, self.settings.smoothness)(self.design)
@@ -43,7 +45,7 @@ class Record:
         return self.prior.of(effect, (term for term in terms if term.cause in self.terms))
 
 
-def hints(models: Sequence[Model], names: list[str], rules: Rules) -> Iterator[tuple[Term, str]]:
+def hints(models: Sequence[SCM], names: list[str], rules: Rules) -> Iterator[tuple[Term, str]]:
     """Terms, with their effects, that several subjects' fits have or that their noise shows when pooled."""
     shortest = int(np.median([len(model.steps) for model in models]))
     longest = min(FARTHEST, shortest // 8) if rules.lags is None else rules.lags
@@ -70,7 +72,7 @@ def links(hinted: set[tuple[Term, str]], names: list[str], rules: Rules) -> list
     ]
 
 
-def _echoes(model: Model, names: list[str], longest: int, own: set[tuple[Term, str]]) -> np.ndarray:
+def _echoes(model: SCM, names: list[str], longest: int, own: set[tuple[Term, str]]) -> np.ndarray:
     """By lag, effect and cause: the z score of the correlation between two series' noise."""
     steps = np.concatenate([[0], np.cumsum(np.diff(model.steps).clip(max=longest + 1))])
     shocks = np.zeros((steps[-1] + 1 + longest, len(names)))

@@ -13,7 +13,7 @@ import numpy as np
 
 from causalgp.discovery.group.evidence import common_odds, mean_evidence
 from causalgp.discovery.group.linearised import Linearised
-from causalgp.discovery.terms import Term
+from causalgp.scm.terms import Term
 
 LEAKS = np.array([0, 0.05, 0.12, 0.25, 0.5])
 LEAK_PRIOR = np.log([0.4, 0.15, 0.15, 0.15, 0.15])

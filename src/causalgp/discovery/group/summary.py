@@ -1,22 +1,20 @@
 """A group's discovery in sentences."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.words import listing, name_and_unit, number
 from causalgp.discovery.diagnostics import LEVEL
-from causalgp.discovery.group.fitting import KEYS
-from causalgp.discovery.summary import GUESSES, MOST_SENTENCES, listing, name_and_unit, number
-
-if TYPE_CHECKING:
-    from causalgp.discovery.group.result import GroupDiscovery
+from causalgp.discovery.group.fitting import Pooled
+from causalgp.discovery.summary import GUESSES, MOST_SENTENCES
 
 DOUBTS = GUESSES | {"subjects differ": "The direction is a guess: some subjects show the opposite one."}
 
 
-def headline(found: "GroupDiscovery") -> str:
-    least, *_, most = sorted(len(model.steps) for model in found.models.values())
+def headline(found: Pooled) -> str:
+    least, *_, most = sorted(len(model.steps) for model, _, _ in found.models.values())
     rows = f"{least:,}" if least == most else f"{least:,} to {most:,}"
     return (
         f"A {found.settings.model} model of {len(found.names)} series in {len(found.models)} subjects, with "
@@ -24,9 +22,8 @@ def headline(found: "GroupDiscovery") -> str:
     )
 
 
-def findings(found: "GroupDiscovery") -> dict[str, list[str]]:
-    """Sentences, under their headings."""
-    edges = found.edges.merge(found.terms.drop(columns=["probability", "mean"]), on=KEYS)
+def findings(found: Pooled, edges: pd.DataFrame) -> dict[str, list[str]]:
+    """Sentences, under their headings. `edges` has the columns of the term table too."""
     cross = edges[edges.cause != edges.effect].sort_values(["shown_by", "probability"], ascending=False)
     causes = [_edge_sentence(found, edge) for edge in cross.head(MOST_SENTENCES).itertuples()]
     if len(cross) > MOST_SENTENCES:
@@ -41,7 +38,7 @@ def findings(found: "GroupDiscovery") -> dict[str, list[str]]:
     return {heading: sentences for heading, sentences in sections.items() if sentences}
 
 
-def differences(found: "GroupDiscovery", contrast: pd.DataFrame) -> list[str]:
+def differences(found: Pooled, contrast: pd.DataFrame) -> list[str]:
     """The rows of a contrast that differ, in words."""
     return [
         f"The effect of {name_and_unit(row.cause)[0]} on {name_and_unit(row.effect)[0]} "
@@ -51,17 +48,17 @@ def differences(found: "GroupDiscovery", contrast: pd.DataFrame) -> list[str]:
     ] or ["No effect was found to differ."]
 
 
-def _phrase(found: "GroupDiscovery", steps: int) -> str:
-    return next(iter(found.models.values())).panel.timeline.phrase(steps)
+def _phrase(found: Pooled, steps: int) -> str:
+    return next(iter(found.models.values())).model.panel.timeline.phrase(steps)
 
 
-def _when(found: "GroupDiscovery", lag: int) -> str:
+def _when(found: Pooled, lag: int) -> str:
     return f"{_phrase(found, lag)} later" if lag else "in the same step"
 
 
-def _edge_sentence(found: "GroupDiscovery", edge: Any) -> str:
+def _edge_sentence(found: Pooled, edge: Any) -> str:
     (cause, per), (effect, unit) = name_and_unit(edge.cause), name_and_unit(edge.effect)
-    switch = any(edge.cause in model.panel.codings for model in found.models.values())
+    switch = any(edge.cause in model.panel.codings for model, _, _ in found.models.values())
     when, agree = _when(found, edge.lag), f"{edge.same_sign} of {edge.subjects} subjects"
     if edge.lower * edge.upper > 0 or edge.same_sign == edge.subjects:
         subject = f"Switching {cause} on" if switch else f"A rise of 1{per} in {cause}"
@@ -87,11 +84,11 @@ def _edge_sentence(found: "GroupDiscovery", edge: Any) -> str:
     return " ".join(filter(None, parts))
 
 
-def _checks(found: "GroupDiscovery") -> list[str]:
+def _checks(found: Pooled) -> list[str]:
     failing = [
         name
-        for name, model in found.models.items()
-        if model.checks.drop(index=list(model.panel.drivers)).filter(like="_p").min(axis=None)
+        for name, (model, _, checks) in found.models.items()
+        if checks.drop(index=list(model.panel.drivers)).filter(like="_p").min(axis=None)
         < LEVEL / len(model.names)
     ]
     sentences = [
@@ -107,9 +104,9 @@ def _checks(found: "GroupDiscovery") -> list[str]:
     return sentences
 
 
-def _notes(found: "GroupDiscovery") -> list[str]:
+def _notes(found: Pooled) -> list[str]:
     owners: dict[str, list[str]] = {}
-    for name, model in found.models.items():
+    for name, (model, _, _) in found.models.items():
         for note in model.panel.notes:
             owners.setdefault(note, []).append(name)
     notes = [

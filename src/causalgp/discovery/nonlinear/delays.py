@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.terms import Fit, Term
+from causalgp.discovery.terms import Fit
 from causalgp.gp.modes import Modes
+from causalgp.scm.terms import Term
 
 BENDS = 4  # the modes of each cause that are tried
 

@@ -8,7 +8,7 @@ import numpy as np
 from causalgp.discovery.design import Design
 from causalgp.discovery.linear import LinearFitter
 from causalgp.discovery.nonlinear.remainder import lines_beside
-from causalgp.discovery.terms import Fit, Term
+from causalgp.discovery.terms import Fit
 from causalgp.gp.bending import Bending, components_of
 from causalgp.gp.components import Component
 from causalgp.gp.joint import Grams, Inputs, Joint
@@ -17,6 +17,7 @@ from causalgp.gp.noise import fit_noise
 from causalgp.gp.posterior import Shape
 from causalgp.gp.screening import Screen
 from causalgp.gp.varying import reweighted
+from causalgp.scm.terms import Term
 
 MOST_TURNS, QUICK_TURNS = 8, 5  # the last two let nothing in, so that the noise can settle
 MOST_DOUBLES = 2

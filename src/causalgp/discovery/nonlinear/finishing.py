@@ -10,12 +10,14 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.linear import LinearMechanism
 from causalgp.discovery.nonlinear.equation import Bends
 from causalgp.discovery.nonlinear.mechanism import Basis, NonlinearMechanism
-from causalgp.discovery.terms import Equation, Term, on_rows
+from causalgp.discovery.terms import on_rows
 from causalgp.gp.components import Unexplained, weigh
 from causalgp.gp.locality import CELLS, cells_of, nearness
 from causalgp.gp.modes import Modes
 from causalgp.gp.noise import fit_noise
 from causalgp.gp.posterior import cholesky, solve_lower
+from causalgp.scm.equation import Equation
+from causalgp.scm.terms import Term
 
 CHUNK = 4096  # rows whose features are held at once
 MOST_AVERAGED = 20_000  # rows over which slopes are averaged

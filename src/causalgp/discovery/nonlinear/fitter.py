@@ -11,8 +11,10 @@ from causalgp.discovery.nonlinear.delays import bent_delays
 from causalgp.discovery.nonlinear.equation import EquationSearch
 from causalgp.discovery.nonlinear.finishing import finished
 from causalgp.discovery.nonlinear.remainder import lines_beside
-from causalgp.discovery.terms import Equation, Fit, Term
+from causalgp.discovery.terms import Fit
 from causalgp.gp.modes import Modes
+from causalgp.scm.equation import Equation
+from causalgp.scm.terms import Term
 
 
 def _gain(fit: Fit, other: Fit) -> float:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from causalgp.discovery.linear import LinearMechanism
-from causalgp.discovery.terms import Gaussian, Term
 from causalgp.gp.components import Component
 from causalgp.gp.locality import CELLS
 from causalgp.gp.modes import Modes, clock
+from causalgp.scm.equation import Coefficients
+from causalgp.scm.terms import Gaussian, Term
 
 _ARRAYS = ("mean", "spread", "gradients", "doubts")
 
@@ -99,7 +100,7 @@ class NonlinearMechanism:
     def _joined(self, lines: Gaussian, features: np.ndarray) -> Gaussian:
         if not self.basis.components:
             return lines
-        spread = lines.spread.copy()
+        spread = lines.cov_factor.copy()
         spread[:, -len(self.mean) :] += features @ self.spread
         return Gaussian(lines.mean + features @ self.mean, spread)
 
@@ -112,15 +113,15 @@ class NonlinearMechanism:
         reined, beyond = causes.astype(float), np.zeros(causes.shape)
         for term, modes in self.basis.modes.items():
             j = self.terms.index(term)
-            inside = causes[:, j].clip(modes.knots[0], modes.knots[-1])
-            excess = np.tanh(causes[:, j] - inside)
-            reined[:, j], beyond[:, j] = inside + excess, 2 * self.doubts[j] * excess
+            inside = causes[..., j].clip(modes.knots[0], modes.knots[-1])
+            excess = np.tanh(causes[..., j] - inside)
+            reined[..., j], beyond[..., j] = inside + excess, 2 * self.doubts[j] * excess
         return reined, beyond
 
     def evaluate(self, steps: np.ndarray, causes: np.ndarray) -> Gaussian:
         reined, beyond = self._reined(causes)
         value = self._joined(self.lines.evaluate(steps, reined), self.basis.features(steps, causes))
-        return Gaussian(value.mean, np.hstack([value.spread, beyond]))
+        return Gaussian(value.mean, np.hstack([value.cov_factor, beyond]))
 
     def slope(self, term: Term, steps: np.ndarray) -> Gaussian:
         place = np.interp(steps, self.basis.moments, np.arange(CELLS))
@@ -163,11 +164,16 @@ class NonlinearMechanism:
         def draw(step: int, causes: np.ndarray) -> np.ndarray:
             lines = self.lines.evaluate(np.full(len(probes), step), probes)
             reined, beyond = self._reined(causes)
-            values = lines.mean + normals @ lines.spread.T
-            straight = values[:, 0] + ((values[:, 1:] - values[:, :1]) * reined + beyond * novel).sum(1)
-            return straight + (self.basis.static(causes) * weights) @ self.basis.timing(np.array([step]))[0]
+            values = lines.mean + normals @ lines.cov_factor.T
+            straight = values[:, 0] + ((values[:, 1:] - values[:, :1]) * reined + beyond * novel).sum(-1)
+            static = self.basis.static(causes.reshape(straight.size, len(self.terms)))
+            static = static.reshape(*causes.shape[:-1], len(self.mean))
+            return straight + (static * weights) @ self.basis.timing(np.array([step]))[0]
 
         return draw
+
+    def coefficients(self, rng: np.random.Generator | None, count: int) -> Coefficients:
+        return self.lines.coefficients(rng, count)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         lines, arrays = self.lines.stored()

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.terms import Term
+from causalgp.scm.terms import Term
 
 LEAST_SERIES = 8  # fewer have too few pairs to show what an unlinked pair looks like
 LEAST_WORTH = 600  # the rows that a record counts as, however badly the model fits

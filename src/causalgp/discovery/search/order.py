@@ -13,7 +13,8 @@ import numpy as np
 
 from causalgp.discovery.progress import Progress
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.terms import Fit, Order, Term
+from causalgp.discovery.terms import Fit
+from causalgp.scm.terms import Order, Term
 
 DECISIVE = 5.0  # log odds that decide a direction
 WORTHWHILE = 0.2  # log odds below which a move is noise in the fits

@@ -14,8 +14,9 @@ from causalgp.discovery.rules import Rules
 from causalgp.discovery.search.lead_lag import CLEAR_LEAD, LEAST_SERIES, Lead, leads, standing_out
 from causalgp.discovery.search.order import OrderSearch, Rival, edges_of, same_time_causes
 from causalgp.discovery.search.turning import find_turns
-from causalgp.discovery.terms import Fit, Structure, Term, Windows, in_force
+from causalgp.discovery.terms import Fit
 from causalgp.discovery.workers import Workers
+from causalgp.scm.terms import Structure, Term, Windows, in_force
 
 Edge = tuple[str, str]
 # Neighbours times lagged terms in a typical equation. Past this, refitting the lags for every order

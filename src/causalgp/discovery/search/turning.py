@@ -7,7 +7,8 @@ import networkx as nx
 import numpy as np
 
 from causalgp.discovery.search.order import DECISIVE, Rival, compare, edges_of, same_time_causes
-from causalgp.discovery.terms import Fit, Windows
+from causalgp.discovery.terms import Fit
+from causalgp.scm.terms import Windows
 
 CELLS = 2000  # a turn is dated to this share of the record
 

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalgp.discovery.model import Model
 from causalgp.errors import InputError, unknown_name
+from causalgp.scm.model import SCM
 
 
-def states(model: Model, name: str) -> tuple[float, float]:
+def states(model: SCM, name: str) -> tuple[float, float]:
     """The least and greatest value of a column: for a driver, its two states."""
     column = model.panel.values[:, model.names.index(name)]
     return float(np.nanmin(column)), float(np.nanmax(column))
 
 
-def siblings(model: Model, name: str) -> tuple[str, ...]:
+def siblings(model: SCM, name: str) -> tuple[str, ...]:
     """The indicators of all categories of the user's column from which this one was made."""
     coding = model.panel.codings.get(name)
     return model.panel.columns_of(coding.source, "the categories") if coding else (name,)
 
 
-def as_columns(model: Model, name: object, value: Any, where: str) -> dict[str, float]:
+def as_columns(model: SCM, name: object, value: Any, where: str) -> dict[str, float]:
     """The model's columns, and their values, when a variable is set to a number or to one of its words."""
     columns, codings = model.panel.columns_of(name, where), model.panel.codings
     if isinstance(value, str) and columns[0] in codings:

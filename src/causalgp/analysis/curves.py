@@ -1,17 +1,48 @@
-"""Response curves: what an equation makes of each value of one cause."""
+"""The curves of one equation, with their bands: over time, and against one cause."""
 
 import numpy as np
 import pandas as pd
 
-from causalgp.discovery.model import Z95, Model
-from causalgp.discovery.terms import Term
 from causalgp.gp.locality import typical
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Term
+from causalgp.stats.intervals import Z95
 
 POINTS = 101
 FEW_LEVELS = 20  # a cause with no more values than this is shown at just those
 
 
-def response(model: Model, cause: str, effect: str, lag: int, at: object = None) -> pd.DataFrame:
+def coefficient(model: SCM, cause: str, effect: str, lag: int) -> pd.DataFrame:
+    term, effect = model.term(cause, lag), model.name(effect, "the effect")
+    if term in model.equations[effect].mechanism.terms:
+        knots = model.knots(effect)
+        curve = model.strength(term, effect, knots)
+        return _band(model, *(np.interp(model.steps, knots, values) for values in (curve.mean, curve.sd)))
+    band = pd.DataFrame(0.0, model.panel.timeline.index, ["mean", "lower", "upper"])
+    if belief := model.equations[effect].beliefs.get(term):
+        ratio, reach = model.ratio(term.cause, effect), Z95 * belief.error
+        band["lower"] = ratio * min(0, belief.estimate - reach)
+        band["upper"] = ratio * max(0, belief.estimate + reach)
+    return band
+
+
+def confounder(model: SCM, name: str, centred: bool) -> pd.DataFrame:
+    name = model.name(name, "confounder")
+    cycles = model.equations[name].mechanism.periods
+    knots = model.steps if cycles else model.knots(name)
+    terms = model.equations[name].mechanism.terms
+    causes = np.array([model.scales[term.cause][0] if centred else 0.0 for term in terms])
+    parts = [model.expected(name, part, causes) for part in np.array_split(knots, 1 + len(knots) // 4096)]
+    mean, sd = np.hstack([(part.mean, part.sd) for part in parts])
+    return _band(model, np.interp(model.steps, knots, mean), np.interp(model.steps, knots, sd))
+
+
+def _band(model: SCM, mean: np.ndarray, sd: np.ndarray) -> pd.DataFrame:
+    columns = {"mean": mean, "lower": mean - Z95 * sd, "upper": mean + Z95 * sd}
+    return pd.DataFrame(columns, model.panel.timeline.index)
+
+
+def response(model: SCM, cause: str, effect: str, lag: int, at: object = None) -> pd.DataFrame:
     """The effect's expected value against the cause's at one time (by default the last), with its 95% band.
 
     The other causes are held at values typical of that time. For a term that was tried and left out,
@@ -32,7 +63,7 @@ def response(model: Model, cause: str, effect: str, lag: int, at: object = None)
     return pd.DataFrame(columns, pd.Index(grid, name=term.cause))
 
 
-def _values(model: Model, term: Term) -> np.ndarray:
+def _values(model: SCM, term: Term) -> np.ndarray:
     return model.panel.values[:, model.names.index(term.cause)]
 
 

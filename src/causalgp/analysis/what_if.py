@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalgp.discovery.drivers import as_columns, states
-from causalgp.discovery.forecasting import DRAWS, bands, check_steps, differences, direction_notes
-from causalgp.discovery.model import Model
-from causalgp.discovery.simulation import Action, Simulation
-from causalgp.discovery.summary import number, stamp
+from causalgp.analysis.forecasting import DRAWS, bands, check_steps, differences, direction_notes
+from causalgp.analysis.words import number, stamp
 from causalgp.errors import InputError
+from causalgp.scm.drivers import as_columns, states
+from causalgp.scm.model import SCM
+from causalgp.scm.simulation import Action, Simulation
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +45,14 @@ class WhatIf:
         return "\n".join([*lines, *self.notes])
 
 
-def what_if(model: Model, do: Mapping[str, Any], steps: int, at: object) -> WhatIf:
+def what_if(model: SCM, do: Mapping[str, Any], steps: int, at: object) -> WhatIf:
     if not isinstance(do, Mapping) or not do:
         raise InputError(f"Give what is held as {{name: value}}, with at least one name, not {do!r}.")
     row, steps = -1 if at is None else model.panel.timeline.row_at(at), check_steps(steps)
     start, index = int(model.steps[row]), model.panel.timeline.after(row, steps)
     schedules = [_schedule(model, name, values, steps) for name, values in do.items()]
     actions = [Action(held={c: v for each in step for c, v in each.items()}) for step in zip(*schedules)]
-    nothing, simulation = [Action()] * steps, Simulation(model, start, DRAWS, model.settings.seed)
+    nothing, simulation = [Action()] * steps, Simulation(model, start, DRAWS, model.seed)
     held = pd.DataFrame([action.held for action in actions])
     notes = [note for name in held for note in beyond_the_record(model, name, held[name].dropna().to_list())]
     return WhatIf(
@@ -63,7 +63,7 @@ def what_if(model: Model, do: Mapping[str, Any], steps: int, at: object) -> What
     )
 
 
-def _schedule(model: Model, name: str, values: Any, steps: int) -> list[dict[str, float]]:
+def _schedule(model: SCM, name: str, values: Any, steps: int) -> list[dict[str, float]]:
     """The columns that one lever holds in each step. It is let go at a None, and after its last value."""
     if not isinstance(values, list | tuple | np.ndarray | pd.Series | range):
         return [as_columns(model, name, values, "what is held")] * steps
@@ -75,7 +75,7 @@ def _schedule(model: Model, name: str, values: Any, steps: int) -> list[dict[str
     return held + [{}] * (steps - len(held))
 
 
-def beyond_the_record(model: Model, name: str, values: Sequence[float]) -> list[str]:
+def beyond_the_record(model: SCM, name: str, values: Sequence[float]) -> list[str]:
     """A sentence if any of these values lies outside the series' range."""
     low, high = states(model, name)
     farthest = max(values, key=lambda value: max(low - value, value - high))

@@ -1,28 +1,25 @@
-"""A fitted model: its equations, and the conversions between standard units and the user's."""
+"""The structural causal model: its equations, and the conversions between standard units and the user's."""
 
 from dataclasses import dataclass
 from numbers import Integral
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 
-from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Equation, Gaussian, Structure, Term, in_force
 from causalgp.errors import InputError
+from causalgp.scm.equation import Equation, HiddenCause
+from causalgp.scm.terms import Gaussian, Structure, Term, in_force
 from causalgp.tables.panel import Panel
-
-Z95 = 1.959963984540054
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Model:
+class SCM:
     panel: Panel
-    settings: Settings
     scales: dict[str, tuple[float, float]]  # centre and unit: standard = (value - centre) / unit
     equations: dict[str, Equation]
     structure: Structure
-    checks: pd.DataFrame
+    hidden: tuple[HiddenCause, ...] = ()
+    seed: int = 0  # of the draws behind every answer
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -67,7 +64,7 @@ class Model:
         """A term's coefficient at these steps, in the user's units; zero where it points the other way."""
         slope = self.equations[effect].mechanism.slope(term, steps)
         factor = self.ratio(term.cause, effect) * in_force(self.structure.windows, term, effect, steps)
-        return Gaussian(slope.mean * factor, slope.spread * factor[:, None])
+        return Gaussian(slope.mean * factor, slope.cov_factor * factor[:, None])
 
     def standard_causes(self, effect: str, steps: np.ndarray, causes: np.ndarray) -> np.ndarray:
         """Causes in the user's units, a column for each of the equation's terms, put in standard units."""
@@ -82,7 +79,7 @@ class Model:
         """The equation's value without noise, at these steps and causes, all in the user's units."""
         value = self.equations[effect].mechanism.evaluate(steps, self.standard_causes(effect, steps, causes))
         centre, unit = self.scales[effect]
-        return Gaussian(centre + unit * value.mean, unit * value.spread)
+        return Gaussian(centre + unit * value.mean, unit * value.cov_factor)
 
     def order_at(self, step: int) -> list[str]:
         """An order in which the equations can be solved at that step."""

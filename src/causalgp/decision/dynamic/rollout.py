@@ -11,11 +11,11 @@ import numpy as np
 from causalgp.decision.dynamic.reach import delays, links
 from causalgp.decision.prior import Do
 from causalgp.decision.trial import Trial
-from causalgp.discovery.doubts import Chances
-from causalgp.discovery.drivers import as_columns
-from causalgp.discovery.model import Model
-from causalgp.discovery.simulation import Action, Draws, Simulation, is_linear
 from causalgp.errors import InputError
+from causalgp.scm.drivers import as_columns
+from causalgp.scm.model import SCM
+from causalgp.scm.simulation import Action, Draws, Simulation, is_linear
+from causalgp.scm.unoriented import Chances
 
 DRAWS = 256
 
@@ -27,7 +27,7 @@ def _averaged(run: Callable[[dict[str, float], bool], np.ndarray], held: dict[st
 
 
 @dataclass(frozen=True, eq=False)
-class Situation:
+class Rollout:
     """Levers are held in the `horizon` steps after the grid step `start`, and `outcome` is read in the last.
 
     Attributes:
@@ -35,7 +35,7 @@ class Situation:
         chances: Of the readings of unsettled edges, where they are not the model's own.
     """
 
-    model: Model
+    model: SCM
     outcome: str
     start: int
     horizon: int
@@ -46,7 +46,7 @@ class Situation:
     _spared: dict[frozenset[str], list[list[str]]] = field(default_factory=dict, init=False)
     _idle: dict[bool, tuple[Simulation, list[Draws]]] = field(default_factory=dict, init=False)
 
-    def moved_to(self, start: int) -> "Situation":
+    def moved_to(self, start: int) -> "Rollout":
         earlier = {step: action for step, action in self.earlier.items() if step <= start}
         return self if start == self.start else replace(self, start=max(start, 0), earlier=earlier)
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalgp.discovery.model import Model
-from causalgp.discovery.terms import Equation, Mechanism, Term
+from causalgp.scm.equation import Equation, Mechanism
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Term
 
 
 def spread_evenly(rng: np.random.Generator, count: int) -> np.ndarray:
@@ -59,7 +60,7 @@ def _persistence(levels: np.ndarray, memory: float) -> float:
 
 
 @dataclass(frozen=True)
-class Relapse:
+class FutureJump:
     """A term that has jumped may jump again: in each draw, at a random step, to one of its past levels."""
 
     column: int | None  # among the mechanism's terms; None for the confounder term
@@ -70,7 +71,7 @@ class Relapse:
         return (step >= self.steps) * self.sizes * (1.0 if self.column is None else causes[:, self.column])
 
 
-def relapses(model: Model, name: str, rng: np.random.Generator, count: int) -> list[Relapse]:
+def future_jumps(model: SCM, name: str, rng: np.random.Generator, count: int) -> list[FutureJump]:
     mechanism, span, found = model.equations[name].mechanism, int(model.steps[-1]) + 1, []
     for column, term in (*enumerate(mechanism.terms), (None, None)):
         if len(jumps := np.array(mechanism.jumps(term), dtype=int)):
@@ -79,7 +80,7 @@ def relapses(model: Model, name: str, rng: np.random.Generator, count: int) -> l
             # About half of the draws pick a level like the present one, hence twice the past rate.
             waits = -np.log1p(-spread_evenly(rng, count)) * span / (2 * len(jumps))
             picks = np.searchsorted(jumps, rng.integers(span, size=count), side="right")
-            found.append(Relapse(column, span - 1 + np.ceil(waits), levels[picks]))
+            found.append(FutureJump(column, span - 1 + np.ceil(waits), levels[picks]))
     return found
 
 

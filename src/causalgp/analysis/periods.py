@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from causalgp.discovery.changes import curves
-from causalgp.discovery.edges import acts
-from causalgp.discovery.model import Z95, Model
-from causalgp.discovery.terms import Gaussian, Term, in_force
+from causalgp.analysis.changes import curves
+from causalgp.analysis.edges import acts
 from causalgp.errors import InputError
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Gaussian, Term, in_force
+from causalgp.stats.intervals import Z95
 
 NOTABLE = 0.03  # share of all variation in the strengths that a cut must explain
 _POINTS = 2048  # at which a curve is read, for its average
@@ -37,7 +38,7 @@ class Period:
         return f"{self.start} to {self.end}\n{edges}"
 
 
-def periods(model: Model, edges: pd.DataFrame, changes: pd.DataFrame, most: int) -> list[Period]:
+def periods(model: SCM, edges: pd.DataFrame, changes: pd.DataFrame, most: int) -> list[Period]:
     """Cut the record at those dated changes that explain most of how the strengths vary."""
     if not isinstance(most, Integral) or most < 1:
         raise InputError(f"most is {most!r}. Give a number of periods, 1 or more.")
@@ -51,7 +52,7 @@ def periods(model: Model, edges: pd.DataFrame, changes: pd.DataFrame, most: int)
     ]
 
 
-def _sums(model: Model, edges: pd.DataFrame, cuts: np.ndarray) -> np.ndarray:
+def _sums(model: SCM, edges: pd.DataFrame, cuts: np.ndarray) -> np.ndarray:
     """Each strength's running total at each cut, scaled so that their joint variation is 1."""
     totals, variation = [], 0.0
     for edge in edges.itertuples():
@@ -78,16 +79,16 @@ def _thinned(sums: np.ndarray, cuts: np.ndarray, most: int) -> np.ndarray:
     return cuts
 
 
-def _average(model: Model, term: Term, effect: str, rows: slice, varying: bool) -> Gaussian:
+def _average(model: SCM, term: Term, effect: str, rows: slice, varying: bool) -> Gaussian:
     """A strength's average over some rows, as one value."""
     steps, points = model.steps[rows], _POINTS if varying else 64
     if len(steps) > points:  # the golden ratio's multiples keep in step with no swing
         steps = steps[np.sort(np.arange(points) * 0.6180339887 % 1 * len(steps)).astype(int)]
     curve = model.strength(term, effect, steps)
-    return Gaussian(curve.mean.mean(keepdims=True), curve.spread.mean(axis=0, keepdims=True))
+    return Gaussian(curve.mean.mean(keepdims=True), curve.cov_factor.mean(axis=0, keepdims=True))
 
 
-def _in_force(model: Model, edges: pd.DataFrame, changes: pd.DataFrame, rows: slice) -> pd.DataFrame:
+def _in_force(model: SCM, edges: pd.DataFrame, changes: pd.DataFrame, rows: slice) -> pd.DataFrame:
     """The edges that act in most of these rows. One that swings through zero acts, whatever its average."""
     steps, found = model.steps[rows], []
     probes = steps[np.linspace(0, len(steps) - 1, min(len(steps), 257)).astype(int)]
@@ -106,7 +107,7 @@ def _in_force(model: Model, edges: pd.DataFrame, changes: pd.DataFrame, rows: sl
     return pd.DataFrame(found, columns=list(columns)).astype(columns)
 
 
-def _absent(model: Model, changes: pd.DataFrame, steps: np.ndarray) -> np.ndarray:
+def _absent(model: SCM, changes: pd.DataFrame, steps: np.ndarray) -> np.ndarray:
     """Whether one edge has vanished, or is yet to appear, at each step."""
     dates = model.steps[model.panel.timeline.index.get_indexer(changes.time)]
     kinds = changes.change.to_list()
@@ -114,7 +115,7 @@ def _absent(model: Model, changes: pd.DataFrame, steps: np.ndarray) -> np.ndarra
     return np.array(absent)[np.searchsorted(dates, steps, side="right")]
 
 
-def compare(model: Model, edges: pd.DataFrame, first: Any, second: Any) -> pd.DataFrame:
+def compare(model: SCM, edges: pd.DataFrame, first: Any, second: Any) -> pd.DataFrame:
     """Each edge's average strength in two periods, and the second less the first with a 95% interval.
 
     The prior pulls a small difference towards none, and a constant edge has none by construction. So the
@@ -133,7 +134,7 @@ def compare(model: Model, edges: pd.DataFrame, first: Any, second: Any) -> pd.Da
             (bias_a, sd_a), (bias_b, sd_b) = (ratio * each[:, terms.index(term)] for each in leftovers)
             change = b.mean[0] - a.mean[0]
             centres = np.array([change, change + bias_b - bias_a])
-            sds = np.array([np.linalg.norm(b.spread - a.spread), np.hypot(sd_a, sd_b)])
+            sds = np.array([np.linalg.norm(b.cov_factor - a.cov_factor), np.hypot(sd_a, sd_b)])
             lower, upper = (centres - Z95 * sds).min(), (centres + Z95 * sds).max()
             differs = (centres * np.sign(change) > ndtri(1 - 0.025 / len(edges)) * sds).all()
             found.append((edge.cause, effect, edge.lag, *a.mean, *b.mean, change, lower, upper, differs))
@@ -143,7 +144,7 @@ def compare(model: Model, edges: pd.DataFrame, first: Any, second: Any) -> pd.Da
     return pd.DataFrame(found, columns=list(columns)).astype(columns)
 
 
-def _leftover(model: Model, effect: str, rows: slice) -> np.ndarray:
+def _leftover(model: SCM, effect: str, rows: slice) -> np.ndarray:
     """The residuals' slopes on the equation's terms in these rows, and below them their standard errors."""
     equation, steps, terms = (
         model.equations[effect],
@@ -164,7 +165,7 @@ def _leftover(model: Model, effect: str, rows: slice) -> np.ndarray:
     return np.array([slopes, np.sqrt(covariance.diagonal())])[:, :-1] * share
 
 
-def _rows(model: Model, period: Any) -> slice:
+def _rows(model: SCM, period: Any) -> slice:
     """The rows of a Period, a (start, end) pair, a slice, or a partial date such as "2008"."""
     index = model.panel.timeline.index
     if isinstance(period, Period | slice):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from causalgp.discovery.model import Model
-from causalgp.discovery.terms import Term, in_force
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Term, in_force
 
 LEAST_CHANCE = 0.15  # odds that did not decide a direction must not all but decide it here
 
@@ -24,7 +24,7 @@ class Reading(IntEnum):
 Chances = tuple[float, ...]  # of each Reading
 
 
-class Doubt(NamedTuple):
+class UnorientedEdge(NamedTuple):
     cause: str
     effect: str
     chances: Chances
@@ -49,7 +49,7 @@ class Doubt(NamedTuple):
         return f"The record doesn't settle whether, within one step, {', '.join(first)} or {last}."
 
 
-def doubts_at(model: Model, step: int) -> list[Doubt]:
+def unoriented_edges(model: SCM, step: int) -> list[UnorientedEdge]:
     """The unsettled edges that are in force at a step."""
     structure, found = model.structure, []
     for effect, equation in model.equations.items():
@@ -57,11 +57,11 @@ def doubts_at(model: Model, step: int) -> list[Doubt]:
             acts = term.lag == 0 and in_force(structure.windows, term, effect, np.array([step]))[0]
             grounds = structure.directions.get((term.cause, effect), "undecided")
             if acts and grounds not in ("given", "decided"):
-                found.append(Doubt(term.cause, effect, _chances(model, term, effect, grounds)))
+                found.append(UnorientedEdge(term.cause, effect, _chances(model, term, effect, grounds)))
     return found
 
 
-def _chances(model: Model, term: Term, effect: str, grounds: str) -> Chances:
+def _chances(model: SCM, term: Term, effect: str, grounds: str) -> Chances:
     if grounds == "hidden cause":
         return 0.25, 0.25, 0.5
     if grounds == "misfit":  # the score of a model that doesn't fit says nothing

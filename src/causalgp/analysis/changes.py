@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from causalgp.discovery.model import Z95, Model
-from causalgp.discovery.terms import Gaussian, Term, in_force
+from causalgp.scm.model import SCM
+from causalgp.scm.terms import Gaussian, Term, in_force
+from causalgp.stats.intervals import Z95
 
 COLUMNS = ["time", "cause", "effect", "lag", "change", "before", "after", "earliest", "latest"]
 FAINT = 0.25  # share of an edge's peak below which it may be absent
@@ -27,7 +28,7 @@ class Change(NamedTuple):
     latest: int
 
 
-def change_table(model: Model, edges: pd.DataFrame) -> pd.DataFrame:
+def change_table(model: SCM, edges: pd.DataFrame) -> pd.DataFrame:
     """One row for each change of these edges, in time order."""
     rows = []
     for edge in edges[edges.varying].itertuples():
@@ -41,7 +42,7 @@ def change_table(model: Model, edges: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _changes(model: Model, term: Term, effect: str) -> Iterator[Change]:
+def _changes(model: SCM, term: Term, effect: str) -> Iterator[Change]:
     windows, mechanism = model.structure.windows, model.equations[effect].mechanism
     spans = () if term.lag else windows.get((term.cause, effect), ())
     jumps = [
@@ -61,14 +62,14 @@ def _changes(model: Model, term: Term, effect: str) -> Iterator[Change]:
     threshold = simultaneous(curve)
     for start, stop in pairwise(np.searchsorted(knots, cuts)):
         if stop - start > 1 and in_force(windows, term, effect, knots[start : start + 1])[0]:
-            part = Gaussian(curve.mean[start:stop], curve.spread[start:stop])
+            part = Gaussian(curve.mean[start:stop], curve.cov_factor[start:stop])
             lesser = [other.mean[start:stop] for other in others]
             for kind, ends, dates in _Stretch(knots[start:stop], part, threshold, lesser).changes():
                 before, after = model.strength(term, effect, ends).mean
                 yield Change(dates[1], kind, before, after, dates[0], dates[2])
 
 
-def curves(model: Model, term: Term, effect: str, steps: np.ndarray) -> list[Gaussian]:
+def curves(model: SCM, term: Term, effect: str, steps: np.ndarray) -> list[Gaussian]:
     """A term's slope in standard units and, if it bends, its bend too; the greater first."""
     mechanism = model.equations[effect].mechanism
     both = [
@@ -80,15 +81,15 @@ def curves(model: Model, term: Term, effect: str, steps: np.ndarray) -> list[Gau
 
 def simultaneous(curve: Gaussian) -> float:
     """The standard deviations that a curve's error exceeds anywhere with chance 5%, by Rice's formula."""
-    directions = curve.spread / curve.sd.clip(1e-300)[:, None]
+    directions = curve.cov_factor / curve.sd.clip(1e-300)[:, None]
     length = np.linalg.norm(np.diff(directions, axis=0), axis=1).sum()
     return float(np.sqrt(2 * np.log((length / np.pi + 0.35) / 0.05)))
 
 
-def _jump(model: Model, term: Term, effect: str, step: int, within: tuple[int, int]) -> Iterator[Change]:
+def _jump(model: SCM, term: Term, effect: str, step: int, within: tuple[int, int]) -> Iterator[Change]:
     sides = model.strength(term, effect, np.array([step - 1, step]))
     (before, after), sizes = sides.mean, np.abs(sides.mean)
-    if abs(after - before) < SURE * np.linalg.norm(sides.spread[1] - sides.spread[0]):
+    if abs(after - before) < SURE * np.linalg.norm(sides.cov_factor[1] - sides.cov_factor[0]):
         return
     present = sizes > SURE * sides.sd
     absent = ~present & present[::-1] & (sizes + Z95 * sides.sd < 2 * FAINT * sizes[::-1])
@@ -98,7 +99,7 @@ def _jump(model: Model, term: Term, effect: str, step: int, within: tuple[int, i
     yield Change(step, kind, before, after, *_leeway(model, [(term, effect)], step, within))
 
 
-def _turn(model: Model, term: Term, effect: str, step: int, within: tuple[int, int]) -> Change:
+def _turn(model: SCM, term: Term, effect: str, step: int, within: tuple[int, int]) -> Change:
     edges = [(Term(effect, 0), term.cause), (term, effect)]
     before, after = (
         model.strength(*edge, np.array([step + side])).mean[0]
@@ -109,9 +110,7 @@ def _turn(model: Model, term: Term, effect: str, step: int, within: tuple[int, i
     return Change(step, "turns round", before, after, *_leeway(model, edges, step, within))
 
 
-def _leeway(
-    model: Model, edges: list[tuple[Term, str]], step: int, within: tuple[int, int]
-) -> tuple[int, int]:
+def _leeway(model: SCM, edges: list[tuple[Term, str]], step: int, within: tuple[int, int]) -> tuple[int, int]:
     """A 95% interval for a break, from how well each row near it would fit on the other side."""
     first, cut, last = np.searchsorted(model.steps, [within[0], step, within[1]])
     rows = np.arange(first, last)
@@ -171,7 +170,7 @@ class _Stretch:
         rise = np.minimum(np.abs(self.steps[strong] - start), np.abs(self.steps[strong] - stop)).min()
         margin = (run.stop - run.start) // 5
         core = slice(run.start + margin, run.stop - margin)
-        size, sd = abs(self.curve.mean[core].mean()), np.linalg.norm(self.curve.spread[core].mean(axis=0))
+        size, sd = abs(self.curve.mean[core].mean()), np.linalg.norm(self.curve.cov_factor[core].mean(axis=0))
         nothing = size < max(Z95 * sd, FAINT * peak / 3) and size + Z95 * sd < 1.5 * FAINT * peak
         quiet = all(abs(other[core].mean()) < FAINT * peak for other in self.others)
         return bool(nothing and quiet and stop - start > 1.5 * rise)

@@ -6,11 +6,11 @@ from numbers import Integral, Real
 import numpy as np
 import pandas as pd
 
-from causalgp.discovery.doubts import doubts_at
-from causalgp.discovery.drivers import as_columns, states
-from causalgp.discovery.model import Model
-from causalgp.discovery.simulation import Action, Draws, Simulation, is_linear
 from causalgp.errors import InputError
+from causalgp.scm.drivers import as_columns, states
+from causalgp.scm.model import SCM
+from causalgp.scm.simulation import Action, Draws, Simulation, is_linear
+from causalgp.scm.unoriented import unoriented_edges
 
 MOST_STEPS = 2000
 DRAWS = 2000
@@ -27,13 +27,13 @@ def check_steps(steps: object, what: str = "steps", most: int = MOST_STEPS) -> i
     return int(steps)
 
 
-def forecast(model: Model, steps: int) -> pd.DataFrame:
+def forecast(model: SCM, steps: int) -> pd.DataFrame:
     steps = check_steps(steps)
-    paths = Simulation(model, model.step_at(None), DRAWS, model.settings.seed).run([Action()] * steps)
+    paths = Simulation(model, model.step_at(None), DRAWS, model.seed).run([Action()] * steps)
     return bands(model, paths, model.panel.timeline.after(-1, steps))
 
 
-def impulse_response(model: Model, cause: object, at: object, steps: int, size: float | None) -> pd.DataFrame:
+def impulse_response(model: SCM, cause: object, at: object, steps: int, size: float | None) -> pd.DataFrame:
     cause, step, rest = (
         model.name(cause, "the impulse"),
         model.step_at(at),
@@ -58,22 +58,24 @@ def impulse_response(model: Model, cause: object, at: object, steps: int, size: 
 
 
 def differences(
-    model: Model, start: int, actions: Sequence[Action], others: Sequence[Action], frozen: bool = False
+    model: SCM, start: int, actions: Sequence[Action], others: Sequence[Action], frozen: bool = False
 ) -> Iterator[Draws]:
     """In each posterior draw, the expected path under `actions` less that under `others`."""
     count, layers = (DRAWS, 1) if is_linear(model) else (400, 12)
-    simulation = Simulation(model, start, count, model.settings.seed, layers=layers, frozen=frozen)
+    simulation = Simulation(model, start, count, model.seed, layers=layers, frozen=frozen)
     for these, those in zip(simulation.expected(actions), simulation.expected(others)):
         yield {name: these[name] - those[name] for name in these}
 
 
-def direction_notes(model: Model, step: int, moved: Sequence[str]) -> list[str]:
+def direction_notes(model: SCM, step: int, moved: Sequence[str]) -> list[str]:
     """A sentence for each unsettled edge that widens the answer when these series are moved."""
-    doubts = [doubt for doubt in doubts_at(model, step) if doubt.cause in moved or doubt.effect in moved]
+    doubts = [
+        doubt for doubt in unoriented_edges(model, step) if doubt.cause in moved or doubt.effect in moved
+    ]
     return [f"{doubt} The band covers each case." for doubt in doubts]
 
 
-def bands(model: Model, paths: Iterable[Draws], index: pd.Index) -> pd.DataFrame:
+def bands(model: SCM, paths: Iterable[Draws], index: pd.Index) -> pd.DataFrame:
     """Each series' mean and 95% band, one row a step."""
     rows = [
         np.concatenate([_band(draws[name], model.scales[name][1]) for name in model.names]) for draws in paths

@@ -7,11 +7,11 @@ from itertools import chain
 
 import numpy as np
 
-from causalgp.discovery.doubts import Chances, Doubt, Reading, doubts_at
-from causalgp.discovery.drivers import siblings, states
-from causalgp.discovery.model import Model
-from causalgp.discovery.shocks import Relapse, Shocks, relapses, spread_evenly
-from causalgp.discovery.terms import Term, in_force
+from causalgp.scm.drivers import siblings, states
+from causalgp.scm.model import SCM
+from causalgp.scm.noise import FutureJump, Shocks, future_jumps, spread_evenly
+from causalgp.scm.terms import Term, in_force
+from causalgp.scm.unoriented import Chances, Reading, UnorientedEdge, unoriented_edges
 
 Draws = dict[str, np.ndarray]  # each series' value in each draw
 LONGEST_LEAD = 1000  # steps over which blanks before the start are simulated
@@ -35,11 +35,11 @@ class _Drawn:
 
     terms: tuple[Term, ...]
     function: Callable[[int, np.ndarray], np.ndarray]
-    relapses: list[Relapse]
+    future_jumps: list[FutureJump]
     shocks: Shocks
 
 
-def is_linear(model: Model) -> bool:
+def is_linear(model: SCM) -> bool:
     """Whether no term bends, so that noise has no bearing on an expected path."""
     mechanisms = [equation.mechanism for equation in model.equations.values()]
     return not any(mechanism.partners(term) for mechanism in mechanisms for term in mechanism.terms)
@@ -66,7 +66,7 @@ class Simulation:
 
     def __init__(
         self,
-        model: Model,
+        model: SCM,
         start: int,
         count: int,
         seed: int,
@@ -83,7 +83,7 @@ class Simulation:
         self._lags = max((term.lag for drawn in self._drawn.values() for term in drawn.terms), default=0)
         self._readings = {
             doubt: self._read(doubt, (chances or {}).get(doubt.edge, doubt.chances))
-            for doubt in doubts_at(model, start + 1)
+            for doubt in unoriented_edges(model, start + 1)
         }
         self._states = {name: states(model, name) for name in model.panel.drivers}
         self._orders: dict[tuple[bool, ...], list[str]] = {}
@@ -114,11 +114,11 @@ class Simulation:
         return _Drawn(
             equation.mechanism.terms,
             equation.mechanism.sampler(self._rng(name, 1), count),
-            [] if self._frozen else relapses(self.model, name, self._rng(name, 2), count),
+            [] if self._frozen else future_jumps(self.model, name, self._rng(name, 2), count),
             Shocks(equation, row, self._rng(name, 3), count),
         )
 
-    def _read(self, doubt: Doubt, chances: Chances) -> np.ndarray:
+    def _read(self, doubt: UnorientedEdge, chances: Chances) -> np.ndarray:
         rng = self._rng(doubt.effect, 4, self.model.structure.order.index(doubt.cause))
         return np.searchsorted(np.cumsum(chances[:-1]), (rng.permutation(self.count) + 0.5) / self.count)
 
@@ -180,7 +180,7 @@ class Simulation:
                 now[name] = self._standard(name, action.seen[name])
                 continue
             drawn, causes = self._drawn[name], self._causes(name, time, past, now, moved)
-            value = drawn.function(time, causes) + sum(each.at(time, causes) for each in drawn.relapses)
+            value = drawn.function(time, causes) + sum(each.at(time, causes) for each in drawn.future_jumps)
             if name in self.model.panel.drivers:
                 value = self._switch(name, value, step, layer, taken)
             else:

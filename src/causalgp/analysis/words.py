@@ -1,0 +1,36 @@
+"""Numbers, times and names as a sentence shows them."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+
+def number(value: float) -> str:
+    """Two or three digits, without an exponent where a reader would not expect one."""
+    return (
+        f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
+    )
+
+
+def stamp(time: Any) -> str:
+    if isinstance(time, pd.Timestamp):
+        return time.strftime(
+            "%Y-%m-%d"
+            if time == time.normalize()
+            else "%Y-%m-%d %H:%M:%S"
+            if time.second
+            else "%Y-%m-%d %H:%M"
+        )
+    return str(time)
+
+
+def name_and_unit(name: str) -> tuple[str, str]:
+    """Split a header such as "Level [cm]"; the unit comes with a leading space, or is empty."""
+    match = re.fullmatch(r"(.+?)\s*\[([^\[\]]+)\]", name)
+    return (match[1], f" {match[2]}") if match else (name, "")
+
+
+def listing(items: list[str], most: int = 8) -> str:
+    shown = items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} others"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
