@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 
 import causalgp as cg
 
@@ -126,30 +125,3 @@ def test_a_saved_model_opens_whole(data, tmp_path):
         lambda f: f.forecast(3),
     ):
         pd.testing.assert_frame_equal(table(loaded), table(found), check_freq=False)
-
-
-def test_an_interrupted_save_leaves_the_old_file(data, tmp_path, monkeypatch):
-    found, path = cg.discover(data), tmp_path / "model.nc"
-    found.save(path)
-
-    def interrupted(self, scratch, **options):
-        scratch.write_bytes(b"half")
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(xr.Dataset, "to_netcdf", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        found.save(path)
-    assert list(tmp_path.iterdir()) == [path]
-    assert cg.load(path).edges.equals(found.edges)
-
-
-def test_other_files_and_newer_versions_are_refused(tmp_path):
-    (tmp_path / "text.nc").write_text("a,b\n1,2\n")
-    xr.Dataset(attrs={"format": "causalgp-model", "version": 99}).to_netcdf(tmp_path / "new.nc")
-    for name, message in [
-        ("text.nc", "not a causalgp model"),
-        ("new.nc", "Upgrade"),
-        ("no.nc", "no model file"),
-    ]:
-        with pytest.raises(cg.InputError, match=message):
-            cg.load(tmp_path / name)

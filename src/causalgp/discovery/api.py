@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, overload
 
+from causalgp import container
 from causalgp.discovery import storage
 from causalgp.discovery.fitting import fit_panel
 from causalgp.discovery.group import storage as group_storage
@@ -95,7 +96,7 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
 
 def load(path: str | os.PathLike[str]) -> Discovery | GroupDiscovery:
     """Read a `Discovery` or a `GroupDiscovery` from the file that its `save` wrote."""
-    root = storage.opened(path)
-    if "group" in root.attrs:
-        return GroupDiscovery(group_storage.read(path, root))
-    return Discovery(*storage.model_of(root))
+    groups = container.read(path)
+    if "subjects" in groups[""].attributes:
+        return GroupDiscovery(group_storage.read(groups))
+    return Discovery(*storage.model_of(groups[""]))

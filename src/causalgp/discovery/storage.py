@@ -1,44 +1,34 @@
-"""The model file: NetCDF with the arrays as variables and everything else as one JSON attribute."""
+"""What a model file holds: arrays, and everything else as JSON."""
 
-import json
 import os
 from dataclasses import asdict, astuple
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from causalgp import container
 from causalgp.discovery.families import MECHANISMS
 from causalgp.discovery.fitting import Fitted
 from causalgp.discovery.listing import with_links
 from causalgp.discovery.settings import Settings
-from causalgp.errors import InputError
-from causalgp.files import atomic
 from causalgp.gp.selection import Belief
 from causalgp.scm.equation import Equation, HiddenCause, Link
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Structure, Term
 from causalgp.tables.panel import Panel
 
-if TYPE_CHECKING:
-    import xarray as xr  # slow to import, and most runs never need it
-
-FORMAT, VERSION = "causalgp-model", 2
 _PLAIN = ("memory", "inflation", "likelihood", "dispersion", "sensor")  # version 1 has the first two
 
 
 def write(fitted: Fitted, path: str | os.PathLike[str]) -> None:
-    with atomic(path) as scratch:
-        dataset_of(fitted).to_netcdf(scratch, engine="h5netcdf")
+    container.write({"": group_of(fitted)}, path)
 
 
 def read(path: str | os.PathLike[str]) -> Fitted:
-    return model_of(opened(path))
+    return model_of(container.read(path)[""])
 
 
-def dataset_of(fitted: Fitted) -> "xr.Dataset":
-    import xarray as xr
-
+def group_of(fitted: Fitted) -> container.Group:
     model = fitted.model
     series, panel = model.panel.stored()
     arrays, equations = {f"panel.{key}": array for key, array in series.items()}, []
@@ -69,42 +59,15 @@ def dataset_of(fitted: Fitted) -> "xr.Dataset":
         "checks": fitted.checks.to_dict("list"),
         "hidden": [astuple(cause) for cause in model.hidden],
     }
-    variables = {
-        key: ([f"{key}.{axis}" for axis in range(array.ndim)], array) for key, array in arrays.items()
-    }
-    return xr.Dataset(
-        variables, attrs={"format": FORMAT, "version": VERSION, "model": json.dumps(description)}
-    )
+    return container.Group(description, arrays)
 
 
-def opened(path: str | os.PathLike[str], group: str | None = None) -> "xr.Dataset":
-    """The contents of a model file, or of one NetCDF group in it, once its format is checked."""
-    import xarray as xr
-
-    if not Path(path).is_file():
-        raise InputError(f"There is no model file at {path}. Name the model.nc that discover wrote.")
-    foreign = InputError(
-        f"{path} is not a causalgp model, or it is damaged. Name the model.nc that discover wrote."
-    )
-    try:
-        dataset = xr.load_dataset(path, engine="h5netcdf", group=group, decode_cf=False)
-    except (OSError, ValueError):
-        raise foreign from None
-    if dataset.attrs.get("format") != FORMAT:
-        raise foreign
-    if (version := dataset.attrs["version"]) > VERSION:
-        raise InputError(
-            f"{path} has format version {version}; this causalgp reads up to {VERSION}. Upgrade it."
-        )
-    return dataset
-
-
-def model_of(dataset: "xr.Dataset") -> Fitted:
+def model_of(contents: container.Group) -> Fitted:
     def arrays(group: str) -> dict[str, Any]:
-        named = ((str(key).partition("."), array) for key, array in dataset.data_vars.items())
-        return {key: array.to_numpy() for (first, _, key), array in named if first == group}
+        named = ((key.partition("."), array) for key, array in contents.arrays.items())
+        return {key: array for (first, _, key), array in named if first == group}
 
-    stored = json.loads(dataset.attrs["model"])
+    stored = contents.attributes
     panel, settings = Panel.restored(arrays("panel"), stored["panel"]), Settings(**stored["settings"])
     equations = {
         name: Equation(
@@ -115,7 +78,7 @@ def model_of(dataset: "xr.Dataset") -> Fitted:
         )
         for i, (name, each) in enumerate(zip(panel.names, stored["equations"]))
     }
-    if dataset.attrs["version"] == 1:
+    if contents.version == 1:
         equations = with_links(equations, settings.fdr)
     hidden = tuple(
         HiddenCause(persistence, {name: tuple(pair) for name, pair in loadings.items()})

@@ -1,11 +1,13 @@
 """Columns as numbers: measurements as they are, states and categories as 0/1 indicators."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
+from causalgp.tables.kinds import check_kind
 from causalgp.tables.read.columns import MAX_CATEGORIES, NOTES, OFF, ON, as_word, is_text
 
 
@@ -26,7 +28,9 @@ class Coding:
         return np.array([*(known.get(as_word(value), np.nan) for value in distinct), np.nan])[codes]
 
 
-def code_columns(frame: pd.DataFrame) -> tuple[dict[str, Coding], dict[str, str], list[str]]:
+def code_columns(
+    frame: pd.DataFrame, kinds: Mapping[str, str]
+) -> tuple[dict[str, Coding], dict[str, str], list[str]]:
     """The coding of each usable column by its new name, why the others are left out, and notes."""
     codings, left_out, notes = {}, {}, []
     for name, column in frame.items():
@@ -43,7 +47,25 @@ def code_columns(frame: pd.DataFrame) -> tuple[dict[str, Coding], dict[str, str]
                 )
             codings |= coded[0]
             notes.append(coded[1])
+        if name in kinds:
+            _check_declared(column, kinds[name], left_out.get(name), codings)
     return codings, left_out, notes
+
+
+def _check_declared(column: pd.Series, kind: str, why: str | None, codings: dict[str, Coding]) -> None:
+    name = column.name
+    if column.dtype.kind in "biuf":
+        check_kind(column, kind)
+    elif why and column.nunique() > 1:
+        why = "too few of its values repeat" if why == "it holds notes" else why
+        raise InputError(f"{name!r} can't be of the kind {kind!r}, because {why}. Leave it out of kinds.")
+    elif not why and kind != "category":
+        indicators = sum(coding.source == name for coding in codings.values())
+        if kind != "binary" or indicators > 1:
+            raise InputError(
+                f"{name!r} holds the words {', '.join(map(repr, column.dropna().unique()[:3]))}, so it can't "
+                f"be of the kind {kind!r}. Correct them, or give the kind 'category'."
+            )
 
 
 def _code_words(column: pd.Series) -> tuple[dict[str, Coding], str] | str:

@@ -1,5 +1,6 @@
 """Any table as a DataFrame with named columns and its time as the index."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -36,21 +37,21 @@ def as_frame(data: Any) -> pd.DataFrame:
     return frame.reset_index() if isinstance(frame.index, pd.MultiIndex) else frame
 
 
-def timed_frame(data: Any) -> tuple[pd.DataFrame, list[str]]:
+def timed_frame(data: Any, labels: Collection[str] = ()) -> tuple[pd.DataFrame, list[str]]:
     """A table indexed by time, in its own row order, and notes on where the time was found."""
     frame = as_frame(data)
     index, notes = frame.index, list(frame.attrs.get("notes", ()))
     if is_text(index):
-        labels = with_numbers(pd.DataFrame({"label": index.astype(object)}))
-        if not is_text(labels["label"]) or time_columns(labels):
-            frame.index = stamps_of(labels, ["label"]).rename(index.name)
+        column = with_numbers(pd.DataFrame({"label": index.astype(object)}))
+        if not is_text(column["label"]) or time_columns(column):
+            frame.index = stamps_of(column, ["label"]).rename(index.name)
         else:
             frame.index = pd.RangeIndex(len(frame))
             notes.append("The index holds labels, not times, and is not used.")
     elif index.dtype.kind in "iuf":
         numbers = pd.Index(index.to_numpy(), name=index.name)
         frame.index = numbers if index.name is None else from_numbers(numbers)
-    frame = with_numbers(frame)
+    frame = with_numbers(frame, labels)
     if frame.index.dtype.kind in "iu" and frame.index.name is None and (names := time_columns(frame)):
         frame = frame.drop(columns=names).set_axis(stamps_of(frame, names))
         notes.append(f"The time is taken from {' and '.join(map(repr, names))}.")

@@ -1,6 +1,6 @@
 """A table as numbers on a time grid."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -9,13 +9,14 @@ import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.coding import Coding, code_columns
-from causalgp.tables.frames import split_groups, timed_frame
+from causalgp.tables.frames import as_frame, split_groups, timed_frame
+from causalgp.tables.kinds import declared, is_count, labelled, two_valued
 from causalgp.tables.limits import check_size
 from causalgp.tables.loading.origin import origin_of
 from causalgp.tables.read.codes import check_values
 from causalgp.tables.read.columns import is_text, with_numbers
 from causalgp.tables.redundancy import clocks, curved_twins, unusable
-from causalgp.tables.time.grid import grid_notes, gridded, without_strays
+from causalgp.tables.time.grid import grid_notes, gridded, shortened, without_strays
 from causalgp.tables.time.repeats import merge_repeats
 from causalgp.tables.time.resample import resampled
 from causalgp.tables.time.timeline import Timeline
@@ -34,6 +35,17 @@ class Panel:
     codings: Mapping[str, Coding] = field(default_factory=dict)  # of the columns made from text
     resampled: bool = False
     origin: str = ""  # the call that read the table, if it came straight from files
+    # Each column's kind, one of `kinds.KINDS`. The indicators of one "category" share `codings[name].source`.
+    kinds: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # What is not stated follows from the coding, as in files of version 1, whose fits knew no counts.
+        def kind(name: str) -> str:
+            if name in self.codings and self.codings[name].source != name:
+                return "category"
+            return "binary" if name in self.drivers else "continuous"
+
+        object.__setattr__(self, "kinds", {name: self.kinds.get(name) or kind(name) for name in self.names})
 
     def lagged(self, column: int, lag: int) -> np.ndarray:
         """Each row's value `lag` steps earlier; NaN where there is none."""
@@ -54,10 +66,11 @@ class Panel:
 
     def extended(self, data: Any) -> "Panel":
         """This panel followed by later rows of the same table. Rows that it has already may be repeated."""
-        frame, old = _sorted(timed_frame(data)[0]), self.timeline
+        labels = {coding.source for coding in self.codings.values()}
+        frame, old = _sorted(timed_frame(data, labels)[0]), self.timeline
         frame.index = _like(frame.index, old.index)
         if self.resampled:
-            frame = resampled(frame, old.step)
+            frame = resampled(frame, old.step, counts=[n for n in self.names if self.kinds[n] == "count"])
         values = np.column_stack([self._coded(name, frame) for name in self.names])
         index, filled = frame.index, ~np.isnan(values).all(axis=1)
         rows = old.index.get_indexer(index)
@@ -74,7 +87,7 @@ class Panel:
                 )
             index = index + old.index[-1] + 1  # new rows, numbered from 0 again
         new = np.asarray(index > old.index[-1]) & filled
-        timeline = Timeline.on_grid(old.index.append(index[new]).rename(old.index.name), old.step)
+        timeline = shortened(old.appended(index[new]), fixed=len(old.index))
         check_size(len(timeline.index), len(self.names))
         return replace(self, values=np.vstack([self.values, values[new]]), timeline=timeline, origin="")
 
@@ -105,6 +118,7 @@ class Panel:
             "codings": {name: asdict(coding) for name, coding in self.codings.items()},
             "resampled": self.resampled,
             "origin": self.origin,
+            "kinds": dict(self.kinds),
         }
 
     @classmethod
@@ -124,31 +138,42 @@ class Panel:
             codings,
             attributes["resampled"],
             attributes.get("origin", ""),
+            attributes.get("kinds", {}),
         )
 
 
-def to_panel(data: Any) -> Panel:
-    """Put a table on its time grid."""
-    if origin := origin_of(data):  # straight from `read_table`, so it is not read a second time
-        frame, notes = data, list(data.attrs.get("notes", ()))
-    else:
-        frame, notes = timed_frame(data)
-    return replace(_panel(frame, notes, code_columns(frame)), origin=origin)
+def to_panel(data: Any, kinds: Mapping[str, str] | None = None, periods: Iterable[object] = ()) -> Panel:
+    """Put a table on its time grid.
+
+    `kinds` overrules what is inferred. `periods` are the user's cycles, whose phases must survive long gaps.
+    """
+    frame, origin = as_frame(data), origin_of(data)
+    kinds = declared(frame, kinds)
+    labels, notes = labelled(frame, kinds), list(frame.attrs.get("notes", ()))
+    if labels or not origin:  # a table straight from `read_table` is not read a second time
+        frame, notes = timed_frame(frame, labels)
+    return replace(_panel(frame, notes, code_columns(frame, kinds), kinds, periods), origin=origin)
 
 
-def to_panels(data: Any, group: str) -> dict[str, Panel]:
-    """A panel for each subject, with the same step and the same coding of categories."""
+def to_panels(
+    data: Any, group: str, kinds: Mapping[str, str] | None = None, periods: Collection[object] = ()
+) -> dict[str, Panel]:
+    """A panel for each subject, with the same step, the same kinds and the same coding of categories."""
     frames = {}
     panels: dict[str, Panel] = {}
-    parts, origin = split_groups(data, group), origin_of(data)
+    parts, origin, whole = split_groups(data, group), origin_of(data), as_frame(data)
+    kinds = declared(whole, kinds)
+    labels = labelled(whole, kinds)
     try:
         for subject, part in parts.items():
-            frames[subject] = timed_frame(part)
-        coded = code_columns(
-            with_numbers(pd.concat([frame for frame, _ in frames.values()], ignore_index=True))
-        )
+            frames[subject] = timed_frame(part, labels)
+    except InputError as error:
+        raise InputError(f"In {group} {subject}: {error}") from None
+    together = pd.concat([frame for frame, _ in frames.values()], ignore_index=True)
+    coded = code_columns(with_numbers(together, labels), kinds)
+    try:
         for subject, (frame, notes) in frames.items():
-            panels[subject] = replace(_panel(frame, notes, coded), origin=origin)
+            panels[subject] = replace(_panel(frame, notes, coded, kinds, periods), origin=origin)
     except InputError as error:
         raise InputError(f"In {group} {subject}: {error}") from None
     steps = sorted((panel.timeline.step.length, subject) for subject, panel in panels.items())
@@ -159,7 +184,18 @@ def to_panels(data: Any, group: str) -> dict[str, Panel]:
             f"{panels[last].timeline.phrase()} for {last}, so their lags differ. "
             "Pass a common step to read_table (resample=, --resample)."
         )
-    return panels
+    return _alike(panels)
+
+
+def _alike(panels: dict[str, Panel]) -> dict[str, Panel]:
+    """Where the subjects' own rows suggest different kinds for a column, all rows together decide."""
+    kinds = {}
+    for name in {name for panel in panels.values() for name in panel.names}:
+        owners = [panel for panel in panels.values() if name in panel.names]
+        if len({panel.kinds[name] for panel in owners}) > 1:
+            values = np.concatenate([panel.values[:, panel.names.index(name)] for panel in owners])
+            kinds[name] = "count" if is_count(name, values) else "continuous"
+    return {subject: replace(panel, kinds={**panel.kinds, **kinds}) for subject, panel in panels.items()}
 
 
 def _sorted(frame: pd.DataFrame) -> pd.DataFrame:
@@ -182,18 +218,28 @@ def _like(index: pd.Index, old: pd.Index) -> pd.Index:
 
 
 def _panel(
-    frame: pd.DataFrame, notes: list[str], coded: tuple[dict[str, Coding], dict[str, str], list[str]]
+    frame: pd.DataFrame,
+    notes: list[str],
+    coded: tuple[dict[str, Coding], dict[str, str], list[str]],
+    kinds: dict[str, str],
+    periods: Iterable[object],
 ) -> Panel:
     codings, left_out, coding_notes = coded
     check_size(len(frame), len(codings))
     frame, strays = without_strays(_sorted(frame))
-    columns, drivers, reasons = _usable(frame, codings)
+    columns, drivers, reasons = _usable(frame, codings, kinds)
     left_out = dict(sorted((left_out | reasons).items()))
     if not columns:
         why = "".join(f" {name!r} is left out, because {why}." for name, why in list(left_out.items())[:5])
         raise InputError(f"The table has no column of numbers that vary.{why}")
-    values = np.column_stack(list(columns.values()))
-    values, timeline, regular = gridded(values, frame.index)
+    counts = [name for name in columns if kinds.get(name) == "count"]
+    values, timeline, regular = gridded(columns, frame.index, counts, periods)
+    inferred = {
+        name: "count"
+        for name, column in columns.items()
+        if regular and name not in drivers and name not in kinds and is_count(name, column)
+    }
+    kinds = inferred | {name: kind for name, kind in kinds.items() if kind != "category"}
     notes = [*notes, *strays, *grid_notes(timeline.step, regular), *coding_notes]
     notes += [f"{name!r} is left out, because {why}." for name, why in left_out.items()]
     notes += [
@@ -203,21 +249,23 @@ def _panel(
         f"{one!r} is an exact function of {other!r}; keep only one." for one, other in curved_twins(columns)
     ]
     words = {name: codings[name] for name in columns if codings[name].ones}
-    return Panel(tuple(columns), values, timeline, drivers, tuple(notes), left_out, words, not regular)
+    notes += [f"{name!r} is taken as a count of events (kinds=, --kind)." for name in inferred]
+    return Panel(
+        tuple(columns), values, timeline, drivers, tuple(notes), left_out, words, not regular, kinds=kinds
+    )
 
 
 def _usable(
-    frame: pd.DataFrame, codings: dict[str, Coding]
+    frame: pd.DataFrame, codings: dict[str, Coding], kinds: dict[str, str]
 ) -> tuple[dict[str, np.ndarray], frozenset[str], dict[str, str]]:
     """The usable columns, those of them that are drivers, and the reasons against the rest."""
     columns = {name: coding.apply(frame[coding.source]) for name, coding in codings.items()}
-    drivers = {name for name, column in columns.items() if _two_valued(column)}
+    drivers = {
+        name
+        for name, column in columns.items()
+        if kinds.get(name) not in ("count", "continuous") and two_valued(column)
+    }
     reasons = clocks(columns, frame.index)
     reasons |= unusable({name: columns[name] for name in columns if name not in reasons}, drivers)
     kept = {name: column for name, column in columns.items() if name not in reasons}
     return kept, frozenset(drivers & set(kept)), reasons
-
-
-def _two_valued(column: np.ndarray) -> bool:
-    values = column[~np.isnan(column)]
-    return len(values) > 2 and bool(((values == values.min()) | (values == values.max())).all())

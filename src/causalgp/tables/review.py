@@ -36,8 +36,9 @@ def review(paths: Sequence[File], options: Options) -> dict[str, Any]:
 
 def _table(panels: dict[str, Panel]) -> dict[str, Any]:
     timelines = [panel.timeline for panel in panels.values()]
-    filled = [panel.timeline.steps[~np.isnan(panel.values).all(axis=1)] for panel in panels.values()]
-    rows, jumps = sum(map(len, filled)), np.concatenate([np.diff(steps) - 1 for steps in filled])
+    filled = [panel.timeline.index[~np.isnan(panel.values).all(axis=1)] for panel in panels.values()]
+    counts = [timeline.step.between(index) for timeline, index in zip(timelines, filled)]
+    rows, jumps = sum(map(len, filled)), np.rint(np.concatenate(counts)) - 1
     series = []
     for name in dict.fromkeys(name for panel in panels.values() for name in panel.names):
         owners = [panel for panel in panels.values() if name in panel.names]
@@ -45,6 +46,7 @@ def _table(panels: dict[str, Panel]) -> dict[str, Any]:
         values = values[~np.isnan(values)]
         series.append(
             {"name": name, "driver": all(name in panel.drivers for panel in owners)}
+            | {"kind": owners[0].kinds[name]}
             | {"values": len(values), "blank": rows - len(values)}
             | {"min": float(values.min()), "mean": float(values.mean()), "max": float(values.max())}
         )
@@ -99,6 +101,6 @@ def _series_lines(series: list[dict[str, Any]]) -> list[str]:
     lines = [f"{'series':{width}}{'values':>11}{'blank':>11}{'min':>13}{'mean':>13}{'max':>13}"]
     for each in series:
         figures = "".join(f"{each[key]:13.6g}" for key in ("min", "mean", "max"))
-        driver = "  driver" if each["driver"] else ""
-        lines.append(f"{each['name']:{width}}{each['values']:11,}{each['blank']:11,}{figures}{driver}")
+        kind = "" if each["kind"] == "continuous" else f"  {each['kind']}"
+        lines.append(f"{each['name']:{width}}{each['values']:11,}{each['blank']:11,}{figures}{kind}")
     return lines

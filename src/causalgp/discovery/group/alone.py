@@ -7,6 +7,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
+from causalgp import container
 from causalgp.discovery import storage
 from causalgp.discovery.fitting import Fitted, fit_panel
 from causalgp.discovery.group.cohort import Cohort
@@ -40,7 +41,7 @@ def fit_subjects(cohort: Cohort, workers: Workers, folder: Path | None) -> dict[
 def fingerprint(panel: Panel, settings: Settings) -> str:
     """A digest of everything that a fit depends on."""
     arrays, attributes = panel.stored()
-    described = [version("causalgp"), storage.VERSION, asdict(settings), attributes]
+    described = [version("causalgp"), container.VERSION, asdict(settings), attributes]
     digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
     for name in sorted(arrays):
         digest.update(arrays[name].tobytes())

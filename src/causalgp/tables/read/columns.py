@@ -52,7 +52,11 @@ def typed(
                 "a number. Correct it or, if it means 'missing', "
                 f"pass missing=[{text!r}] to read_table (--missing)."
             )
-    if sample.nunique() > 100:
+    return _words(texts, missing)
+
+
+def _words(texts: pd.Series, missing: Collection[str] = ()) -> pd.Series:
+    if texts.iloc[:: max(1, len(texts) // 200)].nunique() > 100:
         return texts.where(texts != "", None)  # times or remarks
     # In a column of words, "none" is a category.
     blanks = [
@@ -61,13 +65,15 @@ def typed(
     return texts.where(~texts.isin(blanks), None)
 
 
-def with_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table whose columns of numbers stored as text or objects have become floats."""
+def with_numbers(frame: pd.DataFrame, labels: Collection[str] = ()) -> pd.DataFrame:
+    """A table whose columns of numbers stored as text or objects have become floats, and `labels` words."""
     changed = {}
     for name, column in frame.items():
         if column.dtype.kind == "c":
             raise InputError(f"{name!r} holds complex numbers. Use its real part or its magnitude.")
-        if is_text(column):
+        if name in labels:
+            changed[name] = _words(as_text(column).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)).to_numpy()
+        elif is_text(column):
             texts = as_text(column)
             comma = "," in decimal_marks(texts.iloc[:: max(1, len(texts) // 200)])
             changed[name] = typed(texts, "," if comma else ".", "The table", label="at").to_numpy()

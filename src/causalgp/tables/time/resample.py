@@ -1,6 +1,7 @@
 """Gathering rows into the steps of a grid."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -42,15 +43,19 @@ def parse_step(text: str | float, index: pd.Index) -> Step:
     raise InputError(f"Can't resample to {text!r}. Give a step such as {examples}.")
 
 
-def resampled(frame: pd.DataFrame, step: Step, how: str = "mean") -> pd.DataFrame:
+def resampled(
+    frame: pd.DataFrame, step: Step, how: str = "mean", counts: Collection[str] = ()
+) -> pd.DataFrame:
     """One row for each step that has any, stamped with its start. Nothing is filled in.
 
-    Text and two-valued columns are states, so they keep their last value unless summed.
+    Text and two-valued columns are states, so they keep their last value unless summed, as `counts` are.
     """
     groups = frame.groupby(_starts(frame.index, step).rename(frame.index.name))
     columns = {}
     for name, column in frame.items():
-        if column.dtype.kind not in "iuf" or how == "last" or (how == "mean" and column.nunique() <= 2):
+        if name in counts:
+            columns[name] = groups[name].sum(min_count=1)
+        elif column.dtype.kind not in "iuf" or how == "last" or (how == "mean" and column.nunique() <= 2):
             columns[name] = groups[name].last()
         else:
             columns[name] = groups[name].sum(min_count=1) if how == "sum" else groups[name].mean()

@@ -1,15 +1,18 @@
 """Where each row lies in time."""
 
+import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta, timezone
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
-from causalgp.tables.time.steps import Step, is_dated, local, universal
+from causalgp.tables.time.resample import parse_step
+from causalgp.tables.time.steps import DAY, MONTH, Step, is_dated, local, universal
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Timeline:
     """The user's time stamps, oldest first, and their places on a regular grid."""
 
     index: pd.Index
-    steps: np.ndarray  # int64, strictly rising from 0; a missing number is a gap
+    steps: np.ndarray  # int64, strictly rising from 0; a missing number is a gap (see `grid.shortened`)
     step: Step = field(default_factory=Step)
 
     @classmethod
@@ -35,6 +38,53 @@ class Timeline:
     def phrase(self, count: int = 1) -> str:
         """So many steps in words: "1 hour", "3 trading days", "2 rows"."""
         return self.step.phrase(count)
+
+    def calendar_cycles(self) -> dict[str, float]:
+        """Periods in steps, by "day", "week" and "year", of the cycles with rows for two turns."""
+        if self.index.dtype.kind in "iuf":
+            return {}
+        spans = {"day": DAY} | ({"week": 7 * DAY, "year": 12 * MONTH} if is_dated(self.index) else {})
+        periods = {name: self._steps_in(seconds) for name, seconds in spans.items()}
+        if self.step.unit == "trading day" and self._holidays():
+            del periods["week"]  # each holiday moves the days of the week by a step
+        return {name: period for name, period in periods.items() if 2 <= period <= len(self.steps) / 2}
+
+    def period_in_steps(self, period: object) -> float:
+        """A cycle's period, given in steps or as a duration such as "7D", "1 year" or a `timedelta`."""
+        steps = np.nan
+        with suppress(ValueError):
+            if isinstance(period, timedelta | np.timedelta64):
+                period = f"{pd.Timedelta(period).total_seconds():.6f}s"
+            if re.search("[a-z]", str(period), re.IGNORECASE) and not isinstance(period, Real):
+                steps = self._steps_in(parse_step(str(period), self.index).length)
+            elif not isinstance(period, bool):
+                steps = float(str(period))
+        if not np.isfinite(steps):
+            timed = self.index.dtype.kind not in "iuf"
+            remedy = ", or a duration such as '24h' or '7D'" if timed else ", as the times are plain numbers"
+            raise InputError(f"{period!r} is not the period of a cycle. Give a number of steps{remedy}.")
+        if steps < 2:
+            raise InputError(
+                f"A cycle of {period!r} can't show at a step of {self.phrase()}. Give at least two steps."
+            )
+        return steps
+
+    def _steps_in(self, seconds: float) -> float:
+        if self.step.unit != "trading day":
+            return round(seconds / self.step.length, 9)
+        days = seconds / DAY * self.step.weekmask.count("1") / 7
+        # Over a month or more, holidays take their usual share.
+        return days if seconds < MONTH else days / (1 + self._holidays() / len(self.steps))
+
+    def _holidays(self) -> int:
+        days = local(self.index).to_numpy().astype("datetime64[D]")
+        absent = np.busday_count(days[:-1], days[1:], weekmask=self.step.weekmask) - 1
+        return int(absent[np.diff(self.steps) == 1].clip(0).sum())
+
+    def appended(self, index: pd.Index) -> "Timeline":
+        """This timeline, followed by later stamps."""
+        later = Timeline.on_grid(self.index[-1:].append(index), self.step).steps[1:] + self.steps[-1]
+        return Timeline(self.index.append(index).rename(self.index.name), np.r_[self.steps, later], self.step)
 
     def row_at(self, time: object) -> int:
         """The last row at or before `time`, which must lie within the record."""
