@@ -115,3 +115,26 @@ def test_structure():
     assert FRONT_DOOR.do("X") == CausalGraph.parse("X -> M -> Y")
     assert FRONT_DOOR.subgraph(["X", "Y"]) == CausalGraph.parse("X <-> Y")
     assert FRONT_DOOR.project(["X", "Y"]) == CausalGraph.parse("X -> Y; X <-> Y")
+
+
+@pytest.mark.parametrize(
+    ("statements", "arrows"),
+    [
+        ("a -> b [dir=both, arrowtail=none]", "a -> b"),
+        ("edge [dir=both]; a -> b [arrowhead=none]; b -> c", "b -> a; b <-> c"),
+        ("a -> b [arrowtail=none]", "a -> b"),
+        ("subgraph s {a b}; x -> subgraph s {}", "x -> {a, b}"),
+        ('subgraph s {a}; subgraph "s" {b} -> y; subgraph s {c}', "{a, b} -> y; c"),
+        ("subgraph s {a b}; x -> subgraph s", "x -> {a, b}"),
+        ("subgraph s {edge [dir=back]}; subgraph s {a -> b}; c -> d", "b -> a; c -> d"),
+        ("subgraph t {subgraph s {a}}; x -> subgraph s {b}", "a; x -> b"),
+    ],
+)
+def test_dot_is_read_as_graphviz_draws_it(statements, arrows):
+    assert CausalGraph.parse(f"digraph {{{statements}}}") == CausalGraph.parse(arrows)
+
+
+@pytest.mark.parametrize("attributes", ["arrowhead=none", "dir=back, arrowtail=none"])
+def test_a_line_without_heads_has_no_direction(attributes):
+    with pytest.raises(InputError, match="no settled direction"):
+        CausalGraph.parse(f"digraph {{a -> b [{attributes}]}}")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from causalgp.errors import InputError
 from causalgp.tables import limits
-from causalgp.tables.read import rows
+from causalgp.tables.read import contents
 from causalgp.tables.read.cells import read_cells
 from causalgp.tables.write import write_csv
 
@@ -69,7 +69,7 @@ def test_limits(save, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 5)
     with pytest.raises(InputError, match="6 rows"):
         read_cells(save("x\n" + "1\n" * 6))
-    monkeypatch.setattr(rows, "MAX_BYTES", 5)
+    monkeypatch.setattr(contents, "MAX_BYTES", 5)
     with pytest.raises(InputError, match="over the limit"):
         read_cells(save("x\n1\n2\n3\n"))
 

@@ -58,6 +58,14 @@ class Reading:
         The sheet of a workbook.
     header
         The line number of the header, or 0 for none.
+    encoding
+        The code page of text that is neither Unicode nor Western European, such as cp1251 or cp932.
+    time_format
+        How the times are written, such as %d%m%y.
+    pivot
+        In a long table, the column that names the series.
+    no_pivot
+        The table is not long, whatever it looks like.
     """
 
     columns: tuple[str, ...] = ()
@@ -79,11 +87,16 @@ class Reading:
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     header: int | None = None
+    encoding: str | None = None
+    time_format: str | None = None
+    pivot: str | None = None
+    no_pivot: bool = False
 
     def options(self) -> Options:
         """The same choices as the reader takes them."""
         fields = asdict(self)
         fields["time"] = () if fields.pop("no_time") else self.time or None
+        fields["pivot"] = False if fields.pop("no_pivot") else self.pivot
         for name in ("log", "diff", "log_returns"):
             named = fields.pop(f"{name}_of")
             fields[name] = fields[name] or named

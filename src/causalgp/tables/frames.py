@@ -1,4 +1,4 @@
-"""Any table as a DataFrame with named columns and its time as the index."""
+"""A table in memory with its time as the index."""
 
 from collections.abc import Collection
 from typing import Any
@@ -7,34 +7,13 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
-from causalgp.tables.limits import check_size
+from causalgp.tables.options import Options
+from causalgp.tables.read.codes import check_values
 from causalgp.tables.read.columns import is_text, with_numbers
-from causalgp.tables.time.dates import from_numbers
+from causalgp.tables.read.frames import as_frame
+from causalgp.tables.time.digits import from_numbers
+from causalgp.tables.time.long import long_layout, widened
 from causalgp.tables.time.stamps import stamps_of, time_columns
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    """A table of a permitted size whose column names are distinct strings."""
-    if isinstance(data, str | bytes) or hasattr(data, "__fspath__"):
-        raise InputError(f"Expected a table, not {data!r}. Read a file with read_table first.")
-    shape = getattr(data, "shape", ())
-    if len(shape) > 2:
-        raise InputError(f"The array has the shape {shape}. Give one row per time and one column per series.")
-    if len(shape) == 2:
-        check_size(*shape)
-    try:
-        frame = pd.DataFrame(data.to_pandas() if hasattr(data, "to_pandas") else data)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"This is not a table ({error}). Give a DataFrame or a 2-D array.") from None
-    check_size(*frame.shape)
-    if frame.empty:
-        raise InputError("The table is empty.")
-    frame.attrs = dict(data.attrs) if isinstance(data, pd.DataFrame) else {}
-    names = pd.Index([" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame])
-    if names.has_duplicates:
-        raise InputError(f"Two columns are named {names[names.duplicated()][0]!r}. Rename one.")
-    frame.columns = names
-    return frame.reset_index() if isinstance(frame.index, pd.MultiIndex) else frame
 
 
 def timed_frame(data: Any, labels: Collection[str] = ()) -> tuple[pd.DataFrame, list[str]]:
@@ -63,6 +42,10 @@ def timed_frame(data: Any, labels: Collection[str] = ()) -> tuple[pd.DataFrame, 
                 "Correct it (2024-03-31 14:00 always works) or remove it."
             )
         frame = frame[~undated]
+    if layout := long_layout(frame, Options()):
+        check_values(frame[layout[1]], frame.attrs.get("keep", ()))  # before any are averaged
+        frame, more = widened(frame, layout, Options())
+        return with_numbers(frame, labels), notes + more
     return frame, notes
 
 

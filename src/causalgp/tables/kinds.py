@@ -14,26 +14,25 @@ _LARGE = 20  # from here on Poisson noise is nearly Gaussian, and a count can't 
 _UNIT = re.compile(r"[(\[](?!(?i:n|no\.?|#|counts?)[)\]]).*[)\]]|[°%]")
 
 
-def declared(frame: pd.DataFrame, kinds: Mapping[str, str] | None) -> dict[str, str]:
-    """The kinds that the user gave, once they are checked against the table's names."""
-    if kinds is not None and not isinstance(kinds, Mapping):
-        raise InputError(f"kinds is {kinds!r}. Give a kind for each name, such as {{'cases': 'count'}}.")
+def declared(frame: pd.DataFrame, kinds: Mapping[str, str] | None, given: pd.DataFrame) -> dict[str, str]:
+    """The kinds that the user gave, once they are checked against the series and the table as `given`."""
     for name, kind in (kinds or {}).items():
-        if str(name) not in frame:
+        if str(name) not in (*frame, *given):
             raise unknown_name(name, frame.columns, "kinds")
         if kind not in KINDS:
             raise InputError(f"{kind!r} is no kind for {name!r}. Use one of {', '.join(map(repr, KINDS))}.")
     return {str(name): kind for name, kind in (kinds or {}).items()}
 
 
-def labelled(frame: pd.DataFrame, kinds: Mapping[str, str]) -> list[str]:
+def labelled(frame: pd.DataFrame, kinds: Mapping[str, str] | None) -> list[str]:
     """The columns whose values are labels even if they are numbers: by the user's word, or by their type."""
-    return [
-        name
-        for name, column in frame.items()
-        if kinds.get(name) == "category"
-        or (name not in kinds and column.dtype == "category" and column.nunique() <= MAX_CATEGORIES)
-    ]
+    if kinds is not None and not isinstance(kinds, Mapping):
+        raise InputError(f"kinds is {kinds!r}. Give a kind for each name, such as {{'cases': 'count'}}.")
+    coded = (
+        name for name, each in frame.items() if each.dtype == "category" and each.nunique() <= MAX_CATEGORIES
+    )
+    stated = dict.fromkeys(coded, "category") | {str(name): kind for name, kind in (kinds or {}).items()}
+    return [name for name, kind in stated.items() if kind == "category"]
 
 
 def check_kind(column: pd.Series, kind: str) -> None:

@@ -26,6 +26,9 @@ class Options:
     decimal: str | None = None
     sheet: str | None = None
     header: int | None = None
+    encoding: str | None = None
+    time_format: str | None = None
+    pivot: str | bool | None = None
 
     def __post_init__(self) -> None:
         if self.how not in (None, "mean", "last", "sum"):

@@ -9,12 +9,13 @@ import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.coding import Coding, code_columns
-from causalgp.tables.frames import as_frame, split_groups, timed_frame
+from causalgp.tables.frames import split_groups, timed_frame
 from causalgp.tables.kinds import declared, is_count, labelled, two_valued
 from causalgp.tables.limits import check_size
 from causalgp.tables.loading.origin import origin_of
 from causalgp.tables.read.codes import check_values
 from causalgp.tables.read.columns import is_text, with_numbers
+from causalgp.tables.read.frames import as_frame
 from causalgp.tables.redundancy import clocks, curved_twins, unusable
 from causalgp.tables.time.grid import grid_notes, gridded, shortened, without_strays
 from causalgp.tables.time.repeats import merge_repeats
@@ -148,10 +149,10 @@ def to_panel(data: Any, kinds: Mapping[str, str] | None = None, periods: Iterabl
     `kinds` overrules what is inferred. `periods` are the user's cycles, whose phases must survive long gaps.
     """
     frame, origin = as_frame(data), origin_of(data)
-    kinds = declared(frame, kinds)
     labels, notes = labelled(frame, kinds), list(frame.attrs.get("notes", ()))
     if labels or not origin:  # a table straight from `read_table` is not read a second time
         frame, notes = timed_frame(frame, labels)
+    kinds = declared(frame, kinds, as_frame(data))
     return replace(_panel(frame, notes, code_columns(frame, kinds), kinds, periods), origin=origin)
 
 
@@ -162,7 +163,6 @@ def to_panels(
     frames = {}
     panels: dict[str, Panel] = {}
     parts, origin, whole = split_groups(data, group), origin_of(data), as_frame(data)
-    kinds = declared(whole, kinds)
     labels = labelled(whole, kinds)
     try:
         for subject, part in parts.items():
@@ -170,6 +170,7 @@ def to_panels(
     except InputError as error:
         raise InputError(f"In {group} {subject}: {error}") from None
     together = pd.concat([frame for frame, _ in frames.values()], ignore_index=True)
+    kinds = declared(together, kinds, whole)
     coded = code_columns(with_numbers(together, labels), kinds)
     try:
         for subject, (frame, notes) in frames.items():

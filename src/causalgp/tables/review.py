@@ -21,7 +21,10 @@ def review(paths: Sequence[File], options: Options) -> dict[str, Any]:
 
     def watch(stage: Cells | Source) -> None:
         if isinstance(stage, Cells):
-            facts = {key: getattr(stage, key) for key in ("name", "separator", "decimal", "sheet", "header")}
+            facts = {
+                key: getattr(stage, key)
+                for key in ("name", "separator", "decimal", "sheet", "header", "encoding")
+            }
             files.append(facts | {"columns": list(stage.frame), "time": None, "notes": list(stage.notes)})
         else:
             files[-1] |= {"time": list(stage.time), "rows": len(stage.frame)}
@@ -75,8 +78,10 @@ def as_text(account: dict[str, Any]) -> str:
     for file in account["files"]:
         separator = _SEPARATORS.get(file["separator"], repr(file["separator"]))
         facts = [f"sheet {file['sheet']!r}" if file["sheet"] else f"separated by {separator}"]
+        facts = facts if file["sheet"] or file["separator"] else ["Parquet"]
         facts += ["decimal commas"] if file["decimal"] == "," else []
-        facts += [f"header on line {file['header']}" if file["header"] else "no header"]
+        if facts != ["Parquet"]:
+            facts += [f"header on line {file['header']}" if file["header"] else "no header"]
         if file["time"] is not None:
             facts += [
                 f"time from {' and '.join(map(repr, file['time']))}" if file["time"] else "no time column"

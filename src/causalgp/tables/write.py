@@ -14,14 +14,19 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
 def write_csv(
-    frame: pd.DataFrame, path: str | os.PathLike[str], *, separator: str = ",", decimal: str = "."
+    frame: pd.DataFrame,
+    path: str | os.PathLike[str],
+    *,
+    separator: str = ",",
+    decimal: str = ".",
+    encoding: str = "utf-8-sig",
 ) -> None:
     """Write a table's columns (not its index), all or nothing, with floats in full precision.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_cells` takes off.
     """
     # The byte-order mark is how Excel recognises UTF-8.
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+    with atomic(path) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         writer.writerow(_guarded(str(name)) for name in frame.columns)
         for start in range(0, len(frame), 100_000):

@@ -8,8 +8,9 @@ import pandas as pd
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.settings import Settings
 from causalgp.errors import InputError
-from causalgp.tables.frames import as_frame, split_groups
+from causalgp.tables.frames import split_groups
 from causalgp.tables.panel import Panel, to_panels
+from causalgp.tables.read.frames import as_frame
 
 
 def traits_of(data: Any, group: str) -> pd.DataFrame:

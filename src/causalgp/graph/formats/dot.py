@@ -5,6 +5,7 @@ One reader serves both: DOT libraries drop dagitty's arrows without a word.
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
 from causalgp.errors import InputError
@@ -38,10 +39,29 @@ def read(text: str) -> Outline:
         raise InputError(
             f"A {header[1]} stands for many causal graphs. Choose one and write it as 'dag {{...}}'."
         )
-    reader.block({}, {}, depth=0)
+    reader.block(_Scope(), {}, {}, depth=0)
     if not reader.take(r"\Z"):
         raise reader.stuck("nothing more")
     return reader.outline()
+
+
+@dataclass
+class _Scope:
+    """A graph or subgraph: its variables, the defaults that it sets, and the subgraphs named in it."""
+
+    members: list[str] = field(default_factory=list)
+    defaults: dict[str, Attributes] = field(default_factory=lambda: {"node": {}, "edge": {}, "graph": {}})
+    named: dict[str, "_Scope"] = field(default_factory=dict)
+
+
+def _as_drawn(arrow: str, attributes: Attributes) -> str:
+    """The arrow that the picture shows: `dir` says which ends may have a head, and "none" takes one away."""
+    arrow = {"forward": "->", "both": "<->", "back": "<-", "none": "--"}.get(attributes.get("dir", ""), arrow)
+    if attributes.get("arrowtail") == "none":
+        arrow = {"<->": "->", "<-": "--"}.get(arrow, arrow)
+    if attributes.get("arrowhead") == "none":
+        arrow = {"<->": "<-", "->": "--"}.get(arrow, arrow)
+    return arrow
 
 
 class _Reader:
@@ -80,38 +100,44 @@ class _Reader:
                 self.take(",")
         return found
 
-    def block(self, for_nodes: Attributes, for_edges: Attributes, depth: int) -> list[str]:
-        """Read statements up to the closing brace, and return the names in them."""
+    def block(self, scope: _Scope, for_nodes: Attributes, for_edges: Attributes, depth: int) -> None:
+        """Read statements up to the closing brace."""
         if depth > _DEEPEST:
             raise self.stuck(f"at most {_DEEPEST} levels of braces")
-        defaults: dict[str, Attributes] = {"node": dict(for_nodes), "edge": dict(for_edges), "graph": {}}
-        names = []
+        own = scope.defaults
         while not self.take(r"\}"):
             if kind := self.take(r"(?i:node|edge|graph)(?=\s*\[)"):
-                defaults[kind[0].lower()] |= self.attributes()
+                own[kind[0].lower()] |= self.attributes()
             elif self.take(rf"(?:{_WORD}|{_STRING})\s*="):
                 self.word()
             else:
-                names += self.statement(defaults["node"], defaults["edge"], depth)
-        return names
+                scope.members += self.statement(
+                    scope, for_nodes | own["node"], for_edges | own["edge"], depth
+                )
 
-    def statement(self, for_nodes: Attributes, for_edges: Attributes, depth: int) -> list[str]:
-        groups, arrows = [self.group(for_nodes, for_edges, depth)], []
+    def statement(self, scope: _Scope, for_nodes: Attributes, for_edges: Attributes, depth: int) -> list[str]:
+        groups, arrows = [self.group(scope, for_nodes, for_edges, depth)], []
         while arrow := self.take(_ARROW):
             arrows.append(arrow[0])
-            groups.append(self.group(for_nodes, for_edges, depth))
+            groups.append(self.group(scope, for_nodes, for_edges, depth))
         attributes = self.attributes()
         if not arrows:
             for name in groups[0]:
                 self.nodes[name] |= attributes
         elif "invis" not in (drawn := for_edges | attributes).get("style", ""):
-            turned = {"both": "<->", "back": "<-", "none": "--"}.get(drawn.get("dir", ""))
-            self.edges += zip(groups, [turned or arrow for arrow in arrows], groups[1:])
+            ends = list(map(list, groups))  # a subgraph's later members are not joined
+            self.edges += zip(ends, [_as_drawn(arrow, drawn) for arrow in arrows], ends[1:])
         return [name for group in groups for name in group]
 
-    def group(self, for_nodes: Attributes, for_edges: Attributes, depth: int) -> list[str]:
-        if self.take(rf"(?:(?i:subgraph)\b\s*(?:{_STRING}|{_WORD})?\s*)?\{{"):
-            return self.block(for_nodes, for_edges, depth + 1)
+    def group(self, outer: _Scope, for_nodes: Attributes, for_edges: Attributes, depth: int) -> list[str]:
+        opening = rf"(?:(?i:subgraph)\b\s*({_STRING}|{_WORD})?\s*)?\{{"
+        if found := self.take(opening) or self.take(rf"(?i:subgraph)\s+({_STRING}|{_WORD})"):
+            # A subgraph that is named again is the same one, with its members and its own defaults.
+            scope = outer.named.setdefault(found[1].strip('"'), _Scope()) if found[1] else _Scope()
+            if found[0].endswith("{"):
+                self.block(scope, for_nodes, for_edges, depth + 1)
+            scope.members = list(dict.fromkeys(scope.members))
+            return scope.members
         names: list[str] = []
         while not names or self.take(","):
             names.append(self.word())

@@ -8,9 +8,9 @@ import pandas as pd
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.limits import check_size
 from causalgp.tables.options import Options
+from causalgp.tables.time.align import on_one_grid
 from causalgp.tables.time.repeats import merge_repeats
-from causalgp.tables.time.resample import parse_step, resampled
-from causalgp.tables.time.steps import DAY, Step, find_step, is_dated
+from causalgp.tables.time.steps import find_step, is_dated
 
 Frames = dict[str, pd.DataFrame]  # by the file's short name
 
@@ -44,7 +44,7 @@ def joined(frames: Frames, options: Options) -> tuple[pd.DataFrame, list[str]]:
     for name, part in zip(frames, parts):
         if part.empty:
             raise InputError(f"{name} has no values. Leave it out.")
-    parts, notes = _on_one_grid(parts, options)
+    parts, notes = on_one_grid(parts, options, "files")
     union = reduce(pd.Index.union, (part.index for part in parts))
     shared = reduce(pd.Index.intersection, (part.index for part in parts))
     if shared.empty:
@@ -94,22 +94,3 @@ def _renamed(frames: Frames) -> list[pd.DataFrame]:
     return [
         frame.set_axis([name(file, column) for column in frame], axis=1) for file, frame in frames.items()
     ]
-
-
-def _on_one_grid(parts: list[pd.DataFrame], options: Options) -> tuple[list[pd.DataFrame], list[str]]:
-    if options.resample is not None:
-        step = parse_step(options.resample, parts[0].index)
-        return [resampled(part, step, options.gathering) for part in parts], []
-    found = [find_step(part.index) for part in parts]
-    step = max((step for step, _ in found), key=lambda step: step.length)
-    alike = all(regular and each.length == step.length for each, regular in found)
-    union = reduce(pd.Index.union, (part.index for part in parts))
-    if alike and step.between(union).round(6).min(initial=1) >= 1:
-        return parts, []
-    if step.unit == "trading day":
-        step = Step("wall second", DAY)
-    note = (
-        f"The files' times differ, so each is resampled to {step.phrase()} by its {options.gathering} value. "
-        "To choose the step, pass resample= (--resample)."
-    )
-    return [resampled(part, step, options.gathering) for part in parts], [note]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from glob import glob
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,9 @@ from causalgp.tables.loading.origin import record_origin
 from causalgp.tables.loading.source import Source, read_source
 from causalgp.tables.loading.transform import transformed
 from causalgp.tables.options import Options
-from causalgp.tables.read.cells import Cells, read_cells
+from causalgp.tables.read.bulk import table_cells
+from causalgp.tables.read.cells import Cells
+from causalgp.tables.read.contents import stem
 from causalgp.tables.time.repeats import stacked_by
 
 File = str | os.PathLike[str]
@@ -37,11 +40,14 @@ def read_table(
     decimal: str | None = None,
     sheet: str | None = None,
     header: int | None = None,
+    encoding: str | None = None,
+    time_format: str | None = None,
+    pivot: str | bool | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV or xlsx files as one table, oldest row first, with the time as its index.
+    """Read CSV, TSV, xlsx or Parquet files as one table, oldest row first, with the time as its index.
 
     Args:
-        paths: One file, or several to join on time.
+        paths: One file, or several to join on time. A name may have the wildcards * and ?.
         columns: The series to keep; "file.column" picks from one file only.
         time: The column or columns that hold the time; `[]` for none. Found by default.
         missing: Further numbers or words that stand for "no value".
@@ -57,6 +63,9 @@ def read_table(
         decimal: "." or ",", where the numbers don't show it.
         sheet: The sheet of a workbook.
         header: The line number of the header, or 0 for none. Found by default.
+        encoding: The code page of text that is neither Unicode nor Western European, such as "cp1251".
+        time_format: How the times are written, as for `strptime`: "%d%m%y".
+        pivot: In a long table, the column that names the series; False if it is not long. Found by default.
     """
     options = Options(**{name: value for name, value in locals().items() if name != "paths"})
     files = [file for path in paths for file in ([path] if isinstance(path, str | os.PathLike) else path)]
@@ -71,12 +80,13 @@ def read_files(
     notes: list[str] = []
     files = _short_names(paths)
     for name, path in files.items():
-        cells = read_cells(path, sheet=options.sheet, decimal=options.decimal, header=options.header)
+        cells = table_cells(path, options)
         watch(cells)
-        offered += [*cells.frame, *(f"{name}.{column}" for column in cells.frame)]
         source = read_source(cells, _wanted(cells, name, options), options)
         watch(source)
-        if len(paths) > 1 and not source.time and options.group is None:
+        known = list(dict.fromkeys([*cells.frame, *source.frame]))
+        offered += [*known, *(f"{name}.{column}" for column in known)]
+        if len(files) > 1 and not source.time and options.group is None:
             raise InputError(
                 f"{cells.name} has no time column to join on. Name it (time=, --time) or, "
                 "if each file is a subject, pass group='subject' (--group subject)."
@@ -84,9 +94,9 @@ def read_files(
         frames[name] = source.frame
         notes += [f"{cells.name}: {note}" for note in source.notes]
         check_size(1, sum(each.shape[1] for each in frames.values()) if options.group is None else 1)
-    for column in [*(options.columns or ()), *([options.group] if options.group and len(paths) == 1 else ())]:
+    for column in [*(options.columns or ()), *([options.group] if options.group and len(files) == 1 else ())]:
         if column not in offered:
-            raise unknown_name(column, offered if len(paths) > 1 else cells.frame.columns, ", ".join(frames))
+            raise unknown_name(column, offered if len(files) > 1 else known, ", ".join(frames))
     for name, frame in frames.items():
         if frame.empty:
             raise InputError(
@@ -107,12 +117,22 @@ def read_files(
     return table
 
 
+def expanded(paths: Sequence[File]) -> list[Path]:
+    """The files that these names stand for. Windows leaves `~` and wildcards to the program."""
+    files = []
+    for path in (Path(path).expanduser() for path in paths):
+        # Brackets are common in names and mean nothing on Windows, so they are no wildcards.
+        matches = [] if os.path.exists(path) else sorted(glob(str(path).replace("[", "[[]")))
+        files += [Path(match) for match in matches if not Path(match).name.startswith("~$")] or [path]
+    return files
+
+
 def _short_names(paths: Sequence[File]) -> dict[str, Path]:
     """Each file under the shortest name that tells it from the others."""
-    files = [Path(path).expanduser() for path in paths]
+    files = expanded(paths)
     if not files:
         raise InputError("Name at least one file.")
-    for short in (lambda file: file.stem, lambda file: file.resolve().parent.name, lambda file: str(file)):
+    for short in (stem, lambda file: file.resolve().parent.name, lambda file: str(file)):
         if len(named := {short(file): file for file in files}) == len(files):
             return named
     raise InputError("A file is named twice. Name each one once.")

@@ -13,8 +13,10 @@ import numpy as np
 import pandas as pd
 
 from causalgp.errors import InputError
+from causalgp.tables.options import Options
+from causalgp.tables.read.contents import contents
 from causalgp.tables.read.numbers import decimal_marks, is_missing, read_numbers
-from causalgp.tables.read.rows import SAMPLE, Rows, is_value, read_rows
+from causalgp.tables.read.rows import SAMPLE, Rows, is_value, rows_in
 from causalgp.tables.write import unguarded
 
 _UNIT = re.compile(
@@ -38,6 +40,8 @@ class Cells:
     notes: tuple[str, ...]
     short: tuple[int, ...] = ()  # the few lines, if any, that have fewer cells than all the others
     cut: int | None = None  # the last line, if it is one of them and stops without a line break
+    encoding: str | None = None  # the codec that the text was read with
+    typed: bool = False  # whether every row is known to be data, and columns of numbers are floats already
 
     def numbers(self, column: str, missing: Collection[str] = ()) -> pd.Series:
         """A column as floats, NaN where it says "missing". Any other text is an error."""
@@ -59,6 +63,7 @@ def read_cells(
     decimal: str | None = None,
     header: int | None = None,
     expect: Collection[str] = (),
+    encoding: str | None = None,
 ) -> Cells:
     """Read a CSV, TSV or workbook as text cells.
 
@@ -66,34 +71,52 @@ def read_cells(
     the header is then the row that has most of them, and every row under it is kept.
     """
     path = Path(path)
+    return cells_in(
+        *contents(path),
+        path.name,
+        Options(sheet=sheet, decimal=decimal, header=header, encoding=encoding),
+        expect,
+    )
+
+
+def cells_in(raw: bytes, suffix: str, name: str, options: Options, expect: Collection[str] = ()) -> Cells:
+    """The same for a file's bytes."""
+    decimal, header = options.decimal, options.header
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    rows, separator, sheet = read_rows(path, sheet)
+    rows, separator, sheet = rows_in(raw, suffix, name, options.sheet, options.encoding)
     filled = rows.grid[:, 0] != ""
     filled[~filled] = (rows.grid[~filled] != "").any(axis=1)
     head = rows.take(np.flatnonzero(filled)[:SAMPLE]).by_line()
     if not head:
-        raise InputError(f"{path.name} is empty.")
+        raise InputError(f"{name} is empty.")
     if header and header not in head:
-        raise InputError(f"{path.name} has nothing on line {header}, so that can't be the header.")
+        raise InputError(f"{name} has nothing on line {header}, so that can't be the header.")
     if searched := header is None and not expect:
         header, first = _find_header(head)
     else:
-        header = _expected_header(head, expect, path.name) if header is None else header
+        header = _expected_header(head, expect, name) if header is None else header
         first = header + 1
     skipped = [line for line in head if line < first and line != header]
     notes = [f"Skipped as titles or units: line {', '.join(map(str, skipped))}."] if skipped else []
+    if rows.encoding == "cp1252" and not options.encoding:
+        notes.append(
+            "It is not Unicode, so it was read as Windows-1252. If names or words look wrong, "
+            "name its encoding, such as cp1251 for Cyrillic (encoding=, --encoding)."
+        )
     names, body = head.get(header, ()), rows.take(filled & (rows.lines >= first))
     empty = tuple(rows.lines[~filled & (rows.lines >= first) & (rows.widths > 1)].tolist())
     if searched:
-        _refuse_sideways(head, len(body.lines), path.name)
+        _refuse_sideways(head, len(body.lines), name)
     if names and not expect:
-        names = _aligned(names, body, path.name)
-    frame = _frame(names, body, path.name)
+        names = _aligned(names, body, name)
+    frame = _frame(names, body, name)
     decimal = decimal or _decimal(frame, separator)
     short = _short_lines(body, len(names))
     cut = short[-1] if short and short[-1] == rows.lines[-1] and not rows.ended else None
-    return Cells(path.name, frame, separator, decimal, header or None, sheet, empty, tuple(notes), short, cut)
+    return Cells(
+        name, frame, separator, decimal, header or None, sheet, empty, tuple(notes), short, cut, rows.encoding
+    )
 
 
 def _short_lines(body: Rows, names: int) -> tuple[int, ...]:

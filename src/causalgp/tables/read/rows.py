@@ -3,24 +3,23 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook
 
-from causalgp.errors import InputError, unknown_name
-from causalgp.tables.limits import MAX_BYTES, check_size
+from causalgp.errors import InputError
+from causalgp.tables.limits import check_size
+from causalgp.tables.read.contents import WORKBOOKS, contents, decoded
 from causalgp.tables.read.numbers import readings
+from causalgp.tables.read.workbooks import sheet_cells
 
 SAMPLE = 300  # rows that decide a file's layout
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _STAMP = re.compile(
-    rf"(?=.*\d)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:\d|{_MONTH}|q[1-4][ -])"
-    rf"(?:[\d\s./:+-]|{_MONTH}|, |[tzqmw]|[ap]m|utc|gmt| [a-z]{1, 2}[ds]t| [cemw]e[tz]| mesz)+(?:,\d{{3}})?",
+    rf"(?=.*\d)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:\d+ days?,? (?=\d)|\d|{_MONTH}|q[1-4][ -])"
+    rf"(?:[\d\s./:+-]|{_MONTH}|, |[tzqmw]|[ap]m|utc|gmt| [a-z]{{1,2}}[ds]t| [cemw]e[tz]| mesz)+(?:,\d{{3}})?",
     re.IGNORECASE,
 )
 _END = "\0end"
@@ -34,6 +33,7 @@ class Rows:
     lines: np.ndarray  # the line on which each row starts
     widths: np.ndarray  # how many cells each row had
     ended: bool = True  # whether the last line has its line break
+    encoding: str | None = None  # None for a workbook
 
     def take(self, chosen: np.ndarray) -> "Rows":
         """Some of the rows."""
@@ -49,29 +49,28 @@ def is_value(text: str) -> bool:
     return len(text) < 60 and bool(readings(text)[0] or _STAMP.fullmatch(text))
 
 
-def read_rows(path: Path, sheet: str | None) -> tuple[Rows, str | None, str | None]:
+def read_rows(
+    path: Path, sheet: str | None, encoding: str | None = None
+) -> tuple[Rows, str | None, str | None]:
     """A file's rows, its separator (None for a workbook) and the sheet that was read."""
-    if not path.is_file():
-        raise InputError(f"There is no file {str(path)!r}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path.name} is over the limit of {MAX_BYTES // 10**6:,} MB. Export a part of it.")
-    if path.suffix.lower() in _WORKBOOKS:
-        rows, name = _workbook_rows(path, sheet)
-        return rows, None, name
-    raw = path.read_bytes()
-    check_size(max(raw.count(b"\n"), raw.count(b"\r")) - 1, 1, path.name)
-    # With no sample to rank by, the first encoding that fits is taken. Its ranking is made for prose.
-    decoded = charset_normalizer.from_bytes(
-        raw, steps=1, chunk_size=0, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-    ).best()
-    text = str(decoded).rstrip("\0\x1a")  # loggers pad a file with these, or end it
-    if decoded is None or "\0" in text[:1000]:
-        raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
+    return rows_in(*contents(path), path.name, sheet, encoding)
+
+
+def rows_in(
+    raw: bytes, suffix: str, name: str, sheet: str | None, encoding: str | None
+) -> tuple[Rows, str | None, str | None]:
+    """The same for a file's bytes."""
+    if suffix in WORKBOOKS:
+        table, first, sheet = sheet_cells(raw, name, sheet)
+        grid = np.array(table or [[""]], object)
+        return Rows(grid, first + np.arange(len(grid)), np.full(len(grid), grid.shape[1])), None, sheet
+    check_size(max(raw.count(b"\n"), raw.count(b"\r")) - 1, 1, name)
+    text, encoding = decoded(raw, encoding, name)
     try:
         separator = _separator(text)
-        return _text_rows(text, separator, path.name), separator, None
+        return replace(_text_rows(text, separator, name), encoding=encoding), separator, None
     except csv.Error as error:
-        raise InputError(f"{path.name} is not a table ({error}). Look for an unclosed quote.") from None
+        raise InputError(f"{name} is not a table ({error}). Look for an unclosed quote.") from None
 
 
 def _separator(text: str) -> str:
@@ -116,33 +115,3 @@ def _text_rows(text: str, separator: str, name: str) -> Rows:
     grid = np.full(filled.shape, "", object)
     grid[filled] = np.fromiter(map(str.strip, cells), object, len(cells) - 1)
     return Rows(grid, np.array(starts[:-2], int), counts, text.endswith(("\n", "\r")))
-
-
-def _workbook_rows(path: Path, sheet: str | None) -> tuple[Rows, str]:
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            if sheet is not None and sheet not in book.sheet_names:
-                raise unknown_name(sheet, book.sheet_names, f"the sheets of {path.name}")
-            names = [sheet] if sheet else book.sheet_names
-            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-            chosen = max(sheets, key=lambda each: each.height)
-            # Cover sheets and notes are short; two real tables are for the user to choose between.
-            tables = [each.name for each in sheets if each.width > 1 and each.height > chosen.height / 2]
-            if len(tables) > 1:
-                raise InputError(
-                    f"{path.name} has tables on the sheets {', '.join(map(repr, tables))}. "
-                    "Name the one to read (sheet=, --sheet)."
-                )
-            check_size(chosen.height - 1, chosen.width, path.name)
-            first = chosen.start[0] + 1 if chosen.start else 1
-            grid = np.array([list(map(_cell_text, row)) for row in chosen.to_python()] or [[""]], object)
-            return Rows(grid, first + np.arange(len(grid)), np.full(len(grid), grid.shape[1])), chosen.name
-    except CalamineError as error:
-        raise InputError(f"{path.name} is not a readable workbook ({error}). Save it again.") from None
-
-
-def _cell_text(value: object) -> str:
-    if not isinstance(value, float):
-        return str(value).strip()
-    text = repr(value).removesuffix(".0")
-    return text + "0" if text[-4:-3] == "." and "e" not in text else text  # 1.2340 can't be thousands

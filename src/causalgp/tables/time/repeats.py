@@ -36,7 +36,7 @@ def merge_repeats(frame: pd.DataFrame, lines: pd.Index | None = None, where: str
     if subject := stacked_by(frame):
         remedy = (
             f"If {subject!r} names subjects or runs, pass group={subject!r} (--group); "
-            "if it names series, give each a column of its own."
+            f"if it names series, pivot={subject!r} to read_table (--pivot)."
         )
     elif frame.index.name is None and frame.index.dtype.kind in "iu":
         remedy = "Give the table an index of times, or number its rows afresh with reset_index(drop=True)."

@@ -50,7 +50,7 @@ def resampled(
 
     Text and two-valued columns are states, so they keep their last value unless summed, as `counts` are.
     """
-    groups = frame.groupby(_starts(frame.index, step).rename(frame.index.name))
+    groups = frame.groupby(starts(frame.index, step).rename(frame.index.name))
     columns = {}
     for name, column in frame.items():
         if name in counts:
@@ -62,19 +62,20 @@ def resampled(
     return pd.DataFrame(columns)
 
 
-def _starts(index: pd.Index, step: Step) -> pd.Index:
+def starts(index: pd.Index, step: Step) -> pd.Index:
+    """The start of the step that each stamp falls in."""
     if index.dtype.kind in "iuf":
-        starts = np.floor(index.to_numpy() / step.size + 1e-9) * step.size
-        return pd.Index(starts.astype(np.int64) if step.size % 1 == 0 else starts.round(12))
+        first = np.floor(index.to_numpy() / step.size + 1e-9) * step.size
+        return pd.Index(first.astype(np.int64) if step.size % 1 == 0 else first.round(12))
     span = pd.Timedelta(microseconds=round(step.length * 1e6))
     if index.dtype.kind == "m":
         return index.floor(span)
     dates, zone = local(index), getattr(index, "tz", None)
     if step.unit == "month":
         months = dates.to_numpy().astype("datetime64[M]")
-        starts = pd.DatetimeIndex((months - months.astype(int) % int(step.size)).astype("datetime64[us]"))
+        first = pd.DatetimeIndex((months - months.astype(int) % int(step.size)).astype("datetime64[us]"))
     else:
-        starts = dates - (dates - _MONDAY) % span
+        first = dates - (dates - _MONDAY) % span
     if zone and step.unit == "second":
-        return index - (dates - starts)  # keeps apart the two hours that the clock shows alike
-    return starts.tz_localize(zone, ambiguous=np.ones(len(starts), bool), nonexistent="shift_forward")
+        return index - (dates - first)  # keeps apart the two hours that the clock shows alike
+    return first.tz_localize(zone, ambiguous=np.ones(len(first), bool), nonexistent="shift_forward")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,21 @@ import pandas as pd
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.read.columns import as_text, is_text
 from causalgp.tables.read.numbers import is_missing
-from causalgp.tables.time.dates import PARTS, from_numbers, looks_like_times, parse_times
-from causalgp.tables.time.steps import find_step
+from causalgp.tables.time.calendar import PARTS, assembled, in_range, part_named
+from causalgp.tables.time.dates import SPAN, looks_like_times, parse_format, parse_times
+from causalgp.tables.time.digits import clock_reading, date_readings, from_numbers, width
+from causalgp.tables.time.repeats import stacked_by
+from causalgp.tables.time.steps import find_step, reversals
 
 _TIME_NAME = re.compile(
     r"((unix|epoch|elapsed)[ _]?)?(date|datum|datetime|time|timestamp|zeit|t|ts|epoch|seconds?|secs?|ms)"
     r"([ _]?(\(.*\)|\[.*\])|[ _](s|ms|sec|min|h|utc|stamp|step))?"
 )
+_DATE_NAME = re.compile(
+    r"(.*[ _])?(date|datum|fecha)([ _].*)?|day|tag|(year)?[ _]?(month|week)|period|[ymd]{4,8}"
+)
+_CLOCK_NAME = re.compile(r"time|zeit|uhrzeit|hhmm(ss)?|hrmn|utc")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # These may as well be measurements or repeat in cycles, so they count only if every row has its own.
 _COUNTER_NAME = re.compile(r"(year|quarter|month|week|day|hour|minute|period|step|sample|frame)s?|column 1")
 
@@ -32,13 +39,53 @@ def time_columns(frame: pd.DataFrame, named: str | Sequence[str] | None = None) 
     sample = frame.iloc[:: max(1, len(frame) // 50)]
     kinds = {name: _kind(sample[name]) for name in frame}
     dates, clocks = ([name for name in frame if kinds[name] == kind] for kind in ("date", "clock"))
-    if dates:
+    parts = [] if dates else _calendar_parts(frame, clocks)
+    timely = (
+        name
+        for name in frame
+        if _DATE_NAME.fullmatch(name.casefold()) or _TIME_NAME.fullmatch(name.casefold())
+    )
+    if dates := dates or ([] if parts else [name for name in timely if _in_digits(frame[name])]):
         name = max(dates, key=lambda name: round(sample[name].nunique() / len(sample), 1))
-        hours = [other for other in frame if other.casefold() == "hour" and not is_text(frame[other])]
-        return [name, (clocks or hours)[0]] if (clocks or hours) and not frame[name].is_unique else [name]
-    found = _calendar_parts(frame, clocks) or clocks[:1] or _counter(frame)
+        return _with_clock(frame, name, clocks)
+    found = parts or clocks[:1] or _counter(frame)
+    if (
+        not found
+        and len(frame.columns)
+        and any(reversals(each) < len(frame) / 100 for each in _in_digits(frame.iloc[:, 0]))
+    ):
+        return _with_clock(frame, frame.columns[0], [])
     # Times that can't be read must lead to a message, not to lags between neighbouring rows.
     return found or [name for name in frame if _meant_as_time(sample[name])][:1]
+
+
+def _in_digits(column: pd.Series) -> list[pd.DatetimeIndex]:
+    """The ways in which a column of numbers can be dates."""
+    if column.dtype.kind not in "iuf" or column.count() < max(1, 0.9 * len(column)):
+        return []
+    return list(date_readings(pd.Index(column.dropna().to_numpy(float), name=column.name)).values())
+
+
+def _with_clock(frame: pd.DataFrame, date: str, clocks: list[str]) -> list[str]:
+    """A column of dates and, if they repeat, the one that has the time of day."""
+    clocks = clocks or [name for name in frame if name != date and _is_clock(frame[name])]
+    return [date, clocks[0]] if clocks and not frame[date].is_unique else [date]
+
+
+def _is_clock(column: pd.Series) -> bool:
+    """Whether a column has, by its name and its numbers, the hour or a time such as 0810."""
+    name = str(column.name).casefold()
+    timely = part_named(name) == "hour" or _CLOCK_NAME.fullmatch(name)
+    return bool(timely and column.dtype.kind in "iuf" and _clock(column).notna().mean() > 0.99)
+
+
+def _clock(column: pd.Series) -> pd.TimedeltaIndex:
+    if is_text(column) or column.dtype.kind == "m":
+        return pd.TimedeltaIndex(parse_times(as_text(column)) % pd.Timedelta(days=1))
+    values = column.to_numpy(float, na_value=np.nan)
+    if not (values > 24).any():
+        return pd.to_timedelta(values, unit="h")
+    return clock_reading(np.nan_to_num(values)).where(~np.isnan(values))
 
 
 def _meant_as_time(sample: pd.Series) -> bool:
@@ -49,18 +96,37 @@ def _meant_as_time(sample: pd.Series) -> bool:
     return bool(as_text(sample).str.contains(pattern).mean() > 0.9)
 
 
-def stamps_of(frame: pd.DataFrame, names: Sequence[str], dayfirst: bool | None = None) -> pd.Index:
+def stamps_of(
+    frame: pd.DataFrame, names: Sequence[str], dayfirst: bool | None = None, pattern: str | None = None
+) -> pd.Index:
     """The stamps that these columns hold, missing where a row has none."""
     first, last = frame[names[0]], frame[names[-1]]
+    if pattern:
+        return _formatted(frame[list(names)], pattern).rename(names[0] if len(names) == 1 else "time")
     if len(names) == 1:
         return _stamps(first, dayfirst).rename(names[0])
-    if names[0].casefold() == "year":
+    if "year" in map(part_named, names):
         return _assembled(frame[list(names)]).rename("time")
-    if names[-1].casefold() == "hour" and not is_text(last):
-        return (_stamps(first, dayfirst) + pd.to_timedelta(last.to_numpy(float), unit="h")).rename("time")
+    if first.dtype.kind in "iuf" or last.dtype.kind in "iuf":
+        if not isinstance(dates := _stamps(first, dayfirst), pd.DatetimeIndex):
+            raise InputError(
+                f"{names[0]!r} has blanks or is not dates. "
+                "Correct it, or give its format (time_format=, --time-format)."
+            )
+        return (dates + _clock(last)).rename("time")
     days = as_text(first).str.removesuffix(" 00:00:00")
     clocks = as_text(last).str.removeprefix("0 days ")
     return parse_times((days + " " + clocks).where(clocks != "", ""), dayfirst).rename("time")
+
+
+def _formatted(frame: pd.DataFrame, pattern: str) -> pd.Index:
+    """Stamps in the user's format. Numbers get back the leading zeros that they lost."""
+    pieces = pattern.split() if frame.shape[1] > 1 else [pattern]
+    texts = []
+    for (_, column), piece in zip(frame.items(), [*pieces, *[""] * frame.shape[1]]):
+        text = as_text(column)
+        texts.append(text if is_text(column) else text.str.removesuffix(".0").str.zfill(width(piece)))
+    return parse_format(texts[0].str.cat(texts[1:], sep=" ") if texts[1:] else texts[0], pattern)
 
 
 def _stamps(column: pd.Series, dayfirst: bool | None) -> pd.Index:
@@ -74,7 +140,7 @@ def _stamps(column: pd.Series, dayfirst: bool | None) -> pd.Index:
     if not np.isfinite(values).all():
         return pd.Index(np.where(np.isfinite(values), values, np.nan))
     whole = (values % 1 == 0).all() and np.abs(values).max() < 2**63
-    return from_numbers(pd.Index(column.to_numpy(np.int64) if whole else values, name=column.name))
+    return from_numbers(pd.Index(column.to_numpy(np.int64) if whole else values, name=column.name), dayfirst)
 
 
 def _kind(sample: pd.Series) -> str | None:
@@ -86,37 +152,53 @@ def _kind(sample: pd.Series) -> str | None:
     filled = texts[~texts.map(is_missing).astype(bool)]
     if 2 * len(filled) <= len(texts) or filled.str.contains(r"\d").mean() < 0.5:
         return None
-    if filled.str.fullmatch(r"(?i)\d{1,3}(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d)( ?[ap]m)?").mean() > 0.5:
+    if (
+        filled.str.fullmatch(SPAN).any()
+        or filled.str.fullmatch(r"(?i)\d{1,6}(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d)( ?[ap]m)?").mean() > 0.5
+    ):
         return "clock"
     return "date" if looks_like_times(filled) else None
 
 
 def _calendar_parts(frame: pd.DataFrame, clocks: list[str]) -> list[str]:
     """Columns named year, month and so on, if together they give nearly every row a time of its own."""
-    names = {name.casefold(): name for name in frame if not is_text(frame[name])}
-    parts = [names[part] for part in PARTS if part in names]
-    if "year" in names and "month" not in names and "quarter" in names:
-        parts = [names["year"], names["quarter"]]
-    elif "year" not in names or "month" not in names:
+    names: dict[str, str] = {}
+    for name, column in frame.items():
+        if (part := part_named(name)) and in_range(part, _part(column)).mean() > 0.9:
+            names.setdefault(part, name)
+    dates = (("month", "day"), ("day of year",), ("week",), ("month",), ("quarter",))
+    if "year" not in names or not (finer := next((each for each in dates if set(each) <= set(names)), ())):
         return []
-    parts += clocks[:1]
+    parts = [names[part] for part in ("year", *finer, "hour", "minute", "second") if part in names]
+    if "hour" not in names:
+        parts += (clocks or [name for name in frame if _is_clock(frame[name])])[:1]
     stamps = _assembled(frame[parts])
-    return parts if max(stamps.nunique() / len(frame), np.mean(stamps[1:] > stamps[:-1])) > 0.9 else []
+    own = max(stamps.nunique() / len(frame), np.mean(stamps[1:] > stamps[:-1])) > 0.9
+    return parts if own or stacked_by(frame.drop(columns=parts).set_axis(stamps)) else []
+
+
+def _part(column: pd.Series) -> np.ndarray:
+    """A part of the date as numbers, with months named in English."""
+    if is_text(column):
+        column = as_text(column).str[:3].str.casefold().map(dict(zip(_MONTHS, range(1, 13))))
+    return (
+        column.to_numpy(float, na_value=np.nan)
+        if column.dtype.kind in "iuf"
+        else np.full(len(column), np.nan)
+    )
 
 
 def _assembled(frame: pd.DataFrame) -> pd.DatetimeIndex:
-    parts: dict[str, Any] = {"month": 1, "day": 1}
-    clock = pd.Timedelta(0)
+    parts, clock = {}, np.timedelta64(0, "s")
     for name, column in frame.items():
-        if name.casefold() == "quarter":
-            parts["month"] = 3 * column.to_numpy() - 2
-        elif is_text(column):
-            clock = parse_times(as_text(column)) % pd.Timedelta(days=1)
-        elif name.casefold() in PARTS:
-            parts[name.casefold()] = column.to_numpy()
+        part = part_named(name)
+        if part and (part != "hour" or (not is_text(column) and column.max() <= 24)):
+            parts[part] = _part(column)
+        elif is_text(column) or column.dtype.kind == "m" or _is_clock(column):
+            clock = _clock(column)
         else:
             raise InputError(f"{name!r} is no part of a date. Name the columns {', '.join(PARTS)}.")
-    return pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce")) + clock
+    return assembled(parts) + clock
 
 
 def _counter(frame: pd.DataFrame) -> list[str]:

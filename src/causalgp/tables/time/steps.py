@@ -1,5 +1,6 @@
 """The step of a time grid, and how to find it from time stamps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -111,6 +112,28 @@ def find_step(index: pd.Index) -> tuple[Step, bool]:
         return Step(), True
     keeps_mostly = np.mean(gaps == size) > 0.75
     return (step if keeps_mostly else round_step(float(np.quantile(gaps, 0.75)) / 1.1, index)), False
+
+
+def most_even(readings: Sequence[pd.Index]) -> list[int]:
+    """Which of several readings of the same stamps are not clearly less regular than another."""
+    distinct = [stamps.dropna().unique().sort_values() for stamps in readings]
+    uneven, back = np.array(list(map(uneven_steps, distinct))), np.array(list(map(reversals, readings)))
+    left = uneven <= 2 * uneven.min() + 1
+    if back[left].min() < len(distinct[0]) / 4:  # rows in no order say nothing
+        left &= back <= 2 * back[left].min()
+    spreads = np.array([gaps.max() / np.median(gaps) if len(gaps) else 1 for gaps in map(spacings, distinct)])
+    return np.flatnonzero(left & (spreads < 5 * spreads[left].min())).tolist()
+
+
+def uneven_steps(index: pd.Index) -> int:
+    """How many neighbours among distinct, rising stamps are not one step apart."""
+    return int(np.count_nonzero(np.rint(find_step(index.rename("time"))[0].between(index)) != 1))
+
+
+def reversals(index: pd.Index) -> int:
+    """How often stamps move against their usual direction."""
+    moves = spacings(index.dropna())
+    return int(min(np.count_nonzero(moves > 0), np.count_nonzero(moves < 0)))
 
 
 def round_step(least: float, index: pd.Index) -> Step:
