@@ -1,4 +1,8 @@
+import io
 import json
+import os
+import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -89,7 +93,8 @@ def test_names_are_not_taken_apart():
         (["river.csv", "--example"], "--example alone"),
         (["river.csv", "--out", "river.csv/results"], "is a file"),
         (["edges.csv", "--out", "."], "an input file"),
-        (["--example", "--out", "."], "would replace house.csv"),
+        (["*.csv", "--out", "."], "an input file"),
+        (["river.csv", "--out", "."], "edges.csv, which causalgp did not write"),
         (["river.csv", "--require", "rain"], "in quotes"),
         (["river.csv", "--forbid", "rian -> river"], "Did you mean 'rain'"),
         (["river.csv", "--lags", "few"], "whole number"),
@@ -126,10 +131,14 @@ def test_an_interruption_leaves_the_last_results_whole(run, tmp_path, monkeypatc
 
 def test_long_curves_are_thinned_from_end_to_end(run, monkeypatch):
     monkeypatch.setattr(discover_output, "MOST_LINES", 60)
-    run("river.csv", "--out", "out")
-    times = pd.read_csv("out/coefficients.csv", parse_dates=["time"]).time
-    assert len(times) == 60
-    assert list(times.iloc[[0, -1]]) == list(river().index[[0, -1]])
+    data = river()
+    data["lake"] = np.linspace(0, 3, 300) * data.river.shift() + np.random.default_rng(5).normal(size=300)
+    data.to_csv("lake.csv")
+    run("lake.csv", "--out", "out")
+    times = pd.read_csv("out/coefficients.csv", parse_dates=["time"]).groupby("effect").time
+    assert times.size()["river"] == 50  # a constant
+    assert 60 <= times.size()["lake"] < 70
+    assert (set(times.min()), set(times.max())) == ({data.index[0]}, {data.index[-1]})
 
 
 def test_twenty_subjects_files_are_matched_by_name(run, tmp_path):
@@ -151,3 +160,65 @@ def test_twenty_subjects_files_are_matched_by_name(run, tmp_path):
     assert contrast.query("differs").difference.tolist() == pytest.approx([-0.8], abs=0.15)
     assert "for sand and" in " ".join(said.split())
     assert not list((tmp_path / "out").glob(".*"))
+
+
+def results_in(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
+
+
+def test_the_example_spares_a_file_of_its_name(run, tmp_path):
+    (tmp_path / "house.csv").write_text("mine")
+    assert "would replace house.csv" in run("--example", "--out", ".")[2]
+    assert (tmp_path / "house.csv").read_text() == "mine"
+
+
+def test_at_no_moment_does_the_folder_mix_two_runs(run, tmp_path, monkeypatch):
+    river(1).to_csv("other.csv")
+    run("river.csv", "--out", "out")
+    (tmp_path / "out/edges.csv").chmod(0o600)
+    first, seen, replace = results_in(tmp_path / "out"), [], os.replace
+
+    def watched(*paths):
+        replace(*paths)
+        seen.append(results_in(tmp_path / "out"))
+
+    monkeypatch.setattr(os, "replace", watched)
+    assert run("other.csv", "--out", "out")[0] == 0
+    second = results_in(tmp_path / "out")
+    assert first.keys() == second.keys() and first["edges.csv"] != second["edges.csv"]
+    assert all(now.items() <= first.items() or now.items() <= second.items() for now in seen)
+    assert all(now in (first, second) for now in seen if "model.nc" in now)
+    assert os.name != "posix" or (tmp_path / "out/edges.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_table_that_is_open_in_excel_costs_neither_run(run, tmp_path, monkeypatch):
+    run("river.csv", "--out", "out")
+    first, replace = results_in(tmp_path / "out"), os.replace
+
+    def locked(*paths):
+        if tmp_path / "out/edges.csv" in paths:
+            raise PermissionError(13, "The file is being used by another process", "edges.csv")
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", locked)
+    status, _, error = run("river.csv", "--out", "out", "--lags", "3")
+    assert (status, "new-results-1" in error, results_in(tmp_path / "out")) == (2, True, first)
+    assert results_in(tmp_path / "out/new-results-1").keys() == first.keys()
+    assert cg.load("out/new-results-1/model.nc").settings.lags == 3
+
+
+def test_only_an_earlier_runs_tables_are_cleared_away(run, tmp_path):
+    run("river.csv", "--out", "out")
+    shutil.copy("out/edges.csv", "out/strengths.csv")
+    shutil.copy(os.path.join(os.path.dirname(__file__), "../stored/version-1/linear.nc"), "out/model.nc")
+    (tmp_path / "out/terms.csv").write_text("mine")
+    assert run("river.csv", "--out", "out")[0] == 0
+    assert not (tmp_path / "out/strengths.csv").exists()
+    assert (tmp_path / "out/terms.csv").read_text() == "mine"
+
+
+def test_redirected_output_keeps_any_name(run, monkeypatch):
+    river().rename(columns={"rain": "CO₂"}).to_csv("gas.csv")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(kept := io.BytesIO(), "cp1252", write_through=True))
+    assert main(["check", "gas.csv"]) == 0
+    assert "CO₂" in kept.getvalue().decode()

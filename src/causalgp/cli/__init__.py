@@ -1,5 +1,7 @@
 """The `causalgp` command. Commands import the heavy modules themselves, so that help is instant."""
 
+import gc
+import io
 import sys
 from collections.abc import Sequence
 
@@ -23,6 +25,10 @@ for name, purpose in {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's error is one line on stderr and status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        # Windows gives redirected output a code page that lacks most of the world's letters.
+        if isinstance(stream, io.TextIOWrapper) and stream.encoding.lower() != "utf-8":
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         command(*bound.args, **bound.kwargs)
@@ -33,3 +39,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("causalgp: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def run() -> int:
+    """`main` as a process of its own."""
+    # Imports make a million lasting objects. By default the collector searches them again and again, and
+    # once more at exit, which is a fifth of a short run.
+    gc.set_threshold(300_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()

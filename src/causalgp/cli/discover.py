@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from causalgp.cli.reading import Reading, read
+from causalgp.cli.results_folder import refuse_unusable
 from causalgp.errors import InputError
 
 Switch = Annotated[bool, Parameter(negative=())]
@@ -89,8 +90,10 @@ def discover(
     from causalgp.cli import discover_options as options
     from causalgp.cli import discover_output as output
     from causalgp.discovery import api
+    from causalgp.tables.loading.table import expanded
 
-    output.refuse_unusable(out, [*files, *([Path(contrast)] if contrast else [])])
+    out = out.expanduser()
+    refuse_unusable(out, [*expanded(files), *([Path(contrast)] if contrast else [])])
     data = read([output.example_file(out)] if example else files, reading)
     names, group = list(data.columns), reading.group if reading else None
     labels = None if contrast is None else options.labels(contrast, data, group)

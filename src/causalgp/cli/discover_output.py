@@ -1,18 +1,18 @@
-"""The folder of results that `causalgp discover` writes."""
+"""The results that `causalgp discover` writes and prints."""
 
 import json
 import shutil
-from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import causalgp
+from causalgp.cli.results_folder import staged
 from causalgp.discovery.group.result import GroupDiscovery
 from causalgp.discovery.group.summary import differences
 from causalgp.discovery.result import Discovery
@@ -23,26 +23,9 @@ from causalgp.scm.terms import Term
 from causalgp.stats.intervals import Z95
 from causalgp.tables.write import write_csv
 
-FILES = ("edges.csv", "coefficients.csv", "confounders.csv", "checks.csv", "model.nc", "report.html")
-GROUP_FILES = ("strengths.csv", "subject_edges.csv", "terms.csv", "contrast.csv")
 UNFINISHED = ".finished-subjects"  # holds their fits until the whole run is done
-MOST_LINES = 300_000  # in a table of curves, so that a spreadsheet opens it
+MOST_LINES = 25_000  # in a table of curves: about 2 MB, so that the folder fits in an e-mail
 BAND = ["mean", "lower", "upper"]
-
-
-def refuse_unusable(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse a folder that the results could not, or must not, be written to. Nothing is made yet."""
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    try:
-        TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        why = error.strerror if nearest.is_dir() else f"{nearest} is a file"
-        raise InputError(f"Can't write results to {out} ({why}). Name another folder with --out.") from None
-    read = {file.expanduser().resolve() for file in inputs}
-    for path in (out / name for name in FILES + GROUP_FILES):
-        if path.is_dir() or path.resolve() in read:
-            what = "a folder" if path.is_dir() else "an input file"
-            raise InputError(f"The results would replace {path}, {what}. Name another folder with --out.")
 
 
 def example_file(out: Path) -> Path:
@@ -57,30 +40,17 @@ def example_file(out: Path) -> Path:
 
 
 def write(found: Discovery | GroupDiscovery, contrast: pd.DataFrame | None, out: Path) -> list[Path]:
-    """Write every file, and only then move them in, so that an interruption leaves the last results whole."""
+    """Write the tables, the model and the report, in place of the last run's."""
     tables = _tables(found, MOST_LINES) if isinstance(found, Discovery) else _group_tables(found)
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=out) as scratch:
+    with staged(out) as folder:
+        found.save(folder / "model.nc")
         for name, table in (tables | ({} if contrast is None else {"contrast": contrast})).items():
-            write_csv(table, Path(scratch, f"{name}.csv"))
-        found.save(Path(scratch, "model.nc"))
-        causalgp.report(found, Path(scratch, "report.html"))
-        written = [path.replace(out / path.name) for path in sorted(Path(scratch).iterdir())]
-    for path in (out / name for name in GROUP_FILES):
-        if path not in written and _is_result(path):
-            path.unlink()  # an earlier run's table would pass for this one's
+            write_csv(table, folder / f"{name}.csv")
+        causalgp.report(found, folder / "report.html")
+        written = [out / path.name for path in sorted(folder.iterdir())]
     if isinstance(found, GroupDiscovery):
-        shutil.rmtree(out / UNFINISHED)
+        shutil.rmtree(out / UNFINISHED, ignore_errors=True)
     return written
-
-
-def _is_result(path: Path) -> bool:
-    """Whether a file is one of our tables of edges, and not a file of the user's with the same name."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        header = file.readline(1000)
-    return header.startswith(BOM_UTF8) and b"cause,effect,lag" in header
 
 
 def account(
@@ -128,7 +98,9 @@ def _tables(found: Discovery, lines: int) -> dict[str, pd.DataFrame]:
 
 
 def _stacked(parts: Iterator[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-    return pd.concat(list(parts) or [pd.DataFrame(columns=columns)])[columns]
+    table = pd.concat(list(parts) or [pd.DataFrame(columns=columns)])[columns]
+    # Further digits of an estimate say nothing, and are a third of the file.
+    return table.assign(**{name: [float(f"{value:.8g}") for value in table[name].tolist()] for name in BAND})
 
 
 def _rows(found: Discovery, effect: str, most: int) -> np.ndarray:
@@ -138,8 +110,10 @@ def _rows(found: Discovery, effect: str, most: int) -> np.ndarray:
 
 def _coefficients(found: Discovery, lines: int) -> Iterator[pd.DataFrame]:
     edges = found.edges
-    for cause, effect, lag in zip(edges.cause, edges.effect, edges.lag):
-        rows = _rows(found, effect, lines // len(edges))
+    crowded = len(edges) * len(found.model.steps) > lines
+    for cause, effect, lag, varying in zip(edges.cause, edges.effect, edges.lag, edges.varying):
+        # Where there are too few lines for all, they go to the strengths that vary.
+        rows = _rows(found, effect, lines if not crowded else lines // edges.varying.sum() if varying else 0)
         parts = np.array_split(found.model.steps[rows], 1 + len(rows) // 4096)
         curves = (found.model.strength(Term(cause, lag), effect, steps) for steps in parts)
         mean, sd = np.hstack([(curve.mean, curve.sd) for curve in curves])

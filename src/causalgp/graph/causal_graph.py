@@ -1,16 +1,18 @@
 """The causal graph as users meet it: its formats, and what it says about interventions."""
 
 from collections.abc import Iterable
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from causalgp.errors import InputError
 from causalgp.graph import identification, intervention_sets
-from causalgp.graph.formats import arrows, digraphs, dot
+from causalgp.graph.formats import arrows, dot
 from causalgp.graph.formats.outline import Outline
 from causalgp.graph.formula import Formula
 from causalgp.graph.mixed_graph import MixedGraph
 from causalgp.graph.walks import reach
+
+if TYPE_CHECKING:
+    import networkx as nx  # slow to import, and only exchange needs it
 
 
 class CausalGraph(MixedGraph):
@@ -30,8 +32,10 @@ class CausalGraph(MixedGraph):
         return cls._drawn(dot.read(text) if dot.recognises(text) else arrows.read(text.lstrip("\ufeff")))
 
     @classmethod
-    def from_networkx(cls, digraph: nx.DiGraph) -> "CausalGraph":
+    def from_networkx(cls, digraph: "nx.DiGraph") -> "CausalGraph":
         """Nodes with `observed="no"` or `latent=True` are hidden; edges with `bidirected=True` are `<->`."""
+        from causalgp.graph.formats import digraphs
+
         return cls._drawn(digraphs.read(digraph))
 
     @classmethod
@@ -55,8 +59,10 @@ class CausalGraph(MixedGraph):
         """Text for Graphviz."""
         return dot.write_dot(self._outline())
 
-    def to_networkx(self) -> nx.DiGraph:
+    def to_networkx(self) -> "nx.DiGraph":
         """An acyclic DiGraph with one more node, marked `observed="no"`, for each bidirected edge."""
+        from causalgp.graph.formats import digraphs
+
         return digraphs.write(self._outline())
 
     def _outline(self) -> Outline:

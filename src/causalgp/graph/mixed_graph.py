@@ -1,10 +1,9 @@
 """An acyclic directed mixed graph: directed edges for causes, bidirected ones for hidden common causes."""
 
 from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 from typing import Self
-
-import networkx as nx
 
 from causalgp.errors import InputError, unknown_name
 from causalgp.graph.formats import arrows
@@ -145,14 +144,19 @@ def _topological(names: set[str], edges: list[Edge]) -> tuple[str, ...]:
     for name in names:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"The graph has a variable called {name!r}. Name every variable with text.")
-    graph = nx.DiGraph()
-    graph.add_nodes_from(sorted(names))
-    graph.add_edges_from(sorted(edges))
+    sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(sorted(names), ()))
+    for cause, effect in sorted(edges):
+        sorter.add(effect, cause)
     try:
-        return tuple(nx.lexicographical_topological_sort(graph))
-    except nx.NetworkXUnfeasible:
-        cycle = [arrows.quote(cause) for cause, _ in nx.find_cycle(graph)]
+        sorter.prepare()
+    except CycleError as error:
         raise InputError(
-            f"The graph has a cycle: {' -> '.join(cycle + cycle[:1])}. Remove one of these edges, "
-            "or give the earlier and the later value of a variable different names."
+            f"The graph has a cycle: {' -> '.join(map(arrows.quote, error.args[1]))}. Remove one of these "
+            "edges, or give the earlier and the later value of a variable different names."
         ) from None
+    order: list[str] = []
+    ready: list[str] = []
+    while ready := sorted([*ready, *sorter.get_ready()]):
+        order.append(ready.pop(0))
+        sorter.done(order[-1])
+    return tuple(order)

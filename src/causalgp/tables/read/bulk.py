@@ -92,7 +92,7 @@ def _parquet(raw: bytes, name: str) -> Cells:
         frame = pd.read_parquet(io.BytesIO(raw))
     except ImportError:
         raise InputError(
-            f"{name} is a Parquet file, which needs pyarrow. Install that (pip install pyarrow)."
+            f"{name} is a Parquet file, which needs pyarrow. Install that: pip install pyarrow"
         ) from None
     except (ValueError, OSError) as error:
         raise InputError(f"{name} is not a readable Parquet file ({error}). Export it again.") from None
