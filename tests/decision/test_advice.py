@@ -31,7 +31,7 @@ def test_a_vanishing_gain_is_put_in_words():
     study = cg.Study("x -> y", "y", {"x": cg.Lever(0, 1)})
     for x in (0, 0.5, 1):
         study.add({"x": x}, x)
-    text = str(replace(study.best(), gain=9.7e-201, next_gain=9.7e-201))
+    text = str(replace(study.best(), gain=9.7e-201, gain_sd=0.1, next_gain=9.7e-201))
     assert "e-201" not in text
     assert "next to nothing" in text
 

@@ -240,7 +240,6 @@ def test_a_hidden_cause_reaches_the_graph():
         ({"levers": {"vale": cg.Lever(0, 1)}}, "Did you mean 'valve'"),
         ({"levers": {"room": cg.Lever(0, 1)}}, "can't be a lever"),
         ({"levers": {"valve": cg.Lever(choices=["a", "b"])}}, "finite number"),
-        ({"target": "valve", "levers": {"room": cg.Lever(0, 1)}}, "no lever moves"),
         ({"found": "model.nc"}, "result of discover"),
     ],
 )
@@ -256,3 +255,34 @@ def test_a_trial_with_a_bad_time_is_not_kept(reversing):
     with pytest.raises(cg.InputError, match=r"Trial 1.*not a time"):
         study.add({"valve": 1}, 0.5, time="last week")
     assert not study.records
+
+
+def test_a_lever_without_an_edge_promises_nothing_until_trials_show_an_effect(reversing):
+    study = cg.Study.from_discovery(reversing, "valve", {"room": cg.Lever(0, 1)}, "maximize", horizon=3)
+    best = study.best()
+    assert best.gain <= 2 * best.gain_sd and "shows no lever moving valve" in str(best)
+    for room, noise in zip([0, 0.5, 1] * 6, np.random.default_rng(0).normal(size=18)):
+        study.add({"room": room}, 4 * room + 0.3 * noise)
+    assert study.best().do["room"] > 0.8
+
+
+def test_a_gain_that_rests_on_the_log_says_so_and_names_the_run(steady):
+    study = study_of(steady)
+    assert "rests on the log alone. To confirm it, hold valve = 1 for 3 hours and record room" in str(
+        study.best()
+    )
+    study.add({"valve": 1}, study.best().mean)
+    assert "rests on the log" not in str(study.best())
+
+
+def test_a_trial_that_is_in_the_log_does_not_count_twice():
+    data = log(0.0, rows=100)
+    data.iloc[-2:, 0] = 1.0
+    data["room"] += 0.8 * data.valve.shift(1, fill_value=0)
+    found, shares = cg.discover(data, lags=1), {}
+    for valve in (1.0, 0.5):  # the log shows the first, so only the second is news
+        study = study_of(found, horizon=2, at=data.index[-3], noise=0.01)
+        before = study.predict({"valve": valve})
+        study.add({"valve": valve}, before.mean)
+        shares[valve] = study.predict({"valve": valve}).sd / before.sd
+    assert shares[1.0] > 0.85 and shares[0.5] < 0.4

@@ -5,7 +5,7 @@ from scipy.stats import multivariate_normal, norm
 from causalgp import Lever
 from causalgp.decision.design.acquisition import improvement
 from causalgp.decision.design.observing import hull_share
-from causalgp.decision.surrogate.residual import Posterior
+from causalgp.decision.surrogate.residual import ResidualGP
 from causalgp.examples.problems import SYNTHETIC
 from causalgp.gp.additive import regression
 from causalgp.gp.additive.knots import SCALES, Cells, Input, Term
@@ -73,10 +73,10 @@ def test_slopes_and_averages_of_a_term():
 
 def test_the_joint_posterior_is_the_textbook_one():
     study = SYNTHETIC.study(60)
-    prior = study._posterior("Y", []).prior
+    prior = study._posterior("Y").prior
     tried = [{"B": -3.0}, {"D": 2.0, "E": 1.0}, {}, {"B": 1.0, "D": 2.0, "E": 0.0}]
     asked, y = [{"B": -2.0, "D": 2.0}, {"E": 1.0}, {"B": -3.0}], np.array([0.5, 1.0, 2.0, 0.3])
-    posterior = Posterior(prior, study.levers, tried, y, noise=0.2)
+    posterior = ResidualGP(prior, study.levers, tried, y, noise=0.2)
     every = posterior.at(tried + asked).points
     kernel, mean = prior.spread**2 * posterior._kernel(every, every), prior.centre + prior.spread * every.mean
     assert np.linalg.eigvalsh(kernel).min() > -1e-9
@@ -84,7 +84,7 @@ def test_the_joint_posterior_is_the_textbook_one():
     belief = posterior.at(asked)
     assert belief.mean == pytest.approx(mean[4:] + gain @ (y - mean[:4]))
     assert posterior.covariance(belief, belief) == pytest.approx(kernel[4:, 4:] - gain @ kernel[:4, 4:])
-    assert belief.variance == pytest.approx(np.diag(posterior.covariance(belief, belief)))
+    assert belief.sd**2 == pytest.approx(np.diag(posterior.covariance(belief, belief)))
 
 
 def test_improvement_is_classical_without_noise_and_bounds_the_simulated_gain():

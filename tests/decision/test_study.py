@@ -136,7 +136,8 @@ def test_without_data_nothing_is_claimed():
 def test_a_study_without_observations_finds_the_optimum_in_any_units():
     best = bowl().run(lambda do: 1e6 + 1e3 * (do.get("X", 1) - 0.3) ** 2, 12)
     assert best.do["X"] == pytest.approx(0.3, abs=0.05)
-    json.dumps(dataclasses.asdict(best), allow_nan=False)
+    assert np.isnan(best.gain) and "doing nothing" not in str(best)
+    json.dumps(dataclasses.asdict(best))
 
 
 def test_a_rebuilt_study_goes_on_the_same_in_another_process():

@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from causalgp.decision.design.search import Search
-from causalgp.decision.design.sets import Sets
-from causalgp.decision.effects.estimates import Z95, figure, interval, plain, with_interval
+from causalgp.decision.design.choice import Choice
+from causalgp.decision.design.pool import Pool
+from causalgp.decision.effects.api import Effect
+from causalgp.decision.effects.estimates import Z95, figure, plain, with_interval
 from causalgp.decision.levers import Value
+from causalgp.decision.prior import Do
+from causalgp.decision.surrogate.belief import Belief
+from causalgp.decision.surrogate.residual import JointBelief
 from causalgp.decision.trial import Trial, describe
 
 _WORTHWHILE = 0.005  # without a stated worth, the least gain that earns a run, in sds of the target
@@ -20,13 +24,16 @@ class Recommendation:
 
     Attributes:
         mean, sd, lower, upper: The target's mean there, with a 95% interval.
-        gain, gain_sd: How much better that is than doing nothing.
+        gain, gain_sd: How much better that is than doing nothing; NaN where that is no option.
         outside: Sentences on how the setting goes beyond the data. Empty once a trial has been near it.
         limits: The probability that it meets each limit.
         meets_limits: False if no setting does so with the stated probabilities; this one then comes closest.
         next_gain, next_cost: The expected improvement from the best further trial, and its cost.
         unmeasured: Outcomes of which there is no value yet. Their figures here mean nothing.
         notes: Anything else that bears on the choice.
+        context: The conditions for which it is the best.
+        others: The prediction of each further target. The setting is then the balanced trade-off.
+        confirmation: If it rests on a log alone, that fact and the runs that would confirm it.
     """
 
     target: str
@@ -45,15 +52,21 @@ class Recommendation:
     worth_another_run: bool
     unmeasured: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    context: dict[str, Value] = field(default_factory=dict)
+    others: dict[str, Effect] = field(default_factory=dict)
+    confirmation: str = ""
 
     def __str__(self) -> str:
         if self.target in self.unmeasured:
             return f"{_unknown([self.target])} Run a trial first."
+        given = f" given {describe(self.context)}" if self.context else ""
         lines = [
-            f"Best setting: {describe(self.do)}.",
+            f"{'Balanced' if self.others else 'Best'} setting{given}: {describe(self.do)}.",
             f"Expected {self.target}: {with_interval(self.mean, self.sd, self.lower, self.upper)}.",
         ]
-        if self.do:
+        for name, other in self.others.items():
+            lines.append(_unknown([name]) if name in self.unmeasured else f"Expected {name}: {other}")
+        if self.do and not np.isnan(self.gain):
             low, high = self.gain - Z95 * self.gain_sd, self.gain + Z95 * self.gain_sd
             doubt = " It may be no better." if low < 0 else ""
             gain, least, most = (figure(value, self.gain_sd, 3) for value in (self.gain, low, high))
@@ -67,84 +80,104 @@ class Recommendation:
         gain = _amount(self.next_gain, self.sd)
         verdict = "is worth" if self.worth_another_run else "is probably not worth"
         lines.append(f"Another run {verdict} its cost of {self.next_cost:g}: it should gain {gain}.")
-        return "\n".join(lines + self.notes)
+        return "\n".join(filter(None, [*lines, self.confirmation, *self.notes]))
 
 
-def recommended(search: Search, sets: Sets) -> int:
+def effect_at(belief: Belief, row: int, outside: Iterable[str] = ()) -> Effect:
+    one = belief.take([row])
+    lower, upper = one.interval()
+    return Effect(one.mean.item(), one.sd.item(), lower.item(), upper.item(), tuple(outside))
+
+
+def recommended(pool: Pool) -> int:
     """The row of the best setting. Levers that the graph calls idle stay only if trials show they help."""
-    if search.aim.target in search.unmeasured:
+    if pool.aim.target in pool.unmeasured:
         return 0
-    best = int(search.merit().argmax())
-    do = search.dos[best]
-    names = sets.reduced(frozenset(do))
-    if names == do.keys() or not sets.allows(names):
+    best = int(pool.merit().argmax())
+    do = pool.dos[best]
+    names = pool.sets.reduced(frozenset(do))
+    if names >= do.keys() or not pool.sets.allows(names):
         return best
-    simpler = search.row({name: value for name, value in do.items() if name in names})
-    gain, sd = difference(search, best, simpler)
-    shortfall = search.shortfall()
+    simpler = pool.row({name: value for name, value in do.items() if name in names})
+    gain, sd = _lead(pool, do, pool.dos[simpler])
+    shortfall = pool.shortfall()
     return best if gain > Z95 * sd or shortfall[simpler] > shortfall[best] else simpler
 
 
 def recommendation(
-    search: Search, row: int, outside: list[str], worth: float | None, probability: bool
+    pool: Pool, row: int, outside: list[str], worth: float | None, baseline: bool
 ) -> Recommendation:
-    (idle, mean), (_, lower), (_, upper) = interval(
-        search.target.mean[[0, row]], search.target.sd[[0, row]], probability
+    choice, target = Choice(pool), pool.aim.target
+    following = int(choice.priority(patient=False).argmax())
+    next_gain, cost = float(choice.gains()[following]), float(pool.costs[following])
+    pays = (
+        next_gain > _WORTHWHILE * pool.posteriors[target].spread
+        if worth is None
+        else next_gain * worth > cost
     )
-    gains = search.gains()
-    following = int(search.priority(gains, np.inf, patient=False).argmax())
-    gain, cost = float(gains[following]), search.costs[following]
-    spread = search.posteriors[search.aim.target].prior.spread
-    pays = gain > _WORTHWHILE * spread if worth is None else gain * worth > cost
+    gain, gain_sd = _lead(pool, pool.dos[row], {}) if baseline else (np.nan, np.nan)
+    effects = {name: effect_at(pool.beliefs[name], row) for name in pool.aim.signs}
+    first = effects.pop(target)
     return Recommendation(
-        search.aim.target,
-        dict(search.dos[row]),
-        mean=float(mean),
-        sd=float(search.target.sd[row]),
-        lower=float(lower),
-        upper=float(upper),
-        gain=float(search.aim.sign * (mean - idle)) + 0.0,
-        gain_sd=difference(search, row, 0)[1],
+        target,
+        dict(pool.dos[row]),
+        mean=first.mean,
+        sd=first.sd,
+        lower=first.lower,
+        upper=first.upper,
+        gain=gain,
+        gain_sd=gain_sd,
         outside=outside,
-        limits={name: float(chance[row]) for name, chance in search.chances().items()},
-        meets_limits=bool(search.shortfall()[row] == 0),
-        next_gain=gain,
+        limits={name: float(chance[row]) for name, chance in pool.chances().items()},
+        meets_limits=bool(pool.shortfall()[row] == 0),
+        next_gain=next_gain,
         next_cost=cost,
-        worth_another_run=bool(pays or search.unmeasured),
-        unmeasured=list(search.unmeasured),
+        worth_another_run=bool(pays or choice.filling),
+        unmeasured=list(pool.unmeasured),
+        context=dict(pool.context),
+        others=effects,
     )
 
 
-def difference(search: Search, row: int, other: int) -> tuple[float, float]:
+def _lead(pool: Pool, do: Do, other: Do) -> tuple[float, float]:
     """How much better one setting is than another: mean and sd."""
-    pair, contrast = search.target.take([row, other]), np.array([1.0, -1.0])
-    variance = contrast @ search.posteriors[search.aim.target].covariance(pair, pair) @ contrast
-    return float(search.aim.sign * contrast @ pair.mean) + 0.0, float(np.sqrt(max(variance, 0)))
+    first, second = pool.believe(pool.aim.target, [do, other]).mean
+    sd = pool.posteriors[pool.aim.target].difference_sd({**do, **pool.context}, {**other, **pool.context})
+    return float(pool.aim.sign * (first - second)) * (do != other) + 0.0, sd
 
 
-def reason(search: Search, row: int, gain: float, trials: Sequence[Trial], probability: bool) -> str:
+def reason(pool: Pool, choice: Choice, row: int, trials: Sequence[Trial]) -> str:
     """Why this setting is the one to try."""
-    belief, target, sentences = search.target, search.aim.target, []
-    if same := [trial for trial in trials if trial.do == search.dos[row] and not trial.observe]:
+    belief, sentences = pool.target, []
+    if same := [t for t in trials if (t.do, t.context) == (pool.dos[row], pool.context) and not t.observe]:
         again = " It failed then." if same[-1].status == "failed" else ""
         sentences.append(f"Replicate of trial {same[-1].id}.{again}")
-    if search.unmeasured:
-        return " ".join([*sentences, _unknown(search.unmeasured), "This setting should teach the most."])
-    means, sd = interval(belief.mean, belief.sd, probability)[0], belief.sd[row]
-    expected = f"{target} should be {figure(means[row], sd)} (sd {plain(sd, 2)})"
-    if search.aim.sign:
-        best = int(search.merit().argmax())
-        if sd > abs(belief.mean[row] - belief.mean[best]) * 4:
+    if pool.unmeasured:
+        return " ".join([*sentences, _unknown(pool.unmeasured), "This setting should teach the most."])
+    if choice.filling:
+        return " ".join(
+            [*sentences, "Results are still too few to steer by. This setting should teach the most."]
+        )
+    sd, gain = belief.sd[row], _amount(choice.gains()[row], belief.sd[row])
+    expected = ", and ".join(
+        f"{name} should be {figure(each.mean[row], each.sd[row])} (sd {plain(each.sd[row], 2)})"
+        for name, each in pool.beliefs.items()
+        if name in pool.aim.signs
+    )
+    if len(pool.aim.signs) > 1:
+        sentences.append(f"Looks for a better trade-off: {expected}.")
+    elif pool.aim.sign:
+        best = belief.mean[pool.merit().argmax()]
+        if sd > abs(belief.mean[row] - best) * 4:
             sentences.append(f"Tests a setting that looks as good as any: {expected}.")
         else:
-            sentences.append(f"Explores: {expected}, against {figure(means[best], sd)} at the best setting.")
-        sentences.append(f"Its result should improve the recommendation by {_amount(gain, sd)}.")
+            sentences.append(f"Explores: {expected}, against {figure(best, sd)} at the best setting.")
+        sentences.append(f"It is expected to gain {gain}.")
     else:
-        cut = _amount(gain, sd)
-        sentences.append(f"{expected}. Its result should cut the typical sd of all effects by {cut}.")
-    if belief.points.joint[row, -1, 1] > 0.1:
+        sentences.append(f"{expected}. Its result should cut the typical sd of all effects by {gain}.")
+    if isinstance(belief, JointBelief) and belief.points.joint[row, -1, 1] > 0.1:
         sentences.append("Observations say little about it.")
-    return " ".join([*sentences, *(_meets(name, chance[row]) for name, chance in search.chances().items())])
+    return " ".join([*sentences, *(_meets(name, chance[row]) for name, chance in pool.chances().items())])
 
 
 def _amount(gain: float, sd: float) -> str:

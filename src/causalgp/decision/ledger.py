@@ -1,6 +1,6 @@
 """A study's trials, checked as they come in."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from numbers import Integral
@@ -28,7 +28,10 @@ class Ledger:
         outcomes: Iterable[str],
         space: Space,
         levels: Mapping[str, list[str] | None],
+        context: Sequence[str],
+        bounds: Mapping[str, tuple[float, float]],
     ) -> None:
+        self._context, self._bounds = context, bounds
         self._graph, self._outcomes, self._space, self._levels = graph, set(outcomes), space, levels
         self._trials: dict[int, Trial] = {}
 
@@ -70,16 +73,31 @@ class Ledger:
         values = self._values(do, "what is set", likeness)
         for name in self._outcomes.intersection(values):
             raise InputError(f"{name!r} is an outcome of the study, so it can't be set.")
+        for name in filter(values.__contains__, self._context):
+            raise InputError(f"{name!r} is context, so it can't be set. Give it in context=.")
         return values
+
+    def conditions(self, context: Any, likeness: float = 0.8) -> dict[str, Value]:
+        if isinstance(context, Mapping | pd.Series):
+            for name in (name for name, _ in context.items() if name not in self._context):
+                if not self._context:
+                    raise InputError(f"The study has no context. Make it with context=[{name!r}].")
+                raise unknown_name(name, self._context, "the context")
+        return self._values(context, "the context", likeness, blanks=True)
 
     def check_outcome(self, name: str, dos: Iterable[Mapping[str, Value]]) -> None:
         """Refuse to predict a variable that is set, that holds names, or that has never been measured."""
         for do in dos:
             self._graph.effective(name, do)
-        measured = self._earlier(name)
+        measured = list(self._earlier(name))
         if name not in self._levels and not measured:
             raise InputError(f"{name!r} has never been measured, so it can't be predicted.")
         check_numeric(name, self._levels.get(name) or [v for v in measured if isinstance(v, str)] or None)
+
+    def check_observations(self, table: pd.DataFrame) -> None:
+        for name in filter(table.__contains__, self._bounds):
+            self._check_bounds(name, table[name].min(), "In the observations, ")
+            self._check_bounds(name, table[name].max(), "In the observations, ")
 
     def table(self) -> pd.DataFrame:
         """One row a trial. `set` names the levers that were set; the other values were measured."""
@@ -87,9 +105,9 @@ class Ledger:
         facts = [(t.status, t.cost, t.reason, t.time, ", ".join(t.do)) for t in records]
         index = pd.Index([trial.id for trial in records], name="trial", dtype=int)
         about = pd.DataFrame(facts, index, _COLUMNS)
-        rows = [{**trial.outcomes, **trial.do} for trial in records]
+        rows = [{**trial.outcomes, **trial.context, **trial.do} for trial in records]
         names = self._graph.ordered(
-            {*self._space.levers, *self._outcomes, *(name for row in rows for name in row)}
+            {*self._space.levers, *self._outcomes, *self._context, *(name for row in rows for name in row)}
         )
         about = about.rename(columns={name: f"trial {name}" for name in names})
         parts = [about.iloc[:, [0, 4]], pd.DataFrame(rows, index, names), about.iloc[:, [1, 3, 2]]]
@@ -106,10 +124,23 @@ class Ledger:
                     f"{name!r} was set to {do[name]!r} but is reported as {measured!r}. "
                     "If that is what was really set, give it in do; else leave it out."
                 )
+        # Conditions may be reported with the results, as a row of a table has them.
+        reported = {name: outcomes.pop(name) for name in self._context if name in outcomes}
+        context = self.conditions(trial.context, likeness) | reported
+        for name in filter(outcomes.__contains__, self._bounds):
+            self._check_bounds(name, float(outcomes[name]))
         if trial.status == "done" and not outcomes and not trial.observe:
             raise InputError("It has no measurement. Give one, or mark the trial as failed.")
         cost = self._space.cost(do) if trial.cost is None else non_negative(trial.cost, "Its cost")
-        return replace(trial, do=do, outcomes=outcomes, cost=cost)
+        return replace(trial, do=do, outcomes=outcomes, cost=cost, context=context)
+
+    def _check_bounds(self, name: str, value: float, where: str = "") -> None:
+        low, high = self._bounds[name]
+        if value < low or value > high:
+            raise InputError(
+                f"{where}{name} = {value:g} is outside its bounds, {low:g} to {high:g}. "
+                "Correct it, or widen the bounds."
+            )
 
     def _values(self, given: Any, what: str, likeness: float, blanks: bool = False) -> dict[str, Value]:
         if not isinstance(given, Mapping | pd.Series):
@@ -126,7 +157,7 @@ class Ledger:
         if name in self._levels:
             levels = self._levels[name]
         else:
-            levels = [] if isinstance([*self._earlier(name), value][0], str) else None
+            levels = [] if isinstance(next(self._earlier(name), value), str) else None
         if levels is None or not isinstance(value, str) or value in levels:
             return levels
         levels = [*levels, *map(str, self._earlier(name))]
@@ -135,9 +166,14 @@ class Ledger:
         )
         return levels if alike else [*levels, value]
 
-    def _earlier(self, name: str) -> list[Value]:
-        return [part[name] for t in self._trials.values() for part in (t.do, t.outcomes) if name in part]
+    def _earlier(self, name: str) -> Iterator[Value]:
+        return (
+            part[name]
+            for t in self._trials.values()
+            for part in (t.do, t.outcomes, t.context)
+            if name in part
+        )
 
 
 def _copy(trial: Trial) -> Trial:
-    return replace(trial, do=dict(trial.do), outcomes=dict(trial.outcomes))
+    return replace(trial, do=dict(trial.do), outcomes=dict(trial.outcomes), context=dict(trial.context))

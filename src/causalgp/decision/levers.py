@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -52,6 +52,8 @@ class Lever:
         integer: Only whole numbers can be set.
         choices: Names or numbers, in place of a range.
         unit_cost: Added to the cost for each unit between the value and `baseline`.
+        log: Its effect goes by ratios, so that the range is searched decade by decade.
+        shared: All trials of one batch get the same value, as with the temperature of a plate.
     """
 
     low: float | None = None
@@ -63,6 +65,8 @@ class Lever:
     choices: Sequence[Value] | None = None
     unit_cost: float = 0.0
     baseline: float = 0.0
+    log: bool = False
+    shared: bool = False
 
     def __post_init__(self) -> None:
         if self.choices is None:
@@ -70,6 +74,10 @@ class Lever:
         else:
             self._check_choices(self.choices)
         self._check_cost()
+        if not isinstance(self.log, bool) or not isinstance(self.shared, bool):
+            raise InputError("A lever's log and shared must be true or false.")
+        if self.log and (self.categorical or self.bounds[0] <= 0):
+            raise InputError("A lever on a log scale needs numbers above 0. Raise its low, or drop log.")
 
     @property
     def categorical(self) -> bool:
@@ -101,19 +109,22 @@ class Lever:
         low, high = self.bounds
         return (low, high) if high - low <= self.spacing else (low, (low + high) / 2, high)
 
-    def places(self, values: Sequence[Any]) -> np.ndarray:
+    def places(self, values: Sequence[Any] | np.ndarray) -> np.ndarray:
         """Where values lie, from 0 to 1 across the range. Each name gets a whole number of its own."""
         if self.categorical:
             return np.array([zlib.crc32(value.encode()) for value in values], float)
-        low, high = self.bounds
-        return (np.array(values, float) - low) / (high - low or abs(high) or 1.0)
+        (low, high), numbers = self.bounds, np.array(values, float)
+        if self.log:
+            # An old trial at 0 counts as a decade below the range.
+            return np.log(np.where(numbers > 0, numbers / low, 0.1)) / (math.log(high / low) or 1.0)
+        return (numbers - low) / (high - low or abs(high) or 1.0)
 
     def grid(self, most: int) -> Sequence[Value]:
         """Its choices, or up to `most` legal values that are evenly spread."""
         if self.choices is not None:
             return self.choices
         low, high = self.bounds
-        values = np.linspace(low, high, most)
+        values = (np.geomspace if self.log else np.linspace)(low, high, most)
         if self.spacing:
             values = np.minimum(low + np.round((values - low) / self.spacing) * self.spacing, high)
         return np.unique(values).astype(int if self.integer else float).tolist()
@@ -201,6 +212,13 @@ class Constraint:
             finite(weight, f"The weight of {name!r} in a constraint")
         _check_bounds(self.low, self.high, "a constraint")
 
+    @classmethod
+    def mixture(cls, levers: Iterable[str], total: float = 1.0) -> "Constraint":
+        """The rule that these levers add up to `total`."""
+        if isinstance(levers, str) or not isinstance(levers, Iterable):
+            raise InputError(f"Give a mixture's levers as a list of names, not {levers!r}.")
+        return cls(dict.fromkeys(levers, 1), low=total, high=total)
+
     def __str__(self) -> str:
         total = " + ".join(f"{weight:g} * {name}" for name, weight in self.weights.items())
         parts = [None if self.low is None else f"{self.low:g}", total]
@@ -236,7 +254,7 @@ class Observing:
         count(self.most, "The most observations")
 
 
-def check_rules(levers: Any, constraints: Sequence[Any], limits: Any, observing: Any) -> None:
+def check_levers(levers: Any) -> None:
     if (
         not isinstance(levers, Mapping)
         or not levers
@@ -245,6 +263,10 @@ def check_rules(levers: Any, constraints: Sequence[Any], limits: Any, observing:
         raise InputError("Give the levers as {name: Lever(low, high)}, with at least one.")
     if len(levers) > MOST_LEVERS:
         raise InputError(f"A study takes at most {MOST_LEVERS} levers, not {len(levers)}. Fix some of them.")
+
+
+def check_rules(levers: Any, constraints: Sequence[Any], limits: Any, observing: Any) -> None:
+    check_levers(levers)
     if not all(isinstance(constraint, Constraint) for constraint in constraints):
         raise InputError("Give the constraints as [Constraint({name: weight}, high=...)].")
     if not isinstance(observing, Observing | None):

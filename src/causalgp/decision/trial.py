@@ -21,6 +21,7 @@ class Trial:
         outcomes: What was measured. A variable that wasn't recorded is absent.
         time: When it was run, for systems that drift.
         observe: If above 0, it asks for this many rows of plain observations, not for an experiment.
+        context: The conditions that were known before the run, and not ours to set.
     """
 
     id: int
@@ -31,6 +32,7 @@ class Trial:
     outcomes: Mapping[str, Value] = field(default_factory=dict)
     time: Any = None
     observe: int = 0
+    context: dict[str, Value] = field(default_factory=dict)
 
 
 def describe(do: Mapping[str, Value]) -> str:

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from causalgp.decision.advice import Recommendation
-from causalgp.decision.dynamic.study import DynamicStudy
 from causalgp.decision.effects.estimates import Z95
 from causalgp.decision.levers import Lever, Value
-from causalgp.decision.study import SIGNS, Study
+from causalgp.decision.study import SIGNS, DynamicStudy, Study
 from causalgp.decision.trial import Trial, describe
 from causalgp.reporting.diagram import GUESS, HIDDEN, Arrow, Node, diagram
 from causalgp.reporting.figures import BLUE, GREY, INK, VERMILION, WHITE, Chart, Dots, Drawing, Line, tint

@@ -8,8 +8,7 @@ import pandas as pd
 
 from causalgp.analysis.words import listing, stamp
 from causalgp.decision.advice import Recommendation
-from causalgp.decision.dynamic.study import DynamicStudy
-from causalgp.decision.study import Study
+from causalgp.decision.study import DynamicStudy, Study
 from causalgp.decision.trial import describe
 from causalgp.reporting import curves, study_figures
 from causalgp.reporting.markup import aside, bullets, counted, section, table, tiles

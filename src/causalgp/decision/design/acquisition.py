@@ -1,47 +1,17 @@
-"""What one more trial is expected to be worth.
-
-A noisy result is never the answer itself: it moves the posterior mean. So the improvement that is valued
-here is that of the recommendation (the knowledge gradient of Frazier, Powell and Dayanik, 2009), which
-without noise or transfer is ordinary expected improvement.
-"""
-
-from collections.abc import Sequence
+"""What one more trial is expected to be worth, in closed form."""
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from causalgp.decision.levers import Limit
-from causalgp.decision.prior import Do
-from causalgp.decision.surrogate.residual import Belief, Posterior
+from causalgp.decision.surrogate.belief import Belief
+from causalgp.decision.surrogate.hyperpriors import LENGTH_SCALE
+from causalgp.decision.surrogate.kernel import LEVER, squared_gaps
 
 Array = np.ndarray
 
-
-class Outlook:
-    """How the posterior mean would move with a new result, once the pending trials are in."""
-
-    def __init__(self, posterior: Posterior, pending: Sequence[Do]) -> None:
-        self.posterior = posterior
-        self._pending = posterior.at(pending) if pending else None
-        if self._pending is not None:
-            total = posterior.covariance(
-                self._pending, self._pending, typical=True
-            ) + posterior.noise_variance * np.eye(len(pending))
-            values, vectors = np.linalg.eigh(total)
-            self._whiten = vectors / np.sqrt(np.maximum(values, posterior.noise_variance))
-
-    def moves(self, tried: Belief, watched: Belief) -> tuple[Array, Array]:
-        """Per sd of surprise in a trial: the move at each watched setting, and at its own."""
-        covariance = self.posterior.covariance(tried, watched, typical=True)
-        variance = self.posterior.typical_variance(tried)
-        if self._pending is not None:
-            left, right = (
-                self.posterior.covariance(b, self._pending, typical=True) @ self._whiten
-                for b in (tried, watched)
-            )
-            covariance, variance = covariance - left @ right.T, np.maximum(variance - (left**2).sum(1), 0)
-        surprise = np.sqrt(variance + self.posterior.noise_variance)
-        return covariance / surprise[:, None], variance / surprise
+_FILLING = LENGTH_SCALE.median
+_NUGGET = 0.01
 
 
 def overtaking(behind: Array, speed: Array) -> Array:
@@ -62,10 +32,35 @@ def improvement(behind: Array, moves: Array) -> Array:
     return np.where(speed > 0, gains, 0).max(1) + np.where(speed < 0, gains, 0).max(1)
 
 
-def chance_within(limit: Limit, mean: Array, sd: Array) -> Array:
-    above = 1.0 if limit.high is None else ndtr((limit.high - mean) / sd)
-    below = 0.0 if limit.low is None else ndtr((limit.low - mean) / sd)
-    return np.asarray(above - below)
+def expected_improvement(belief: Belief, best: float, sign: int, noise_variance: float) -> Array:
+    """Of each setting's mean over the outcome `best`, as far as the outcome's bounds allow.
+
+    It is taken on the model's scale, and converted at `best`. A noisy result reveals only part of an
+    improvement, so it is discounted as by Huang, Allen, Notz and Zeng (2006).
+    """
+    warp, bound = belief.scale.warp, belief.scale.bounds[sign > 0]
+    gains = overtaking(sign * (warp(best) - belief.centres), belief.widths)
+    if np.isfinite(bound):
+        gains -= overtaking(sign * (warp(bound) - belief.centres), belief.widths)
+    revealed = 1 - np.sqrt(noise_variance / (noise_variance + belief.width**2))
+    return np.maximum(gains.mean(1), 0) * revealed / warp.slope(best)
+
+
+def variance_reduction(tried: Array, watched: Array, run: Array, weights: Array) -> Array:
+    """The weighted share of variance at the `watched` places that a trial at each of `tried` removes.
+
+    It assumes the prior's length scale and the trials `run`, so it needs no results and fills the space.
+    """
+
+    def kernel(a: Array, b: Array) -> Array:
+        squares = sum(np.minimum(squared_gaps(left, right, LEVER), 1) for left, right in zip(a.T, b.T))
+        return np.exp(-0.5 * squares / (_FILLING**2 * a.shape[1]))
+
+    whiten = np.linalg.inv(np.linalg.cholesky(kernel(run, run) + _NUGGET * np.eye(len(run)))).T
+    left, right = kernel(tried, run) @ whiten, kernel(watched, run) @ whiten
+    covariance = kernel(tried, watched) - left @ right.T
+    variances = (1 + _NUGGET - (left**2).sum(1))[:, None] * (1 + _NUGGET - (right**2).sum(1))
+    return (covariance**2 / variances) @ weights / len(weights)
 
 
 def chance_of_assurance(limit: Limit, mean: Array, variance: Array, moves: Array) -> Array:

@@ -10,7 +10,7 @@ from causalgp.analysis.words import number
 from causalgp.decision.dynamic.rollout import Rollout
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do
-from causalgp.decision.surrogate.residual import Posterior
+from causalgp.decision.surrogate.residual import ResidualGP
 from causalgp.decision.trial import Trial, describe
 from causalgp.scm.unoriented import Chances, Reading, UnorientedEdge, unoriented_edges
 
@@ -53,7 +53,7 @@ def _log_density(rollout: Rollout, trial: Trial) -> float:
 
 
 def direction_notes(
-    rollout: Rollout, posterior: Posterior, levers: Mapping[str, Lever], dos: Sequence[Do], sign: int
+    rollout: Rollout, posterior: ResidualGP, levers: Mapping[str, Lever], dos: Sequence[Do], sign: int
 ) -> Iterator[str]:
     """A paragraph for each unsettled edge on which the advice depends.
 
@@ -81,7 +81,7 @@ def direction_notes(
 
 
 def _open_readings(
-    rollout: Rollout, posterior: Posterior, doubt: UnorientedEdge, dos: Sequence[Do]
+    rollout: Rollout, posterior: ResidualGP, doubt: UnorientedEdge, dos: Sequence[Do]
 ) -> dict[Reading, np.ndarray]:
     """The outcome's mean at each setting, under each reading that the trials have not ruled out."""
     chances = rollout.chances.get(doubt.edge, doubt.chances)

@@ -14,6 +14,7 @@ from causalgp.decision.prior import Do, Drift, Embedding
 from causalgp.decision.trial import Trial
 
 _MOST_NOVELTY = 2.5
+_SAME = 0.1  # sds within which a logged value is the one that a trial states
 _JUMP = 2.0  # what a jump adds to a trial's age: it keeps a seventh of its bearing on today
 
 
@@ -74,7 +75,28 @@ class DynamicPrior:
         clock = self._clock(np.array([self.rollout.start, *steps]))
         then = np.reshape([self._then(step, trial.do) for step, trial in zip(steps, trials)], (-1, DRAWS))
         now = self.rollout.expected([trial.do for trial in trials]).reshape(-1, DRAWS)
-        return Drift((then - now).mean(axis=1), clock[1:] - clock[0], self._factors(then))
+        # The model has learned from the logged trials already, so they speak only of what it gets wrong.
+        fresh = np.array([not self._logged(step, trial) for step, trial in zip(steps, trials)])
+        factors = {"model": self._factors(then)["model"] * fresh[:, None]}
+        return Drift((then - now).mean(axis=1), clock[1:] - clock[0], factors)
+
+    def _logged(self, step: int, trial: Trial) -> bool:
+        """Whether the record holds this very run: its setting in every step or, with none, its results."""
+        model, ahead = self._model, step + 1 + np.arange(self.rollout.horizon)
+        rows = np.flatnonzero(np.isin(model.steps, ahead))
+        if len(rows) < len(ahead):
+            return False
+        held = self.rollout.columns(trial.do)
+        expected = [(name, rows, value) for name, value in held.items()] or [
+            (name, rows[-1:], value) for name, value in self.rollout.columns(trial.outcomes).items()
+        ]
+        return all(
+            (
+                np.abs(model.panel.values[at, model.names.index(name)] - value)
+                <= _SAME * model.scales[name][1]
+            ).all()
+            for name, at, value in expected
+        )
 
     def _then(self, step: int, do: Do) -> np.ndarray:
         key = step, frozenset(do.items())

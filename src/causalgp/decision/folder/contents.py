@@ -6,10 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from causalgp.decision.dynamic.study import DynamicStudy
 from causalgp.decision.folder import description, history, sheet, times, values
 from causalgp.decision.folder.columns import MEASURED, SET, Columns, Row, own_columns, part
-from causalgp.decision.study import Study
+from causalgp.decision.study import DynamicStudy, Study
 from causalgp.decision.trial import Trial
 from causalgp.discovery.api import load
 from causalgp.discovery.result import Discovery

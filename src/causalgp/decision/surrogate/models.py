@@ -1,20 +1,30 @@
-"""The posterior of each of a study's outcomes, kept until its trials change."""
+"""The posterior of each of a study's outcomes: which model gives it, kept until its trials change."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from causalgp.decision.effects.columns import is_probability, values_by_name
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do
-from causalgp.decision.surrogate.residual import Posterior
+from causalgp.decision.surrogate.belief import UNBOUNDED, Bounds, Posterior
+from causalgp.decision.surrogate.network import Network, Outcome, intermediates
+from causalgp.decision.surrogate.residual import ResidualGP
 from causalgp.decision.surrogate.sources import GraphSurrogate, Surrogate
 from causalgp.decision.trial import Trial
 from causalgp.graph.causal_graph import CausalGraph
 
+_FEWEST_COMPARED = 10  # results from which models are compared
+_LEAD = 2.0  # standard errors by which a model that assumes less must predict better
+
 
 class Models:
-    """`noise` has the sd between repeats of a trial, for the outcomes where it is known."""
+    """`noise` has the sd between repeats of a trial, for the outcomes where it is known.
+
+    The models treat context as if it were set, so `graph` must be one in which that changes nothing.
+    """
 
     def __init__(
         self,
@@ -22,20 +32,32 @@ class Models:
         levers: Mapping[str, Lever],
         surrogate: Surrogate,
         observations: pd.DataFrame,
+        signs: Mapping[str, int],
         noise: Mapping[str, float],
+        bounds: Mapping[str, Bounds],
     ) -> None:
-        self._graph, self._levers, self._surrogate, self._noise = graph, dict(levers), surrogate, noise
-        self._observations = observations
+        self._graph, self._levers, self._surrogate = graph, dict(levers), surrogate
+        self._observations, self._signs, self._noise, self._bounds = observations, signs, noise, bounds
         self._observed = set(observations.columns[observations.notna().any()])
-        self._kept: dict[str, tuple[list[Trial], Posterior]] = {}
+        self._kept: dict[str, tuple[tuple[list[Trial], list[Trial]], Posterior]] = {}
 
     def posterior(self, outcome: str, trials: Sequence[Trial], asked: Sequence[Do] = ()) -> Posterior:
-        """The posterior given the done trials, with room for `asked` settings that are out of range."""
-        done = [trial for trial in trials if trial.status == "done" and not trial.observe]
-        odd = [Trial(0, dict(do)) for do in asked if not self._covers(do)]
-        if self._kept.get(outcome, (None,))[0] != done + odd:
-            shown = [trial for trial in done if outcome not in trial.do]
-            self._kept[outcome] = done + odd, self._fit(outcome, shown + odd)
+        """The posterior given the done trials, with room for pending and `asked` settings that are new."""
+        ran = [replace(t, do={**t.do, **t.context}) if t.context else t for t in trials if not t.observe]
+        done = [trial for trial in ran if trial.status == "done" and outcome not in trial.do]
+        tried = {name: Lever(choices=values) for name, values in values_by_name(t.do for t in done).items()}
+        ranges, odd = tried | self._levers, []
+        for do in [*asked, *(trial.do for trial in ran if trial.status == "pending")]:
+            if new := {
+                k: v for k, v in do.items() if k not in ranges or (self._observed and not ranges[k].covers(v))
+            }:
+                odd.append(Trial(0, new))
+        if self._kept.get(outcome, (None,))[0] != (done, odd):
+            tried = {
+                name: Lever(choices=values) for name, values in values_by_name(t.do for t in odd).items()
+            } | tried
+            levers = {name: tried[name] for name in self._graph.ordered(tried)} | self._levers
+            self._kept[outcome] = (done, odd), self._fit(self._outcome(outcome, done), levers, done, odd)
         return self._kept[outcome][1]
 
     def unmeasured(self, outcomes: Iterable[str], trials: Sequence[Trial]) -> list[str]:
@@ -45,19 +67,43 @@ class Models:
         seen = self._observed.union(*(trial.outcomes for trial in trials if trial.status == "done"))
         return [name for name in outcomes if name not in seen]
 
-    def is_probability(self, outcome: str, trials: Sequence[Trial]) -> bool:
-        """Whether its mean is a share of 1s. A trial may report the share among many units."""
-        results = [trial.outcomes[outcome] for trial in trials if outcome in trial.outcomes]
-        units = self._observations[outcome] if outcome in self._observed else pd.Series(results)
-        return is_probability(units) and all(0 <= float(result) <= 1 for result in results)
+    def _outcome(self, name: str, trials: Sequence[Trial]) -> Outcome:
+        """The mean of 0s and 1s is a probability. A trial may report the share among many units."""
+        results = [trial.outcomes[name] for trial in trials if name in trial.outcomes]
+        units = self._observations[name] if name in self._observed else pd.Series(results)
+        chance = is_probability(units) and all(0 <= float(result) <= 1 for result in results)
+        bounds = self._bounds.get(name, (0, 1) if chance else UNBOUNDED)
+        return Outcome(name, self._signs.get(name, 0), self._noise.get(name), bounds)
 
-    def _covers(self, do: Do) -> bool:
-        return all(name in self._levers and self._levers[name].covers(value) for name, value in do.items())
+    def _fit(
+        self, outcome: Outcome, levers: Mapping[str, Lever], done: list[Trial], odd: list[Trial]
+    ) -> Posterior:
+        """The model that assumes most, unless one that assumes less predicts the trials clearly better."""
+        results = [trial for trial in done if outcome.name in trial.outcomes]
+        kind = self._surrogate.kind if isinstance(self._surrogate, GraphSurrogate) else None
+        fitted: list[Posterior] = []
+        if kind is None or not self._observed.isdisjoint(self._graph.ancestors([outcome.name])):
+            prior = self._surrogate.prior(outcome.name, self._observations, done + odd)
+            dos, y = [trial.do for trial in results], [float(t.outcomes[outcome.name]) for t in results]
+            fitted.append(
+                ResidualGP(prior, levers, dos, y, outcome.noise, prior.drift(results), outcome.bounds)
+            )
+            if kind != "dag-gp" or len(results) < _FEWEST_COMPARED:
+                return fitted[0]
+        if kind in ("dag-gp", "plain-dag-gp") and (
+            measured := intermediates(self._graph, outcome.name, levers, done)
+        ):
+            fitted.append(Network(self._graph, outcome, levers, measured, done, self._observations))
+        if not fitted or len(results) >= _FEWEST_COMPARED:
+            fitted.append(Network(self._graph, outcome, levers, frozenset(), done, self._observations))
+        return _best_predictor(fitted)
 
-    def _fit(self, outcome: str, trials: Sequence[Trial]) -> Posterior:
-        prior = self._surrogate.prior(outcome, self._observations, trials)
-        tried = values_by_name(trial.do for trial in trials)
-        others = {name: Lever(choices=tried[name]) for name in self._graph.ordered(tried)}
-        results = [trial for trial in trials if outcome in trial.outcomes]
-        dos, y = [trial.do for trial in results], [float(trial.outcomes[outcome]) for trial in results]
-        return Posterior(prior, others | self._levers, dos, y, self._noise.get(outcome), prior.drift(results))
+
+def _best_predictor(posteriors: Sequence[Posterior]) -> Posterior:
+    best, *rivals = posteriors
+    scores = best.leave_one_out() if rivals else np.empty(0)
+    for rival in rivals:
+        lead = rival.leave_one_out() - scores
+        if lead.mean() > _LEAD * lead.std() / np.sqrt(len(lead)):
+            best, scores = rival, scores + lead
+    return best

@@ -12,22 +12,18 @@ import numpy as np
 
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do, Drift, Prior
+from causalgp.decision.surrogate import hyperpriors as priors
+from causalgp.decision.surrogate.belief import UNBOUNDED, Belief, Bounds, Scale, log_score
+from causalgp.decision.surrogate.conditioning import MANY, condition
 from causalgp.gp.additive.variances import Part, fit_variances, square_root
 
 Array = np.ndarray
 
-_SCALES = (0.07, 0.5)  # length scales, as shares of a lever's range
-_FAINT = Part(2e-4, 3.5)  # among the data the prior is trusted until trials disagree
 _PARTS = [
-    Part(1.0, 0.8, least=1.0),  # the prior: trials may show it too sure of itself, never too unsure
-    Part(1e-4, 4.0),  # levers that the graph says don't matter
-    # Each lever's own curve, which all sets share: short and long, each everywhere and away from the data.
-    *(_FAINT, Part(0.08, 1.3, kinship=1.2), _FAINT, Part(0.06, 1.0, kinship=1.0)),
-    # The same for a surface that each set has to itself.
-    *(_FAINT, Part(0.03, 1.0, kinship=1.2), _FAINT, Part(0.03, 1.3)),
+    priors.PRIOR_INFLATION,
+    priors.IDLE_LEVER,
+    *(part for away in (*priors.LEVER_AWAY, *priors.SET_AWAY) for part in (priors.AMONG_DATA, away)),
 ]
-_SMOOTHED_AWAY = 25  # times the short surface's usual variance, this is 3/4 of the roughness
-_TRIAL_NOISE = Part(0.08, 2.0, least=1e-7)
 _MOST_FITTED = 150  # trials from which the variances are learned
 _NOISE_SHARES = np.geomspace(1e-4, 30, 23)
 
@@ -46,7 +42,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.mean)
 
-    def take(self, rows: Array) -> "Points":
+    def __getitem__(self, rows: Any) -> "Points":
         factors = {key: factor[rows] for key, factor in self.factors.items()}
         return Points(
             self.mean[rows], self.places[rows], self.own[rows], self.joint[rows], self.sets[rows], factors
@@ -67,31 +63,15 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Belief:
-    """The posterior at some settings, in the outcome's units."""
+class JointBelief(Belief):
+    """A belief with what its covariance with another needs."""
 
-    mean: Array
-    variance: Array
     points: Points
-    links: Array  # prior covariance with each trial
-
-    @property
-    def sd(self) -> Array:
-        return np.sqrt(self.variance)
-
-    def take(self, rows: Any) -> "Belief":
-        return Belief(self.mean[rows], self.variance[rows], self.points.take(rows), self.links[rows])
-
-    @staticmethod
-    def join(parts: Sequence["Belief"]) -> "Belief":
-        mean, variance, links = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("mean", "variance", "links")
-        )
-        return Belief(mean, variance, Points.join([part.points for part in parts]), links)
+    projected: Array  # prior covariances with the trials, in the basis of `Conditioned`
 
 
-class Posterior:
-    """A prior, conditioned on the results `y` of the trials `dos`.
+class ResidualGP:
+    """A `Posterior`: a prior, conditioned on the results `y` of the trials `dos`.
 
     Args:
         levers: The range or choices of every variable that a setting may name.
@@ -107,20 +87,24 @@ class Posterior:
         y: Sequence[float],
         noise: float | None = None,
         drift: Drift | None = None,
+        bounds: Bounds = UNBOUNDED,
     ) -> None:
-        self.prior, self._levers = prior, levers
+        self.prior, self._levers, self.spread = prior, levers, prior.spread
+        self.scale = Scale(bounds=bounds)
         self._set_numbers: dict[frozenset[str], int] = {}
         self._named = np.array([lever.categorical for lever in levers.values()], bool)
         self._variances = np.array([part.median for part in _PARTS])
         # A trial may be one noisy unit or the mean of many, so the prior of its noise is wide.
         usual = max(prior.run_variance, 1e-3)
-        doubt, levels = replace(_TRIAL_NOISE, median=_TRIAL_NOISE.median * usual), usual * _NOISE_SHARES
+        doubt, levels = (
+            replace(priors.TRIAL_NOISE, median=priors.TRIAL_NOISE.median * usual),
+            usual * _NOISE_SHARES,
+        )
         if noise is not None:
             doubt = Part(max((noise / prior.spread) ** 2, 1e-7), 0.01, least=1e-7)
             levels = np.array([doubt.median])
         self._trials = self._points(dos) if dos else None
-        self._weights, level = np.zeros(0), doubt.median
-        self._shrink = self._typical_shrink = np.zeros((0, 0))
+        self._fit = condition(np.zeros((0, 0)), np.zeros(0), np.array([doubt.median]), np.zeros(1))
         drift = drift or Drift(np.zeros(len(dos)), np.zeros(len(dos)))
         self._fading = np.exp(-np.abs(drift.ages))
         if self._trials is not None:
@@ -128,50 +112,58 @@ class Posterior:
             between = np.exp(-np.abs(np.subtract.outer(drift.ages, drift.ages)))
             surprise = (np.asarray(y, float) - drift.shift - prior.centre) / prior.spread - self._trials.mean
             rows = np.unique(np.linspace(0, len(dos) - 1, _MOST_FITTED).astype(int))
-            some, apart = self._trials.take(rows), between[np.ix_(rows, rows)]
+            some, apart = self._trials[rows], between[np.ix_(rows, rows)]
             roots = [
                 square_root(self._kernel(some, some, only) * apart, 1e-9) for only in np.eye(len(_PARTS))
             ]
-            self._variances = fit_variances(roots, surprise[rows], [*_PARTS, doubt])[0][:-1]
-            level = self._average_over_noise(
-                self._kernel(self._trials, self._trials) * between, surprise, levels, doubt
+            variances = fit_variances(roots, surprise[rows], [*_PARTS, doubt])[0]
+            self._variances, levels = variances[:-1], levels if len(dos) <= MANY else variances[-1:]
+            log_prior = -0.5 * (np.log(levels / doubt.median) / doubt.width) ** 2
+            self._fit = condition(
+                self._kernel(self._trials, self._trials) * between, surprise, levels, log_prior
             )
-        self.noise_variance = level * prior.spread**2
+        self.noise_variance = self._fit.noise * prior.spread**2
 
-    def at(self, dos: Sequence[Do]) -> Belief:
-        points, spread = self._points(dos), self.prior.spread
+    def at(self, dos: Sequence[Do], pending: Sequence[Do] = ()) -> JointBelief:
+        points, spread = self._points(dos), self.spread
         links = np.zeros((len(dos), 0)) if self._trials is None else self._kernel(points, self._trials)
-        links *= self._fading
-        variance = self._diagonal(points) - np.einsum("ij,ij->i", links @ self._shrink, links)
-        mean = self.prior.centre + spread * (points.mean + links @ self._weights)
-        return Belief(mean, spread**2 * np.maximum(variance, 1e-12), points, links)
+        projected = (links * self._fading) @ self._fit.basis
+        shift, variance = self._fit.moments(projected, self._diagonal(points))
+        mean, sd = self.prior.centre + spread * (points.mean + shift), spread * np.sqrt(variance)
+        belief = JointBelief.of(self.scale, mean[:, None], sd[:, None], points=points, projected=projected)
+        if not pending:
+            return belief
+        taught = (self.taught(belief, self.at(pending)) ** 2).sum(1)
+        sd = np.sqrt(np.maximum(sd**2 - taught, 1e-12 * spread**2))
+        return JointBelief.of(self.scale, mean[:, None], sd[:, None], points=points, projected=projected)
 
-    def covariance(self, a: Belief, b: Belief, typical: bool = False) -> Array:
+    def covariance(self, a: JointBelief, b: JointBelief, typical: bool = False) -> Array:
         """If `typical`, as if `noise_variance` were known. Planning a trial needs one noise level."""
-        shrink = self._typical_shrink if typical else self._shrink
-        return self.prior.spread**2 * (self._kernel(a.points, b.points) - a.links @ shrink @ b.links.T)
+        fit, total = self._fit, self._kernel(a.points, b.points)
+        total -= (a.projected * (fit.precision if typical else fit.shrink)) @ b.projected.T
+        if not typical:
+            total += (a.projected @ fit.scatter) @ (b.projected @ fit.scatter).T
+        return self.spread**2 * total
 
-    def typical_variance(self, a: Belief) -> Array:
-        change = np.einsum("ij,ij->i", a.links @ (self._shrink - self._typical_shrink), a.links)
-        return np.maximum(a.variance + self.prior.spread**2 * change, 0)
+    def typical_variance(self, a: JointBelief) -> Array:
+        return self.spread**2 * np.maximum(self._diagonal(a.points) - a.projected**2 @ self._fit.precision, 0)
 
-    def _average_over_noise(self, kernel: Array, surprise: Array, levels: Array, doubt: Part) -> float:
-        """Match the moments of the mixture over noise levels, which a few trials can't pin down."""
-        values, vectors = np.linalg.eigh(kernel)
-        totals = np.maximum(values, 0) + levels[:, None]
-        rotated = vectors.T @ surprise
-        misfit = (rotated**2 / totals + np.log(totals)).sum(1) + (
-            np.log(levels / doubt.median) / doubt.width
-        ) ** 2
-        shares = np.exp((misfit.min() - misfit) / 2)
-        shares /= shares.sum()
-        weights = (rotated / totals) @ vectors.T
-        self._weights = shares @ weights
-        scatter = (weights - self._weights).T * np.sqrt(shares)
-        self._shrink = (vectors * (shares @ (1 / totals))) @ vectors.T - scatter @ scatter.T
-        typical = float(np.exp(shares @ np.log(levels)))
-        self._typical_shrink = (vectors / (np.maximum(values, 0) + typical)) @ vectors.T
-        return typical
+    def taught(self, a: JointBelief, pending: JointBelief) -> Array:
+        """How the mean at each of `a` moves with independent standard surprises in the pending results."""
+        values, vectors = np.linalg.eigh(self.covariance(pending, pending, typical=True))
+        whiten = vectors / np.sqrt(np.maximum(values, 0) + self.noise_variance)
+        return self.covariance(a, pending, typical=True) @ whiten
+
+    def difference_sd(self, a: Do, b: Do) -> float:
+        pair, contrast = self.at([a, b]), np.array([1.0, -1.0])
+        return float(np.sqrt(max(contrast @ self.covariance(pair, pair) @ contrast, 0))) * (a != b)
+
+    def leave_one_out(self) -> Array:
+        errors, variances = self._fit.leave_one_out()
+        return log_score(self.spread * errors, self.spread**2 * variances)
+
+    def doubts(self, do: Do) -> list[str]:
+        return self.prior.doubts(do)
 
     def _points(self, dos: Sequence[Do]) -> Points:
         groups: dict[frozenset[str], list[int]] = {}
@@ -179,12 +171,12 @@ class Posterior:
             groups.setdefault(frozenset(do), []).append(row)
         points = Points.join([self._group([dos[row] for row in rows]) for rows in groups.values()])
         order = np.concatenate(list(groups.values()))
-        return points if (np.diff(order) > 0).all() else points.take(np.argsort(order))
+        return points if (np.diff(order) > 0).all() else points[np.argsort(order)]
 
     def _group(self, dos: Sequence[Do]) -> Points:
         found, effective = self.prior.embed(dos), self.prior.effective(frozenset(dos[0]))
         places = np.full((len(dos), len(self._levers)), np.nan)
-        own = np.zeros((*places.shape, len(_SCALES), 3))
+        own = np.zeros((*places.shape, len(priors.RESIDUAL_SCALES), 3))
 
         def away(novelty: Array | float) -> Array:
             """Far from the data a trend can stray ever further, but ripples don't grow."""
@@ -196,9 +188,11 @@ class Posterior:
                 places[:, j] = lever.places([do[name] for do in dos])
                 own[:, j, :, 0 if name in effective else 2] = 1
                 own[:, j, :, 1] = away(found.lever_novelty.get(name, 0.0))
-        joint = np.ones((len(dos), len(_SCALES), 2))
+        joint = np.ones((len(dos), len(priors.RESIDUAL_SCALES), 2))
         joint[:, :, 1] = away(found.novelty)
-        joint[:, 0, 1] = np.sqrt(joint[:, 0, 1] ** 2 + _SMOOTHED_AWAY * found.roughness * found.vagueness)
+        joint[:, 0, 1] = np.sqrt(
+            joint[:, 0, 1] ** 2 + priors.SMOOTHED_AWAY * found.roughness * found.vagueness
+        )
         joint[:, 1, 1] = np.sqrt(joint[:, 1, 1] ** 2 + found.trend**2 / _PARTS[-1].median)
         sets = np.full(len(dos), self._set_numbers.setdefault(effective, len(self._set_numbers)))
         return Points(found.mean, places, own, joint, sets, found.factors)
@@ -221,13 +215,13 @@ class Posterior:
             distance[rows] += squared * np.outer(left[:, 0, 0], right[:, 0, 0])
             total[rows] += sum(
                 _curve(squared, scale) * ((left[:, k] * own[k]) @ right[:, k].T)
-                for k, scale in enumerate(_SCALES)
+                for k, scale in enumerate(priors.RESIDUAL_SCALES)
                 if own[k].any()
             )
         same = np.equal.outer(a.sets, b.sets)
         # More levers need a smoother surface, or no trial would say anything about its neighbours.
         squared = (distance / np.maximum(a.own[:, :, 0, 0].sum(1), 1)[:, None])[same]
-        for k, scale in enumerate(_SCALES):
+        for k, scale in enumerate(priors.RESIDUAL_SCALES):
             if joint[k].any():
                 total[same] += _curve(squared, scale) * ((a.joint[:, k] * joint[k]) @ b.joint[:, k].T)[same]
         return total if self.prior.shared else total * same
@@ -240,7 +234,7 @@ class Posterior:
 
 def _split(variances: Array) -> tuple[Array, Array]:
     """The residual's variances, shaped like `Points.own` and `Points.joint`."""
-    own, joint = variances[2:].reshape(2, len(_SCALES), 2)
+    own, joint = variances[2:].reshape(2, len(priors.RESIDUAL_SCALES), 2)
     return np.column_stack([own, [0, variances[1]]]), joint
 
 

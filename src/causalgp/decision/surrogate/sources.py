@@ -41,7 +41,7 @@ class GraphSurrogate:
     def __init__(self, kind: str, graph: CausalGraph, levers: Mapping[str, Lever], seed: int) -> None:
         if not isinstance(kind, str) or kind not in PRIORS:
             raise unknown_name(kind, PRIORS, "the surrogates")
-        self._kind, self._graph, self._seed = kind, graph, seed
+        self.kind, self._graph, self._seed = kind, graph, seed
         self._settable = {name: lever.landmarks for name, lever in levers.items()}
         self._fitted: dict[str, tuple[Layout, pd.DataFrame, Simulator]] = {}
         self._priors: dict[str, tuple[tuple[Simulator, list[Trial]], Prior]] = {}
@@ -51,7 +51,7 @@ class GraphSurrogate:
         known = self._fitted.get(outcome)
         if known is None or known[0] != layout or known[1] is not observations:
             shown = observations
-            if self._kind == "plain-dag-gp" and outcome in observations:
+            if self.kind == "plain-dag-gp" and outcome in observations:
                 shown = observations.assign(**{outcome: np.nan})
             known = self._fitted[outcome] = (
                 layout,
@@ -61,5 +61,5 @@ class GraphSurrogate:
         informing = [trial for trial in trials if trial.outcomes.keys() - {outcome}]
         simulator = known[2]
         if self._priors.get(outcome, (None,))[0] != (simulator, informing):
-            self._priors[outcome] = (simulator, informing), PRIORS[self._kind](simulator.informed(informing))
+            self._priors[outcome] = (simulator, informing), PRIORS[self.kind](simulator.informed(informing))
         return self._priors[outcome][1]
