@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from causalgp import plot as plot
     from causalgp.decision.advice import Recommendation as Recommendation
-    from causalgp.decision.effects.api import Effect as Effect
     from causalgp.decision.effects.api import effect as effect
+    from causalgp.decision.effects.result import Effect as Effect
     from causalgp.decision.folder.study_folder import StudyFolder as StudyFolder
     from causalgp.decision.levers import Constraint as Constraint
     from causalgp.decision.levers import Lever as Lever
@@ -30,7 +30,7 @@ _HOMES = {
     "Study": "decision.study",
     "StudyFolder": "decision.folder.study_folder",
     "effect": "decision.effects.api",
-    "Effect": "decision.effects.api",
+    "Effect": "decision.effects.result",
     "Recommendation": "decision.advice",
     "Trial": "decision.trial",
     "Lever": "decision.levers",

@@ -7,8 +7,8 @@ from causalgp.decision.design.acquisition import improvement
 from causalgp.decision.design.observing import hull_share
 from causalgp.decision.surrogate.residual import ResidualGP
 from causalgp.examples.problems import SYNTHETIC
-from causalgp.gp.additive import regression
-from causalgp.gp.additive.knots import SCALES, Cells, Input, Term
+from causalgp.gp.additive import priors, regression
+from causalgp.gp.additive.knots import Cells, Input, Term
 from causalgp.gp.additive.variances import Part, fit_variances
 
 
@@ -32,15 +32,16 @@ def test_fitted_variances_maximise_the_dense_posterior():
 @pytest.mark.parametrize("rows", [18, 400])
 def test_regression_agrees_with_a_dense_gp(rows, monkeypatch):
     variances = np.array([1.0, 0.3, 0.2, 0.3, 0.02, 0.05])
-    monkeypatch.setattr(regression, "fit_variances", lambda *_: (variances, 0.0))
-    monkeypatch.setattr(regression, "_UNSEEN", 0)
+    monkeypatch.setattr(regression, "most_probable", lambda *_: (variances, 0.0))
+    monkeypatch.setattr(priors, "UNSEEN", 0)
     rng, grid = np.random.default_rng(0), np.linspace(-2, 2, 9)
     x = rng.uniform(-2, 2, rows)
     y = 0.8 * np.sin(2 * x) + np.sqrt(0.05) * rng.choice([-1, 1], rows)
 
     def kernel(a, b):
         curves = [
-            v * np.exp(-0.5 * (np.subtract.outer(a, b) / s) ** 2) for v, (s, _) in zip(variances[2:], SCALES)
+            v * np.exp(-0.5 * (np.subtract.outer(a, b) / s) ** 2)
+            for v, (s, _) in zip(variances[2:], priors.SCALES)
         ]
         return variances[0] + variances[1] * np.outer(a, b) + sum(curves)
 

@@ -18,6 +18,7 @@ for name, purpose in {
     "discover": "Find the causes in time series, and how they change.",
     "check": "Show how files are read, and what is wrong with them.",
     "forecast": "Forecast from a saved model.",
+    "effect": "Estimate what an intervention would do, from a table and a graph.",
     "study": "Choose experiments, one after another, from a folder.",
 }.items():
     app.command(f"causalgp.cli.{name}:{name}", name=name, help=purpose)

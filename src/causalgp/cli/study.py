@@ -1,6 +1,5 @@
 """`causalgp study`: experiments that are run by hand, kept in a folder."""
 
-import os
 import sys
 from dataclasses import asdict
 from json import dumps
@@ -83,7 +82,7 @@ def init(
         raise InputError("--horizon, --at and --subject go with --from. Leave them out.")
     StudyFolder.create(
         folder,
-        open_model(model, subject) if model else _graph_text(graph or ""),
+        open_model(model, subject) if model else options.graph_text(graph or ""),
         target=target,
         goal=goal,
         levers=levers,
@@ -208,16 +207,6 @@ def report(folder: Path, /, *, out: Path | None = None, json: bool = False) -> N
 
     path = page.report(_open(folder).study(), out or folder / "report.html")
     print(dumps({"report": str(path)}) if json else f"Wrote {path}.")
-
-
-def _graph_text(graph: str) -> str:
-    from causalgp.decision.folder.description import read_text
-
-    if os.path.isfile(graph):
-        return read_text(Path(graph))
-    if not set(graph) & set("<>→←↔"):
-        raise InputError(f'The graph {graph!r} is no file and has no arrow. Write it in quotes: "A -> B".')
-    return graph
 
 
 def _one_of(modes: dict[str, Any], outcomes: bool, details: bool) -> str | None:

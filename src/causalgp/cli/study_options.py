@@ -1,16 +1,19 @@
 """Levers, constraints and limits as they are typed on a command line."""
 
+import os
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from causalgp.decision.folder.description import build
+from causalgp.decision.folder.description import build, read_text
 from causalgp.decision.levers import Constraint, Lever, Limit
 from causalgp.errors import InputError
 
 _NUMBER = r"(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 
 
-def assignments(words: list[str]) -> dict[str, str]:
+def assignments(words: Sequence[str]) -> dict[str, str]:
     """NAME=VALUE words as a mapping."""
     found: dict[str, str] = {}
     for word in words:
@@ -20,6 +23,15 @@ def assignments(words: list[str]) -> dict[str, str]:
         if found.setdefault(name, value) != value:
             raise InputError(f"{name} is given twice. Give it once.")
     return found
+
+
+def graph_text(graph: str) -> str:
+    """A graph that was typed, or the one in the file that was named."""
+    if os.path.isfile(graph):
+        return read_text(Path(graph))
+    if not set(graph) & set("<>→←↔"):
+        raise InputError(f'The graph {graph!r} is no file and has no arrow. Write it in quotes: "A -> B".')
+    return graph
 
 
 def lever(text: str) -> tuple[str, Lever]:

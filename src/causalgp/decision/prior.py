@@ -8,7 +8,7 @@ import numpy as np
 
 from causalgp.decision.levers import Value
 from causalgp.decision.trial import Trial
-from causalgp.gp.additive.regression import USUAL_ROUGHNESS
+from causalgp.gp.additive.priors import USUAL_ROUGHNESS
 
 Array = np.ndarray
 Do = Mapping[str, Value]

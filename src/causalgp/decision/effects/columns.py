@@ -11,6 +11,9 @@ import pandas as pd
 from causalgp.decision.levers import Lever, Value
 from causalgp.errors import InputError, unknown_name
 from causalgp.graph.causal_graph import CausalGraph
+from causalgp.tables.read.columns import as_text
+from causalgp.tables.read.frames import as_frame
+from causalgp.tables.read.numbers import decimal_marks, read_numbers, readings
 
 Array = np.ndarray
 
@@ -20,9 +23,12 @@ _FEWEST_UNITS = 6  # fewer values may well be just two by chance
 
 
 def read_observations(table: Any, graph: CausalGraph, needed: Collection[str]) -> pd.DataFrame:
-    """The graph's columns, each of floats or of names, with NaN for a blank."""
+    """The graph's columns, each of floats or of names, with NaN for a blank.
+
+    Rows with time stamps as their index are put in that order, and marked as `timed` in `attrs`.
+    """
     try:
-        frame = pd.DataFrame(table)
+        frame = as_frame(table) if hasattr(table, "to_pandas") and len(table) else pd.DataFrame(table)
     except (TypeError, ValueError):
         raise InputError("The observations must be a table with a column for each variable.") from None
     if not len(frame):
@@ -39,7 +45,23 @@ def read_observations(table: Any, graph: CausalGraph, needed: Collection[str]) -
             )
         if name in needed:
             raise InputError(f"The observations have no column {name!r}. Add it, blank where it is unknown.")
-    return pd.DataFrame({name: _read_column(name, frame[name]) for name in columns})
+    read = pd.DataFrame({name: _read_column(name, frame[name]) for name in columns})
+    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) and frame.index.is_unique and columns:
+        read = read.iloc[frame.index.argsort()].reset_index(drop=True)
+        read.attrs["timed"] = True
+    return read
+
+
+def sorted_by(observations: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """The columns by which rows without time stamps seem to be sorted, wholly or within groups."""
+    found = []
+    for name in () if observations.attrs.get("timed") else observations.columns.intersection(list(names)):
+        column = observations[name].dropna()
+        numbers = column.dtype.kind == "f"
+        steps = np.diff(column if numbers else pd.factorize(column)[0])
+        if abs(np.sign(steps).sum()) > 0.8 * np.count_nonzero(steps):
+            found.append(name)
+    return found
 
 
 def _read_column(name: str, column: pd.Series | pd.DataFrame) -> pd.Series:
@@ -52,6 +74,14 @@ def _read_column(name: str, column: pd.Series | pd.DataFrame) -> pd.Series:
         column = column.astype(object).map(lambda v: (v.strip() or None) if isinstance(v, str) else v)
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
     words = column[numbers.isna() & column.notna()]
+    # A few texts such as "5 mg" and "10 mg" are names; many are measurements with their unit.
+    if len(words) and (column.nunique() > MOST_LEVELS or not any(readings(str(w))[1] for w in set(words))):
+        texts = as_text(column).rename(name).set_axis(column.index + 1)
+        comma = "," in decimal_marks(texts.unique()[:200])
+        values, unread = read_numbers(texts, "," if comma else ".", "The observations")
+        named = column.isin(["none", "None"]).any() and column.nunique() <= MOST_LEVELS
+        if np.isfinite(values).any() and not named:
+            numbers, words = pd.Series(values), column[unread]
     if words.empty:
         if np.isinf(numbers).any():
             raise InputError(f"Column {name!r} holds an infinite value. Correct it or leave it blank.")
@@ -64,7 +94,7 @@ def _read_column(name: str, column: pd.Series | pd.DataFrame) -> pd.Series:
     if column.nunique() > MOST_LEVELS:
         raise InputError(
             f"Column {name!r} holds {column.nunique()} different texts, such as {words.iloc[0]!r}; the limit "
-            f"is {MOST_LEVELS}. If they are numbers, read them with read_table; else merge the rare ones."
+            f"is {MOST_LEVELS}. Merge the rare ones."
         )
     return column.map(str, na_action="ignore").astype(object)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-Z95 = 1.959964
+from causalgp.stats.intervals import Z95
 
 
 def interval(mean: Any, sd: Any, probability: bool = False) -> tuple[Any, Any, Any]:

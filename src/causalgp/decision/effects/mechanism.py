@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from causalgp.gp.additive.knots import Cells
 from causalgp.gp.additive.regression import Regression
+from causalgp.gp.additive.scale import NoiseScale
 from causalgp.gp.additive.support import Support
 
 Array = np.ndarray
@@ -28,10 +29,17 @@ class Mechanism:
     x: Array
     y: Array
     seed: tuple[int, ...]
+    scale: NoiseScale | None = None  # where the size of the noise depends on the inputs
+
+    def support(self, moved: tuple[bool, ...]) -> Support:
+        """Where its rows lie, for points at which only the `moved` inputs differ from a row's."""
+        if moved not in self._supports:
+            self._supports[moved] = Support(self.x.T, np.array(moved, bool))
+        return self._supports[moved]
 
     @cached_property
-    def support(self) -> Support:
-        return Support(self.x.T)
+    def _supports(self) -> dict[tuple[bool, ...], Support]:
+        return {}
 
     @cached_property
     def tables(self) -> list[Array]:
@@ -45,17 +53,20 @@ class Mechanism:
     @cached_property
     def _residuals(self) -> Array:
         model = self.models[0]
+        if self.scale:
+            return self.scale.residuals
         if len(model.residuals) < 8:
             return np.sqrt(model.noise) * ndtri((np.arange(DRAWS) + 0.5) / DRAWS)
         return np.sort(model.residuals - model.residuals.mean())
 
-    def add_noise(self, means: list[Array], luck: Array) -> list[Array]:
-        """The variable's columns, given their means and a uniform number for each particle."""
+    def add_noise(self, means: list[Array], uniform: Array, x: Sequence[Array]) -> list[Array]:
+        """The variable's columns, given their means at inputs x and a uniform number for each particle."""
         if not self.discrete:
-            return [means[0] + self._residuals[(luck * len(self._residuals)).astype(int)]]
+            noise = self._residuals[(uniform * len(self._residuals)).astype(int)]
+            return [means[0] + (noise * self.scale.at(x) if self.scale else noise)]
         if len(means) == 1:
-            return [np.where(luck < (means[0] + 1) / 2, 1.0, -1.0)]
-        chosen = (np.cumsum(chances(means), axis=0)[:-1] < luck).sum(0)
+            return [np.where(uniform < (means[0] + 1) / 2, 1.0, -1.0)]
+        chosen = (np.cumsum(chances(means), axis=0)[:-1] < uniform).sum(0)
         return [np.where(chosen == level, 1.0, -1.0) for level in range(len(means))]
 
 
@@ -72,10 +83,17 @@ class Evaluation:
         self.mechanism, self.x = mechanism, x
         self._cells = [model.cells(x) for model in mechanism.models]
         self._picks = picks
+        self.noise = np.zeros((1, 1))  # of the last draw
         self.means = [
             sum((self._read(column, cells, k) for k, cells in enumerate(terms)), np.zeros((1, 1)))
             for column, terms in enumerate(self._cells)
         ]
+
+    def draw(self, uniform: Array) -> list[Array]:
+        """The variable's columns, with noise."""
+        drawn = self.mechanism.add_noise(self.means, uniform, self.x)
+        self.noise = drawn[0] - self.means[0]
+        return drawn
 
     def slope(self, weights: list[Array], of: int) -> Array:
         """The derivative, along input column `of`, of the weighted sum of the columns' means."""

@@ -6,19 +6,21 @@ the others are drawn afresh, each particle with its own draw of the mechanism an
 
 import copy
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from causalgp.decision.effects.columns import Coding
+from causalgp.decision.effects.columns import Coding, sorted_by
 from causalgp.decision.effects.mechanism import DRAWS, Evaluation, Mechanism
 from causalgp.decision.effects.plan import NATURAL, SET, Chain, Conditional, Plan, Planner, Slot
 from causalgp.decision.levers import Value
 from causalgp.decision.trial import Trial
 from causalgp.gp.additive import regression
-from causalgp.gp.additive.knots import Input
+from causalgp.gp.additive.knots import Input, Term
+from causalgp.gp.additive.scale import location_and_scale
 from causalgp.gp.additive.support import Support
 
 Array = np.ndarray
@@ -26,6 +28,8 @@ Columns = list[Array]
 
 _REPLICATES = 16  # simulated data sets behind a conditional that the observations don't show directly
 _MOST_SIMULATED = 12_000
+_MOST_MODIFIERS = 150
+_MOST_PROPENSITIES = 6
 
 
 class Simulator:
@@ -38,8 +42,21 @@ class Simulator:
         observations: pd.DataFrame,
         particles: tuple[int, int],
         seed: int,
+        *,
+        treatments: Collection[str] = (),
+        subgroups: Collection[str] = (),
+        memory: bool = True,
     ) -> None:
-        """`particles` gives the least and the most to use; between them, there is one for each row."""
+        """`particles` gives the least and the most to use; between them, there is one for each row.
+
+        The effect of `treatments` may differ a little with every other cause, and in any way with the
+        variables of `subgroups`. With `memory`, neighbouring rows may be alike.
+        """
+        self._treated, self._subgroups = planner.graph.descendants(treatments), subgroups
+        keys = sorted_by(observations, codings)
+        # Sorting puts like rows together, and like noise too for whatever has a part in the sorted column.
+        self.in_order = memory and not keys
+        self.ordered = set(codings) - planner.graph.ancestors(keys) if memory else set()
         self.planner, self.codings, self.rows, self._seed = planner, codings, len(observations), seed
         self.data = {
             name: coding.encode(observations[name] if name in observations else [np.nan] * self.rows)
@@ -49,11 +66,11 @@ class Simulator:
         self.particles = min(most, self.rows * -(-least // self.rows)) if self.rows else DRAWS
         # Even steps through the rows in order of their outcome make a sample that is like the whole.
         places = ((np.arange(self.particles) + 0.5) * self.rows / self.particles).astype(int)
-        self._starts = np.argsort(self.data[planner.outcome][0], kind="stable")[places] if self.rows else None
+        self.starts = np.argsort(self.data[planner.outcome][0], kind="stable")[places] if self.rows else None
         self._knots: dict[str, list[Input]] = {}
         self._supports: dict[str, Support] = {}
         self._plans: dict[tuple[frozenset[str], str], Plan] = {}
-        self._luck: dict[Slot, tuple[Array, Array]] = {}
+        self._draws: dict[Slot, tuple[Array, Array]] = {}
         self._base: Simulator | None = None
         self._trials: Sequence[Trial] = ()
         self._mechanisms: dict[Conditional, Mechanism] = {}
@@ -86,9 +103,9 @@ class Simulator:
             if step is plan.steps[-1]:
                 evaluations.append(Evaluation(mechanism, x))
             else:
-                luck, picks = self._random(step.slot)
+                uniform, picks = self._random(step.slot)
                 evaluations.append(Evaluation(mechanism, x, picks))
-                values[step.slot] = mechanism.add_noise(evaluations[-1].means, luck)
+                values[step.slot] = evaluations[-1].draw(uniform)
         return evaluations
 
     def natural(self, name: str) -> tuple[Columns, Array]:
@@ -99,19 +116,24 @@ class Simulator:
         if name not in self._natural:
             conditional, data = self.planner.natural[name], self.data[name]
             seen = (
-                np.full((len(data), self.particles), np.nan)
-                if self._starts is None
-                else data[:, self._starts]
+                np.full((len(data), self.particles), np.nan) if self.starts is None else data[:, self.starts]
             )
             inputs = [self.natural(other) for other in conditional.inputs]
             fresh = np.any([np.isnan(seen[0]), *(drawn for _, drawn in inputs)], axis=0)
             columns = list(seen[:, None])
             if fresh.any():
-                mechanism, (luck, picks) = self.mechanism(conditional), self._random((name, NATURAL))
-                means = Evaluation(mechanism, [c for columns, _ in inputs for c in columns], picks).means
-                columns = [np.where(fresh, *pair) for pair in zip(mechanism.add_noise(means, luck), columns)]
+                mechanism, (uniform, picks) = self.mechanism(conditional), self._random((name, NATURAL))
+                evaluation = Evaluation(mechanism, [c for columns, _ in inputs for c in columns], picks)
+                columns = [np.where(fresh, *pair) for pair in zip(evaluation.draw(uniform), columns)]
             self._natural[name] = columns, fresh
         return self._natural[name]
+
+    def hold(self, name: str, value: Value) -> None:
+        """Give every particle this natural value of a variable. What depends on it keeps its row's value."""
+        self._natural[name] = (
+            list(self.codings[name].encode([value] * self.particles)[:, None]),
+            self.natural(name)[1],
+        )
 
     def seen(self, name: str) -> Array:
         """A variable's observed values, one to a row."""
@@ -137,9 +159,42 @@ class Simulator:
         return self._fitted(conditional, x[:, whole], y[:, whole])
 
     def _fitted(self, conditional: Conditional, x: Array, y: Array) -> Mechanism:
-        inputs = [knots for name in conditional.inputs for knots in self._inputs(name)]
-        models = tuple(regression.fit(inputs, list(x), column) for column in y)
-        return Mechanism(models, bool(self.codings[conditional.name].levels), x, y, self._key(conditional))
+        inputs = [knots for name in conditional.inputs for knots in self.inputs(name)]
+        name, columns, key = conditional.name, list(x), self._key(conditional)
+        names = [other for other in conditional.inputs for _ in self.inputs(other)]
+        required = self._modifiers(names, inputs)
+        causes = [i for i, other in enumerate(names) if other in self._treated]
+        ordered = name in self.ordered and not conditional.source
+        fit = partial(
+            regression.fit,
+            inputs,
+            columns,
+            required=required,
+            causes=causes[:_MOST_PROPENSITIES],
+            ordered=ordered,
+        )
+        discrete = bool(self.codings[name].levels)
+        if discrete or name == self.planner.outcome:  # of which only the mean is needed
+            return Mechanism(tuple(map(fit, y)), discrete, x, y, key)
+        model, scale = location_and_scale(partial(fit, y[0]), inputs, columns)
+        return Mechanism((model,), False, x, y, key, scale)
+
+    def _modifiers(self, names: Sequence[str], inputs: Sequence[Input]) -> list[Term]:
+        """Interactions of what a treatment moves with the other inputs.
+
+        Left to selection, one that is only likely would be dropped, and with it the doubt that it raises.
+        """
+        pairs = [
+            (i, j)
+            for i, moved in enumerate(names)
+            for j, other in enumerate(names)
+            if moved in self._treated and other != moved and (other not in self._treated or i < j)
+        ]
+        pairs.sort(key=lambda pair: names[pair[1]] not in self._subgroups)
+        return [
+            (Term.of if names[j] in self._subgroups else Term.product)((min(i, j), max(i, j)), inputs)
+            for i, j in pairs[:_MOST_MODIFIERS]
+        ]
 
     def _refitted(self, conditional: Conditional) -> Mechanism:
         """Fit to simulations of the source chain. Their scatter carries that chain's own uncertainty."""
@@ -166,11 +221,9 @@ class Simulator:
             for name in link.inputs:
                 if name not in values:
                     values[name] = np.vstack(self.natural(name)[0])[:, borrowed]
-            mechanism = self.mechanism(link)
-            means = Evaluation(
-                mechanism, list(self._stack(link.inputs, values, rows)), np.array([pick])
-            ).means
-            values[link.name] = np.vstack(mechanism.add_noise(means, rng.random(rows)))
+            x = list(self._stack(link.inputs, values, rows))
+            evaluation = Evaluation(self.mechanism(link), x, np.array([pick]))
+            values[link.name] = np.vstack(evaluation.draw(rng.random(rows)))
             if link.name == last:
                 break
         return values
@@ -205,7 +258,8 @@ class Simulator:
         )
         return replace(mechanism, models=models)
 
-    def _inputs(self, name: str) -> list[Input]:
+    def inputs(self, name: str) -> list[Input]:
+        """The knots of each of a variable's columns."""
         if name not in self._knots:
             coding, values = self.codings[name], self.data[name][0]
             self._knots[name] = (
@@ -217,10 +271,10 @@ class Simulator:
 
     def _random(self, slot: Slot) -> tuple[Array, Array]:
         """Stratified uniforms and posterior draws: the same for every intervention, so that they compare."""
-        if slot not in self._luck:
+        if slot not in self._draws:
             rng, size = np.random.default_rng(self._key(slot)), self.particles
-            self._luck[slot] = (rng.permutation(size) + 0.5) / size, rng.permutation(size) % DRAWS
-        return self._luck[slot]
+            self._draws[slot] = (rng.permutation(size) + 0.5) / size, rng.permutation(size) % DRAWS
+        return self._draws[slot]
 
     def _key(self, *what: object) -> tuple[int, int]:
         return self._seed, zlib.crc32(repr(what).encode())

@@ -6,7 +6,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from causalgp.decision.causal_prior import BlankPrior, CausalPrior, Layout, SeparatePrior
+from causalgp.decision.effects.causal_prior import BlankPrior, CausalPrior, SeparatePrior
+from causalgp.decision.effects.layout import Layout
 from causalgp.decision.effects.simulator import Simulator
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Prior

@@ -10,19 +10,12 @@ from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
-from scipy import sparse
 
+from causalgp.gp.additive import priors
 from causalgp.gp.additive.variances import Part, square_root
 
 Array = np.ndarray
 
-# Length scales in units of an input's spread, with the prior of the curve's variance at each.
-SCALES = (
-    (2.0, Part(0.1, 2.0, kinship=3.2)),
-    (0.8, Part(0.15, 1.0, kinship=3.2)),
-    (0.3, Part(0.008, 1.0, kinship=3.2)),
-)
-_STEPS = Part(0.003, 3.0)
 _MOST_LEVELS = 30
 _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 
@@ -57,13 +50,18 @@ class Axis:
         return self.curve(0.6)
 
     @cached_property
+    def joint_curve(self) -> Array:
+        """The input's factor in the curved part of an interaction."""
+        return self.curve(priors.INTERACTION_SCALE)
+
+    @cached_property
     def shapes(self) -> list[tuple[Array, Part]]:
         """The parts of a function of this input alone: a line, and curves of several length scales."""
-        curves = [(self.curve(scale), part) for scale, part in SCALES]
+        curves = [(self.curve(scale), part) for scale, part in priors.SCALES]
         if self.levels:
             steps = [np.interp(self.knots, self.levels, row) for row in np.eye(len(self.levels))]
-            curves.insert(0, (np.transpose(steps), _STEPS))
-        return [(self.knots[:, None], Part(0.3, 1.5)), *(curves if len(self.knots) > 2 else [])]
+            curves.insert(0, (np.transpose(steps), priors.STEPS))
+        return [(self.knots[:, None], priors.LINE), *(curves if len(self.knots) > 2 else [])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,19 +106,32 @@ def _crowded_levels(values: Array) -> Array:
     """The few values of an input, if some are too close for any curve to tell apart, as in a dose ladder."""
     levels = np.unique(values.round(9))
     few = 2 < len(levels) <= min(_MOST_LEVELS, len(values) / 3)
-    return levels if few and np.diff(levels).min() < SCALES[-1][0] else levels[:0]
+    return levels if few and np.diff(levels).min() < priors.SCALES[-1][0] else levels[:0]
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A function of the inputs numbered `uses`, held on the product of their knots."""
+    """A function of the inputs numbered `uses`, held on the product of their knots.
+
+    A `straight` one is only the product of the inputs, with a small weight.
+    """
 
     uses: tuple[int, ...]
     axes: tuple[Axis, ...]
+    straight: bool = False
 
     @classmethod
     def of(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
         return cls(uses, tuple(inputs[i].fine if len(uses) == 1 else inputs[i].coarse for i in uses))
+
+    @classmethod
+    def product(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
+        return cls(uses, tuple(Axis(inputs[i].coarse.knots[[0, -1]]) for i in uses), straight=True)
+
+    @cached_property
+    def basis(self) -> Array:
+        """The values of its features at the knots."""
+        return np.hstack([factor for factor, _ in self.shapes])
 
     @cached_property
     def size(self) -> int:
@@ -134,9 +145,11 @@ class Term:
         one: Array = np.ones((1, 1))
         lines = reduce(np.kron, [axis.knots[:, None] for axis in self.axes], one)
         if not self.axes:
-            return [(lines, Part(1.0, 1.0))]
-        curves = reduce(np.kron, [axis.curve(1.2) for axis in self.axes], one)
-        return [(lines, Part(0.05, 2.0)), (curves[:, (curves**2).sum(0) > 1e-2], Part(0.05, 2.0))]
+            return [(lines, priors.CONSTANT)]
+        if self.straight:
+            return [(lines, priors.MODIFIER)]
+        curves = reduce(np.kron, [axis.joint_curve for axis in self.axes], one)
+        return [(lines, priors.INTERACTION), (curves[:, (curves**2).sum(0) > 1e-2], priors.INTERACTION)]
 
 
 class Cells:
@@ -182,10 +195,7 @@ class Cells:
             total = total + sums.reshape(rows, -1) / points
         return total
 
-    def design(self, rows: int) -> sparse.csr_array:
-        """The features of `rows` points, one to a row."""
-        index, weight = (
-            np.column_stack([np.broadcast_to(part, rows) for part in parts]) for parts in zip(*self.corners())
-        )
-        starts = np.arange(rows + 1) * index.shape[1]
-        return sparse.csr_array((weight.ravel(), index.ravel(), starts), shape=(rows, self.term.size))
+    def features(self, basis: Array, rows: int) -> Array:
+        """Functions, given by their values at the knots, at `rows` points: (rows, functions)."""
+        total = reduce(np.add, (basis[index] * weight[:, None] for index, weight in self.corners()))
+        return np.broadcast_to(total, (rows, basis.shape[1]))

@@ -3,27 +3,23 @@
 Inputs and output are in standard units. The rows enter through a Gram matrix, so the cost is linear in them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import block_diag
 
+from causalgp.gp import linalg
+from causalgp.gp.additive import priors
+from causalgp.gp.additive.interactions import Screen
 from causalgp.gp.additive.knots import Cells, Input, Term
-from causalgp.gp.additive.variances import Part, fit_variances
+from causalgp.gp.additive.memory import Memory
+from causalgp.gp.additive.variances import Sums, most_probable
 
 Array = np.ndarray
 
-NOISE = Part(0.3, 4.0, least=1e-5)
-USUAL_ROUGHNESS = 0.1
-MOST_INTERACTIONS = 6
-_MOST_CELLS = 1500
-_SCREENED_ROWS = 4000
-_UNSEEN = 0.6  # variance of the ripples beyond the data, as a share of the roughness within them
-_EARNED = 3.0  # log evidence that an interaction must add
+_BLOCK = 16_384  # rows whose features are held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +33,7 @@ class Regression:
     residuals: Array
     evidence: float
     roughness: float  # the variance of an input's shorter curves, on average
+    memory: Memory | None = None  # of the residuals
 
     def cells(self, x: Sequence[Array]) -> list[Cells]:
         return [Cells(term, x) for term in self.terms]
@@ -63,59 +60,115 @@ class Averages:
     y: Array
     weight: Array
 
+    def over(self, term: Term) -> Array:
+        """How much each mean, times the root of its weight, takes from each of a term's knots."""
+        return np.sqrt(self.weight)[:, None] * Cells(term, self.x).average()
 
-def fit(inputs: Sequence[Input], x: Sequence[Array], y: Array) -> Regression:
-    """Fit the additive model, then add interactions one at a time while the evidence rises."""
-    terms = [Term.of(uses, inputs) for uses in [(), *((i,) for i in range(len(inputs)))]]
-    model = fit_terms(terms, x, y)
-    for _ in range(MOST_INTERACTIONS if len(y) > 10 else 0):
-        if (term := _promising(model, inputs, x)) is None:
+
+@dataclass(frozen=True)
+class _Rows:
+    """The data. A row's noise has variance 1 / weight, and `inflation` rows count as one."""
+
+    x: Sequence[Array]
+    y: Array
+    weights: Array
+    averages: Averages | None = None
+    memory: Memory | None = None
+    inflation: float = 1.0
+
+    def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, Array]]:
+        """Runs of rows, with their features times the roots of their weights."""
+        for start in range(0, len(self.y), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            x, root = [column[rows] for column in self.x], np.sqrt(self.weights[rows])[:, None]
+            yield rows, np.hstack([Cells(term, x).features(term.basis, len(root)) for term in terms]) * root
+
+    def sums(self, terms: Sequence[Term]) -> Sums:
+        """The likelihood is tempered, so that slow noise isn't taken for curves."""
+        y, width = self.y * np.sqrt(self.weights), sum(term.basis.shape[1] for term in terms)
+        gram, cross = np.zeros((width, width)), np.zeros(width)
+        for rows, features in self.blocks(terms):
+            gram += features.T @ features
+            cross += y[rows] @ features
+        if more := self.averages:
+            root = np.sqrt(more.weight)
+            features = np.hstack([more.over(term) @ term.basis for term in terms])
+            gram += features.T @ features
+            cross += (root * more.y) @ features
+            y = np.concatenate([y, root * more.y])
+        share = 1 / self.inflation
+        return Sums(share * gram, share * cross, share * float(y @ y), share * len(y))
+
+
+def fit(
+    inputs: Sequence[Input],
+    x: Sequence[Array],
+    y: Array,
+    *,
+    required: Sequence[Term] = (),
+    causes: Sequence[int] = (),
+    weights: Array | None = None,
+    ordered: bool = False,
+) -> Regression:
+    """Fit the additive model, then add interactions one at a time while the evidence rises.
+
+    `required` interactions are in from the start. The effects of the inputs numbered `causes` are guarded
+    against the shrinkage of the others'. If the rows are `ordered` in time, their noise may have memory.
+    """
+    rows = _Rows(x, y, np.ones(len(y)) if weights is None else weights)
+    found = _Fit([*additive(inputs), *required], rows)
+    for _ in range(3 if ordered else 0):  # each fit leaves more of the slow noise in its residuals
+        memory = Memory.of(found.residuals * np.sqrt(rows.weights), found.degrees if rows.memory else 1)
+        if memory is None:
             break
-        larger = fit_terms([*model.terms, term], x, y)
-        if larger.evidence < model.evidence + _EARNED:
+        rows = replace(rows, memory=memory, inflation=memory.inflation(x))
+        found = _Fit(found.terms, rows, found.variances)
+    if len(y) <= 10 or len(inputs) < 2:
+        return found.regression()
+    screen = Screen(inputs, x, rows.weights / rows.inflation)
+    found = _with_interactions(found, screen)
+    if 0 < len(causes) < len(inputs):
+        found = _with_propensities(found, screen, causes)
+    return found.regression()
+
+
+def _with_interactions(found: "_Fit", screen: Screen) -> "_Fit":
+    for _ in range(priors.MOST_INTERACTIONS):
+        if (term := screen.best(found.terms, found.residuals / np.sqrt(found.noise))) is None:
             break
-        model = larger
-    return model
+        larger = _Fit([*found.terms, term], found.rows, found.variances)
+        if larger.evidence < found.evidence + priors.EARNED:
+            break
+        found = larger
+    return found
+
+
+def _with_propensities(found: "_Fit", screen: Screen, causes: Sequence[int]) -> "_Fit":
+    """Refit with each cause's regression on the other inputs as one more feature.
+
+    Whatever the prior shrinks away from a confounder's curve is credited to the cause. That can't happen
+    along this feature, which is hardly shrunk (Hahn, Carvalho, Puelz and He, 2018).
+    """
+    rows, others = found.rows, [term for term in found.terms if not set(term.uses) & set(causes)]
+    propensities = [_with_interactions(_Fit(others, replace(rows, y=rows.x[i])), screen) for i in causes]
+    terms = {(t.uses, t.straight): t for fit in (found, *propensities) for t in fit.terms}
+    directions = []
+    for fit in propensities:
+        own = {(t.uses, t.straight): part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
+        directions.append(np.concatenate([own.get(k, np.zeros(t.basis.shape[1])) for k, t in terms.items()]))
+    return _Fit(list(terms.values()), rows, found.variances, np.transpose(directions))
+
+
+def additive(inputs: Sequence[Input]) -> list[Term]:
+    """A constant, and each input's own effect."""
+    return [Term.of(uses, inputs) for uses in [(), *((i,) for i in range(len(inputs)))]]
 
 
 def fit_terms(
     terms: Sequence[Term], x: Sequence[Array], y: Array, averages: Averages | None = None
 ) -> Regression:
     """Fit the variances of the given terms, and the posterior at those variances."""
-    design = _design(terms, x, len(y))
-    if averages is not None:
-        root = np.sqrt(averages.weight)
-        rows = [root[:, None] * Cells(term, averages.x).average() for term in terms]
-        design = sparse.vstack([design, sparse.csr_array(np.hstack(rows))], format="csr")
-        y = np.concatenate([y, root * averages.y])
-    # The priors assume an output of unit size, which a long tail or a surprising average would break.
-    size = max(float(np.mean(y**2)), 1.0) if len(y) else 1.0
-    shapes = [shape for term in terms for shape in term.shapes]
-    widths = [factor.shape[1] for factor, _ in shapes]
-    basis = np.sqrt(size) * block_diag(*(np.hstack([f for f, _ in term.shapes]) for term in terms))
-    features, targets = _compress(design, basis, y)
-    rest = max(y @ y - targets @ targets, 0.0), len(y) - len(targets)
-    factors = np.split(features, np.cumsum(widths)[:-1], axis=1)
-    variances, evidence = fit_variances(factors, targets, [*(part for _, part in shapes), NOISE], rest)
-
-    noise, scale = variances[-1], np.sqrt(np.repeat(variances[:-1], widths))
-    features, basis = features * scale / np.sqrt(noise), basis * scale
-    root = np.linalg.cholesky(np.eye(len(scale)) + features.T @ features)
-    whitened = solve_triangular(root, features.T, lower=True)
-    factor = solve_triangular(root, basis.T, lower=True).T
-    mean = factor @ (whitened @ targets) / np.sqrt(noise)
-    spare = max(len(y) - (whitened**2).sum(), 1.0)
-    residuals = (y - design @ mean) * np.sqrt(len(y) / spare)
-    ends = np.cumsum([len(term.shapes) for term in terms])
-    short = [variances[end - 2 : end].sum() for term, end in zip(terms, ends) if len(term.shapes) > 2]
-    roughness = float(np.mean(short)) if short else USUAL_ROUGHNESS
-    if spare > 20:
-        factor = _allow_uneven_noise(factor, design, residuals, noise)
-    factor = np.hstack([factor, np.sqrt(_UNSEEN * roughness * size) * _unseen(terms, design.sum(0))])
-    # Curves of different length scales overlap, so many directions carry next to no doubt.
-    values, vectors = np.linalg.eigh(factor.T @ factor)
-    factor = factor @ vectors[:, values > 0.02 * min(noise, 1) / (len(y) + 1)]
-    return Regression(tuple(terms), mean, factor, noise, residuals, evidence, roughness)
+    return _Fit(terms, _Rows(x, y, np.ones(len(y)), averages)).regression()
 
 
 def pool(models: Sequence[Regression]) -> Regression:
@@ -126,61 +179,87 @@ def pool(models: Sequence[Regression]) -> Regression:
     return replace(models[0], mean=means.mean(0), factor=factor)
 
 
-def _design(terms: Sequence[Term], x: Sequence[Array], rows: int) -> sparse.csr_array:
-    return sparse.hstack([Cells(term, x).design(rows) for term in terms], format="csr")
+class _Fit:
+    """The posterior of the terms' weights, at the most probable variances."""
 
+    def __init__(
+        self, terms: Sequence[Term], rows: _Rows, start: Array | None = None, directions: Array | None = None
+    ) -> None:
+        """Each column of `directions` combines the terms' features into a further one."""
+        self.terms, self.rows, sums = tuple(terms), rows, rows.sums(terms)
+        shapes = [(factor.shape[1], part) for term in terms for factor, part in term.shapes]
+        if directions is not None:
+            mixing = np.hstack([np.eye(len(directions)), directions])
+            sums = replace(sums, gram=mixing.T @ sums.gram @ mixing, cross=sums.cross @ mixing)
+            shapes += [(1, priors.PROPENSITY)] * directions.shape[1]
+        # The priors assume an output of unit size, which a long tail or a surprising average would break.
+        every = np.concatenate([rows.y, np.sqrt(a.weight) * a.y]) if (a := rows.averages) else rows.y
+        self._size = max(float(np.mean(every**2)), 1.0) if len(every) else 1.0
+        sums = replace(sums, gram=self._size * sums.gram, cross=np.sqrt(self._size) * sums.cross)
+        widths, parts = zip(*shapes)
+        self.variances, self.evidence = most_probable(sums, widths, [*parts, priors.NOISE], start)
+        self.noise, scale = self.variances[-1], np.sqrt(np.repeat(self.variances[:-1], widths))
+        factor = linalg.cov_factor(linalg.factorise(linalg.precision(sums.gram / self.noise, scale)), scale)
+        self.degrees = len(scale) - float(((factor / scale[:, None]) ** 2).sum())
+        self._spare = max(sums.count - self.degrees, 1.0)
+        self._factor = np.sqrt(self._size) * (factor if directions is None else mixing @ factor)
+        self.weights = self._factor @ (sums.cross @ factor) / self.noise
+        self._mean = self._at_knots(self.weights)
+        offsets = np.cumsum([0, *(term.size for term in terms)])
+        fitted = sum(Cells(term, rows.x).read(self._mean, at) for term, at in zip(terms, offsets))
+        self.residuals = (rows.y - fitted) * np.sqrt(sums.count / self._spare)
 
-def _compress(design: sparse.csr_array, basis: Array, y: Array) -> tuple[Array, Array]:
-    """Features and targets with the same sufficient statistics, and no more rows than features."""
-    if len(y) <= basis.shape[1]:
-        return design @ basis, y
-    values, vectors = np.linalg.eigh(basis.T @ ((design.T @ design) @ basis))
-    kept = values > 1e-11 * values[-1]
-    roots, vectors = np.sqrt(values[kept]), vectors[:, kept].T
-    return roots[:, None] * vectors, vectors @ (basis.T @ (design.T @ y)) / roots
+    def regression(self) -> Regression:
+        terms, rows = self.terms, self.rows
+        ends = np.cumsum([len(term.shapes) for term in terms])
+        short = [self.variances[end - 2 : end].sum() for t, end in zip(terms, ends) if len(t.shapes) > 2]
+        roughness = float(np.mean(short)) if short else priors.USUAL_ROUGHNESS
+        factor = self._sandwich() if self._spare * rows.inflation > 20 and len(rows.y) else self._factor
+        unseen = np.sqrt(priors.UNSEEN * roughness * self._size) * self._unseen()
+        factor = np.hstack([self._at_knots(factor), unseen])
+        # Curves of different length scales overlap, so many directions carry next to no doubt.
+        values, vectors = np.linalg.eigh(factor.T @ factor)
+        least = 0.02 * min(self.noise, 1) / (np.max(rows.weights, initial=1) * (len(rows.y) + 1))
+        return Regression(
+            terms,
+            self._mean,
+            factor @ vectors[:, values > least],
+            self.noise,
+            self.residuals,
+            self.evidence,
+            roughness,
+            rows.memory,
+        )
 
+    def by_term(self, weights: Array) -> list[Array]:
+        return np.split(weights, np.cumsum([term.basis.shape[1] for term in self.terms])[:-1])
 
-def _allow_uneven_noise(factor: Array, design: sparse.csr_array, residuals: Array, noise: float) -> Array:
-    """The sandwich correction: the fit is less sure where the residuals are large."""
-    excess = 0.8 * (residuals**2 - np.mean(residuals**2)) / noise**2
-    change = factor.T @ (design.T @ design.multiply(excess[:, None])).toarray() @ factor
-    values, vectors = np.linalg.eigh(change)
-    return factor @ (vectors * np.sqrt(np.maximum(1 + values, 0.2)))
+    def _at_knots(self, weights: Array) -> Array:
+        return np.concatenate([term.basis @ part for term, part in zip(self.terms, self.by_term(weights))])
 
+    def _sandwich(self) -> Array:
+        """The factor, corrected for noise that is uneven or has memory (White, 1980; Andrews, 1991)."""
+        rows, factor = self.rows, self._factor
+        squares = self.residuals**2 * rows.weights
+        # A squared residual is a rough guide to its row's noise, so it is drawn a little to the average.
+        excess = 0.8 * (squares - squares.mean()) / self.noise
+        change = np.zeros((len(factor), len(factor)))
+        for block, features in rows.blocks(self.terms):
+            change += features.T @ (features * excess[block, None])
+            if rows.memory:
+                change += rows.memory.covariance(features) - rows.inflation * features.T @ features
+        values, vectors = np.linalg.eigh(factor.T @ change @ factor / (self.noise * rows.inflation**2))
+        return factor @ (vectors * np.sqrt(np.maximum(1 + values, 0.2 / rows.inflation)))
 
-def _unseen(terms: Sequence[Term], counts: Array) -> Array:
-    """Further doubt where an input has no rows: the function needn't be as tame there as it was elsewhere."""
-    each = np.split(counts, np.cumsum([term.size for term in terms])[:-1])
-    return block_diag(
-        *(t.axes[0].ripples(c) if len(t.shapes) > 2 else np.zeros((t.size, 1)) for t, c in zip(terms, each))
-    )
-
-
-def _promising(model: Regression, inputs: Sequence[Input], x: Sequence[Array]) -> Term | None:
-    """The new interaction that best explains the residuals, if it is worth a refit."""
-    present = [term.uses for term in model.terms]
-    grown = {tuple(sorted({*uses, i})) for uses in present if len(uses) > 1 for i in range(len(inputs))}
-    rows = slice(None, None, -(-len(model.residuals) // _SCREENED_ROWS))
-    residuals, some = model.residuals[rows] / np.sqrt(model.noise), [column[rows] for column in x]
-    best, most = None, 1.0
-    for uses in sorted(grown.union(combinations(range(len(inputs)), 2)).difference(present)):
-        term = Term.of(uses, inputs)
-        if term.size <= _MOST_CELLS and (gain := _gain(term, some, residuals)) > most:
-            best, most = term, gain
-    return best
-
-
-def _gain(term: Term, x: Sequence[Array], residuals: Array) -> float:
-    """Log evidence that standardised residuals hold this interaction, beyond the inputs' own effects."""
-    rows = len(residuals)
-    singles = [Term((i,), (axis,)) for i, axis in zip(term.uses, term.axes)]
-    own = _design(singles, x, rows).toarray()
-    design, gains = Cells(term, x).design(rows), []
-    for factor, _ in term.shapes:
-        features = design @ factor
-        features -= own @ np.linalg.solve(own.T @ own + 1e-3 * np.eye(own.shape[1]), own.T @ features)
-        values, vectors = np.linalg.eigh(features.T @ features)
-        fits = (residuals @ features @ vectors) ** 2
-        for size in (0.01, 0.1, 1.0, 10.0):
-            gains.append((size * fits / (1 + size * values) - np.log1p(size * values)).sum() / 2)
-    return max(gains)
+    def _unseen(self) -> Array:
+        """Further doubt where an input has no rows: the function needn't be as tame there as elsewhere."""
+        rows, blocks = self.rows, []
+        for term in self.terms:
+            if len(term.shapes) <= 2:
+                blocks.append(np.zeros((term.size, 0)))
+                continue
+            counts = len(rows.y) * Cells(term, rows.x).average()[0] if len(rows.y) else np.zeros(term.size)
+            if rows.averages:
+                counts = counts + rows.averages.over(term).sum(0)
+            blocks.append(term.axes[0].ripples(counts))
+        return block_diag(*blocks)

@@ -7,20 +7,30 @@ Array = np.ndarray
 
 _MOST_ROWS = 20_000
 _NO_DATA = 2.0
+_MOST_FIXED = 3
 
 
 class Support:
     """Distance to the nearest row, in the rows' own metric, beyond the gaps that are usual among them.
 
     Whitening makes a point far if it breaks a close tie between columns, even within each column's range.
+
+    In many dimensions every row is far from every other. So where only some columns are `moved` from a
+    row's values, many others are reduced to what they predict of those, as a propensity score does.
     """
 
-    def __init__(self, rows: Array) -> None:
-        self._tree = None
+    def __init__(self, rows: Array, moved: Array | None = None) -> None:
+        self._tree, self._moved = None, moved
+        self._scores: Array | None = None
         if len(rows) < 3 or not rows.shape[1]:
             self._constant = _NO_DATA if len(rows) < 3 else 0.0
             return
         rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+        if moved is not None and moved.any() and (~moved).sum() > _MOST_FIXED:
+            fixed = _quadratic(rows[:, ~moved])
+            ridge = fixed.T @ fixed + np.eye(fixed.shape[1])
+            self._scores = np.linalg.solve(ridge, fixed.T @ rows[:, moved])
+        rows = self._reduced(rows)
         # A few wild rows mustn't make everything look near.
         tame = np.clip(rows - np.median(rows, axis=0), -3, 3)
         values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(tame.T)))
@@ -33,4 +43,16 @@ class Support:
         """0 among the data, 1 at about a standard deviation from them, then growing logarithmically."""
         if self._tree is None:
             return np.full(points.shape[:-1], np.arcsinh(self._constant))
-        return np.arcsinh(np.maximum(self._tree.query(points @ self._whiten)[0] - self._usual, 0))
+        distances = self._tree.query(self._reduced(points) @ self._whiten)[0]
+        return np.arcsinh(np.maximum(distances - self._usual, 0))
+
+    def _reduced(self, points: Array) -> Array:
+        if self._scores is None or self._moved is None:
+            return points
+        scores = _quadratic(points[..., ~self._moved]) @ self._scores
+        return np.concatenate([points[..., self._moved], scores], axis=-1)
+
+
+def _quadratic(points: Array) -> Array:
+    tame = points.clip(-4, 4)
+    return np.concatenate([np.ones_like(tame[..., :1]), tame, tame**2], axis=-1)

@@ -1,0 +1,75 @@
+"""Which interaction of inputs best explains a regression's residuals."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+from itertools import islice
+
+import numpy as np
+
+from causalgp.gp.additive.knots import Cells, Input, Term
+from causalgp.gp.linalg import log_bayes_factor
+
+Array = np.ndarray
+
+_MOST_CELLS = 1500
+_SCREENED_ROWS = 4000
+_SHORTLIST = 4
+_SIZES = np.array([0.01, 0.1, 1.0, 10.0])[:, None]  # variances to try, as multiples of the noise's
+
+
+class Screen:
+    """Scores every candidate roughly, in a few matrix products, and the best of them exactly."""
+
+    def __init__(self, inputs: Sequence[Input], x: Sequence[Array], weights: Array) -> None:
+        self._inputs, self._rows = inputs, slice(None, None, -(-len(weights) // _SCREENED_ROWS))
+        self._x, self._root = [column[self._rows] for column in x], np.sqrt(weights[self._rows])[:, None]
+        self._term = cache(lambda uses: Term.of(uses, inputs))
+        self._own = [self._main_effect(i) for i in range(len(inputs))]
+
+    def best(self, terms: Sequence[Term], residuals: Array) -> Term | None:
+        """The new interaction that is worth a refit, if any. Residuals are in units of the noise's sd."""
+        residuals = residuals[self._rows] * self._root[:, 0]
+        present = [term.uses for term in terms if term.uses and not term.straight]
+        own = np.hstack(self._own)
+        owner = np.repeat(np.arange(len(self._own)), [each.shape[1] for each in self._own])
+        used = {i for uses in present for i in uses}
+        rough: dict[tuple[int, ...], float] = {}
+        for uses in present:
+            base = reduce(_products, (self._own[i] for i in uses)) * self._root
+            fits, norms = ((base * residuals[:, None]).T @ own) ** 2, (base**2).T @ own**2
+            gains = [
+                np.bincount(owner, log_bayes_factor(norms, fits, size).sum(0), len(self._own))
+                for size in _SIZES
+            ]
+            for i, gain in enumerate(np.max(gains, axis=0)):
+                if i in used and i not in uses and (grown := tuple(sorted((*uses, i)))) not in present:
+                    rough[grown] = max(gain, rough.get(grown, gain))
+        candidates = (self._term(uses) for uses in sorted(rough, key=lambda uses: -rough[uses]))
+        shortlist = list(islice((term for term in candidates if term.size <= _MOST_CELLS), _SHORTLIST))
+        exact = [self._gain(term, residuals) for term in shortlist]
+        return shortlist[int(np.argmax(exact))] if exact and max(exact) > 1 else None
+
+    def _main_effect(self, i: int) -> Array:
+        """Centred, uncorrelated features of one input: its line and its smooth curves."""
+        axis = self._inputs[i].coarse
+        basis = np.column_stack([axis.knots, axis.joint_curve])
+        features = Cells(Term((i,), (axis,)), self._x).features(basis, len(self._root))
+        left, sizes, _ = np.linalg.svd(features - features.mean(0), full_matrices=False)
+        return (left * sizes)[:, sizes**2 > 0.005 * len(left)]
+
+    def _gain(self, term: Term, residuals: Array) -> float:
+        """Log evidence that the residuals hold this interaction, beyond the inputs' own effects."""
+        singles = [Cells(Term((i,), (axis,)), self._x) for i, axis in zip(term.uses, term.axes)]
+        rows = len(residuals)
+        own = np.hstack([cells.features(np.eye(cells.term.size), rows) for cells in singles]) * self._root
+        cells, gains = Cells(term, self._x), []
+        for factor, _ in term.shapes:
+            features = cells.features(factor, rows) * self._root
+            features -= own @ np.linalg.solve(own.T @ own + 1e-3 * np.eye(own.shape[1]), own.T @ features)
+            values, vectors = np.linalg.eigh(features.T @ features)
+            gains.append(log_bayes_factor(values, (residuals @ features @ vectors) ** 2, _SIZES).sum(1).max())
+        return max(gains)
+
+
+def _products(a: Array, b: Array) -> Array:
+    return (a[:, :, None] * b[:, None]).reshape(len(a), -1)
