@@ -1,6 +1,7 @@
 """Stored models give the answers that the release which wrote them gave.
 
-`NAME-answers.json` holds `answers` of `NAME.nc`, computed by that release. The rich models have a varying
+`NAME-answers.json` holds `answers` of `NAME.nc`, computed by that release; of a simulated answer, the
+mean and the standard deviation over 20 seeds, since random numbers may change. The rich models have a varying
 edge, a jump, a cycle, a same-time edge, a driver and, in the nonlinear one, a bend and an interaction.
 """
 
@@ -38,7 +39,9 @@ def simulated_answers(found):
     held = found.what_if({"x": float(found.data.x.quantile(0.9))}, 3)
     yield from (("held", held.held), ("difference", held.difference))
     low, high = found.data.x.quantile([0.1, 0.9])
-    study = cg.Study.from_discovery(found, target="y", levers={"x": cg.Lever(low, high)}, horizon=2)
+    study = cg.Study.from_discovery(
+        found, "y", {"x": cg.Lever(low, high)}, horizon=2, seed=found.settings.seed
+    )
     effects = [study.predict({"x": value}) for value in (low, high)]
     yield "study", pd.DataFrame([(e.mean, e.mean - 2 * e.sd, e.mean + 2 * e.sd) for e in effects])
 
@@ -67,8 +70,6 @@ def test_a_stored_model_gives_the_answers_that_it_gave(path):
     for name, table in pinned["exact"].items():
         then, now = (pd.DataFrame(**each) for each in (table, given["exact"][name]))
         pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-6, atol=1e-8, obj=name)
-    for name, table in pinned["simulated"].items():
-        then, now = (np.reshape(each, (-1, 3)) for each in (table, given["simulated"][name]))
-        # The random numbers may change, so each value is judged against the width of its band.
-        allowed = (then[:, 2:] - then[:, 1:2]) * [0.05, 0.12, 0.12] + 1e-5
-        assert (np.abs(now - then) <= allowed).all(), name
+    for name, (mean, sd) in pinned["simulated"].items():
+        mean, sd, now = (np.reshape(each, (-1, 3)) for each in (mean, sd, given["simulated"][name]))
+        assert (np.abs(now - mean) <= 4 * sd + 0.05 * (mean[:, 2:] - mean[:, 1:2]) + 1e-5).all(), name

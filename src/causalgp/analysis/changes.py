@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalgp.scm.linearised import link_slope
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Gaussian, Term, in_force
 from causalgp.stats.intervals import Z95
@@ -121,6 +122,7 @@ def _leeway(model: SCM, edges: list[tuple[Term, str]], step: int, within: tuple[
             before, after = model.strength(term, effect, np.array([step - 1, step])).mean
             cause = model.panel.lagged(model.names.index(term.cause), term.lag)[rows]
             shift = (after - before) / model.ratio(term.cause, effect) * (cause - centre) / unit
+            shift *= link_slope(model, term, effect)
             early = equation.residual[rows] + shift * (rows >= cut)
             fits = -3 * np.log1p((np.array([early, early - shift]) / equation.scale[rows]) ** 2 / 5)  # t(5)
             gain += np.nan_to_num(fits[0] - fits[1])

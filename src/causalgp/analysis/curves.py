@@ -2,8 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from causalgp.analysis.bands import BAND, check_level
 from causalgp.gp.locality import typical
+from causalgp.scm.likelihoods import expectation
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term
 from causalgp.stats.intervals import Z95
@@ -12,15 +15,16 @@ POINTS = 101
 FEW_LEVELS = 20  # a cause with no more values than this is shown at just those
 
 
-def coefficient(model: SCM, cause: str, effect: str, lag: int) -> pd.DataFrame:
+def coefficient(model: SCM, cause: str, effect: str, lag: int, level: float) -> pd.DataFrame:
     term, effect = model.term(cause, lag), model.name(effect, "the effect")
+    z = ndtri((1 + check_level(level)) / 2)
     if term in model.equations[effect].mechanism.terms:
         knots = model.knots(effect)
         curve = model.strength(term, effect, knots)
-        return _band(model, *(np.interp(model.steps, knots, values) for values in (curve.mean, curve.sd)))
+        return _band(model, *(np.interp(model.steps, knots, values) for values in (curve.mean, z * curve.sd)))
     band = pd.DataFrame(0.0, model.panel.timeline.index, ["mean", "lower", "upper"])
     if belief := model.equations[effect].beliefs.get(term):
-        ratio, reach = model.ratio(term.cause, effect), Z95 * belief.error
+        ratio, reach = model.ratio(term.cause, effect), z * belief.error
         band["lower"] = ratio * min(0, belief.estimate - reach)
         band["upper"] = ratio * max(0, belief.estimate + reach)
     return band
@@ -34,11 +38,11 @@ def confounder(model: SCM, name: str, centred: bool) -> pd.DataFrame:
     causes = np.array([model.scales[term.cause][0] if centred else 0.0 for term in terms])
     parts = [model.expected(name, part, causes) for part in np.array_split(knots, 1 + len(knots) // 4096)]
     mean, sd = np.hstack([(part.mean, part.sd) for part in parts])
-    return _band(model, np.interp(model.steps, knots, mean), np.interp(model.steps, knots, sd))
+    return _band(model, np.interp(model.steps, knots, mean), np.interp(model.steps, knots, Z95 * sd))
 
 
-def _band(model: SCM, mean: np.ndarray, sd: np.ndarray) -> pd.DataFrame:
-    columns = {"mean": mean, "lower": mean - Z95 * sd, "upper": mean + Z95 * sd}
+def _band(model: SCM, mean: np.ndarray, reach: np.ndarray) -> pd.DataFrame:
+    columns = {"mean": mean, "lower": mean - reach, "upper": mean + reach}
     return pd.DataFrame(columns, model.panel.timeline.index)
 
 
@@ -59,8 +63,10 @@ def response(model: SCM, cause: str, effect: str, lag: int, at: object = None) -
         away = (grid - typical(model.steps, _values(model, term), step)) * model.ratio(term.cause, effect)
         shift, reach = belief.estimate * away, Z95 * belief.error * np.abs(away)
         below, above = np.hypot(below, (reach - shift).clip(0)), np.hypot(above, (reach + shift).clip(0))
-    columns = {"mean": curve.mean, "lower": curve.mean - below, "upper": curve.mean + above}
-    return pd.DataFrame(columns, pd.Index(grid, name=term.cause))
+    values = np.column_stack([curve.mean, curve.mean - below, curve.mean + above])
+    if equation.likelihood != "gaussian":
+        values = model.scales[effect][0] + model.scales[effect][1] * expectation(model, effect, values)
+    return pd.DataFrame(values, pd.Index(grid, name=term.cause), BAND)
 
 
 def _values(model: SCM, term: Term) -> np.ndarray:

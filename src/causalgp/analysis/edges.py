@@ -1,8 +1,8 @@
 """The tables of terms and edges."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -11,6 +11,9 @@ from causalgp.scm.equation import Equation
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term, in_force
 from causalgp.stats.intervals import Z95
+
+if TYPE_CHECKING:
+    import networkx as nx  # slow to import
 
 SETTLED = ("time order", "given", "decided")
 _KEYS = {"cause": str, "effect": str, "lag": int}
@@ -57,8 +60,10 @@ def edge_table(model: SCM) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
-def as_graph(names: Sequence[str], edges: pd.DataFrame) -> nx.MultiDiGraph:
+def as_graph(names: Sequence[str], edges: pd.DataFrame) -> "nx.MultiDiGraph":
     """The edges as a graph, keyed by lag, with the table's other columns as attributes."""
+    import networkx as nx
+
     graph = nx.MultiDiGraph()
     graph.add_nodes_from(names)
     for edge in edges.to_dict("records"):

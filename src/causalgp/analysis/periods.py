@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from causalgp.analysis.changes import curves
 from causalgp.analysis.edges import acts
 from causalgp.errors import InputError
+from causalgp.scm.linearised import link_slope
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Gaussian, Term, in_force
 from causalgp.stats.intervals import Z95
@@ -125,7 +126,7 @@ def compare(model: SCM, edges: pd.DataFrame, first: Any, second: Any) -> pd.Data
     spans, found = [_rows(model, period) for period in (first, second)], []
     for effect, own in edges.groupby("effect", sort=False):
         terms, leftovers = (
-            model.equations[effect].mechanism.terms,
+            model.equations[effect].listed,
             [_leftover(model, effect, s) for s in spans],
         )
         for edge in own.itertuples():
@@ -149,12 +150,17 @@ def _leftover(model: SCM, effect: str, rows: slice) -> np.ndarray:
     equation, steps, terms = (
         model.equations[effect],
         model.steps[rows],
-        model.equations[effect].mechanism.terms,
+        model.equations[effect].listed,
     )
-    raw = np.column_stack(
-        [model.panel.lagged(model.names.index(term.cause), term.lag)[rows] for term in terms]
-    )
-    causes = np.column_stack([np.nan_to_num(model.standard_causes(effect, steps, raw)), np.ones(len(steps))])
+    columns = []
+    for term in terms:
+        (centre, unit), acts_then = (
+            model.scales[term.cause],
+            in_force(model.structure.windows, term, effect, steps),
+        )
+        cause = (model.panel.lagged(model.names.index(term.cause), term.lag)[rows] - centre) / unit
+        columns.append(np.nan_to_num(cause) * acts_then * link_slope(model, term, effect))
+    causes = np.column_stack([*columns, np.ones(len(steps))])
     used = ~np.isnan(equation.residual[rows])
     causes = causes[used] / equation.scale[rows][used, None]
     variance = np.nanvar(equation.shocks) * equation.inflation**2

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalgp.analysis.forecasting import DRAWS, bands, check_steps, differences, direction_notes
+from causalgp.analysis.bands import bands, check_level, check_steps, draws_for
+from causalgp.analysis.responses import differences, direction_notes
 from causalgp.analysis.words import number, stamp
 from causalgp.errors import InputError
-from causalgp.scm.drivers import as_columns, states
+from causalgp.scm.drivers import as_columns
 from causalgp.scm.model import SCM
 from causalgp.scm.simulation import Action, Simulation
 
@@ -24,15 +25,17 @@ class WhatIf:
         left_alone: The same if nothing is done.
         difference: What holding the levers is expected to change. The band is for that expectation.
         notes: Sentences on unsettled directions, and on values that the record never had.
+        level: The share that each band holds.
     """
 
     held: pd.DataFrame
     left_alone: pd.DataFrame
     difference: pd.DataFrame
     notes: tuple[str, ...]
+    level: float = 0.95
 
     def __repr__(self) -> str:
-        lines = [f"At {stamp(self.held.index[-1])}, with 95% bands:"]
+        lines = [f"At {stamp(self.held.index[-1])}, with {100 * self.level:g}% bands:"]
         for name in self.held.columns.unique(0):
             held, alone, change = (
                 "{} ({} to {})".format(*map(number, table[name].iloc[-1]))
@@ -45,21 +48,22 @@ class WhatIf:
         return "\n".join([*lines, *self.notes])
 
 
-def what_if(model: SCM, do: Mapping[str, Any], steps: int, at: object) -> WhatIf:
+def what_if(model: SCM, do: Mapping[str, Any], steps: int, at: object, level: float = 0.95) -> WhatIf:
     if not isinstance(do, Mapping) or not do:
         raise InputError(f"Give what is held as {{name: value}}, with at least one name, not {do!r}.")
     row, steps = -1 if at is None else model.panel.timeline.row_at(at), check_steps(steps)
     start, index = int(model.steps[row]), model.panel.timeline.after(row, steps)
     schedules = [_schedule(model, name, values, steps) for name, values in do.items()]
     actions = [Action(held={c: v for each in step for c, v in each.items()}) for step in zip(*schedules)]
-    nothing, simulation = [Action()] * steps, Simulation(model, start, DRAWS, model.seed)
+    nothing, simulation = [Action()] * steps, Simulation(model, start, draws_for(model, steps), model.seed)
     held = pd.DataFrame([action.held for action in actions])
     notes = [note for name in held for note in beyond_the_record(model, name, held[name].dropna().to_list())]
     return WhatIf(
-        bands(model, simulation.run(actions), index),
-        bands(model, simulation.run(nothing), index),
-        bands(model, differences(model, start, actions, nothing), index),
+        bands(model, simulation.readings(actions), index, level),
+        bands(model, simulation.readings(nothing), index, level),
+        bands(model, differences(model, start, actions, nothing), index, level),
         (*direction_notes(model, start + 1, list(held)), *notes),
+        check_level(level),
     )
 
 
@@ -77,7 +81,7 @@ def _schedule(model: SCM, name: str, values: Any, steps: int) -> list[dict[str, 
 
 def beyond_the_record(model: SCM, name: str, values: Sequence[float]) -> list[str]:
     """A sentence if any of these values lies outside the series' range."""
-    low, high = states(model, name)
+    low, high = model.ranges[name]
     farthest = max(values, key=lambda value: max(low - value, value - high))
     if low <= farthest <= high:
         return []

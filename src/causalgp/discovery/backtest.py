@@ -7,7 +7,8 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from causalgp.analysis.forecasting import check_steps, forecast
+from causalgp.analysis.bands import check_steps
+from causalgp.analysis.forecasting import forecast
 from causalgp.discovery.fitting import LEAST_ROWS, fit_panel
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.settings import Settings

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
-from causalgp.analysis import curves, forecasting
+from causalgp.analysis import curves, forecasting, history, variance
 from causalgp.analysis import edges as edge_tables
+from causalgp.analysis.anomalies import anomalies
 from causalgp.analysis.changes import change_table
+from causalgp.analysis.links import LinkEffect, hidden_table, link_effects, link_table
 from causalgp.analysis.periods import Period, compare, periods
+from causalgp.analysis.responses import Experiment
 from causalgp.analysis.what_if import WhatIf, what_if
 from causalgp.discovery import storage
 from causalgp.discovery.backtest import backtest
@@ -24,8 +26,10 @@ from causalgp.discovery.summary import as_html, findings, headline, laid_out
 from causalgp.discovery.updating import updated
 from causalgp.discovery.validation import cross_validate
 from causalgp.scm.model import SCM
+from causalgp.tables.time.steps import local, universal
 
 if TYPE_CHECKING:
+    import networkx as nx
     import xarray as xr
 
 
@@ -57,6 +61,30 @@ class Discovery:
         """One row per edge, own lags included."""
         return self._edges.copy()
 
+    @cached_property
+    def _links(self) -> list[LinkEffect]:
+        return link_effects(self.model)
+
+    @property
+    def links(self) -> pd.DataFrame:
+        """One row for each series that acts on another: how surely, how late and how much.
+
+        `gain` is where a lasting rise of 1 takes the effect while its other causes are held, with a 95%
+        interval from `lower` to `upper`. Strengths that vary are averaged over the record.
+        """
+        return link_table(self._links)
+
+    @property
+    def hidden(self) -> pd.DataFrame:
+        """The quick hidden causes: a row for each series that one reaches, with its share of the noise."""
+        return hidden_table(self.model)
+
+    @property
+    def sensor_noise(self) -> pd.Series:
+        """The standard deviation of the error in each series' readings; 0 where none was found."""
+        variances = [self.model.equations[name].sensor for name in self.names]
+        return pd.Series(self.model.units * np.sqrt(variances), self.names)
+
     @property
     def terms(self) -> pd.DataFrame:
         """Every term that was tried, with the probabilities that it is absent, constant or varying."""
@@ -77,12 +105,13 @@ class Discovery:
         """The edges in force at that time, with their strength then."""
         return edge_tables.edges_at(self.model, self._edges, self.model.step_at(time))
 
-    def coefficient(self, cause: str, effect: str, lag: int) -> pd.DataFrame:
-        """An edge's strength over time, with its 95% band.
+    def coefficient(self, cause: str, effect: str, lag: int, *, level: float = 0.95) -> pd.DataFrame:
+        """An edge's strength over time, with its band. On a yes/no series it is in log odds, and on a
+        count in the log of its rate.
 
         For a term that was tried and left out, the band holds the strengths that the data allow.
         """
-        return curves.coefficient(self.model, cause, effect, lag)
+        return curves.coefficient(self.model, cause, effect, lag, level)
 
     def response(self, cause: str, effect: str, lag: int, at: object = None) -> pd.DataFrame:
         """The effect's expected value against the cause's, with its 95% band, at a time or else the last."""
@@ -140,26 +169,95 @@ class Discovery:
         """
         return compare(self.model, self._edges, first, second)
 
-    def forecast(self, steps: int) -> pd.DataFrame:
-        """The steps after the last row. Columns are (variable, "mean" / "lower" / "upper"), a 95% band."""
-        return forecasting.forecast(self.model, steps)
+    def forecast(self, steps: int, *, level: float = 0.95) -> pd.DataFrame:
+        """The steps after the last row. Columns are (variable, "mean" / "lower" / "upper")."""
+        return forecasting.forecast(self.model, steps, level)
 
     def impulse_response(
-        self, cause: str, at: object = None, steps: int = 10, *, size: float | None = None
+        self,
+        cause: str,
+        at: object = None,
+        steps: int = 10,
+        *,
+        size: float | None = None,
+        level: float = 0.95,
     ) -> pd.DataFrame:
-        """The expected change in every series after one shock to `cause`, with a 95% band.
+        """The expected change in every series after one shock to `cause`, with a band.
 
         Step 0 is the shock's own, and the strengths stay those of the time `at` (by default the last).
-        The response is per unit of a shock of typical size or, given `size`, to a shock of that size.
+        A list of times gives a response for each. The response is per unit of a shock of typical size or,
+        given `size`, to a shock of that size.
         """
-        return forecasting.impulse_response(self.model, cause, at, steps, size)
+        return Experiment.of(self.model, cause, steps, size, held=False).response(at, level)
 
-    def what_if(self, do: Mapping[str, Any], steps: int, at: object = None) -> WhatIf:
+    def step_response(
+        self,
+        cause: str,
+        at: object = None,
+        steps: int = 10,
+        *,
+        size: float | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """As `impulse_response`, for a cause that is raised by 1, or by `size`, and held there."""
+        return Experiment.of(self.model, cause, steps, size, held=True).response(at, level)
+
+    def compare_responses(
+        self,
+        cause: str,
+        first: object,
+        second: object = None,
+        steps: int = 10,
+        *,
+        held: bool = False,
+        size: float | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The impulse response at the second time less that at the first; with `held`, the step response."""
+        return Experiment.of(self.model, cause, steps, size, held).difference(first, second, level)
+
+    def what_if(self, do: Mapping[str, Any], steps: int, at: object = None, *, level: float = 0.95) -> WhatIf:
         """The steps after `at` (by default the last row) with some series held, beside doing nothing.
 
         `do` gives each a value, or a list with one a step, in which None lets it go.
         """
-        return what_if(self.model, do, steps, at)
+        return what_if(self.model, do, steps, at, level)
+
+    def variance_decomposition(
+        self, steps: int = 10, at: object = None, *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Each source's share in the error of a forecast of `steps`, with the strengths of the time `at`.
+
+        Rows are series, and columns are ("mean" / "lower" / "upper", source).
+        """
+        return variance.variance_decomposition(self.model, steps, at, level)
+
+    def connectedness(self, steps: int = 10, *, level: float = 0.95) -> pd.DataFrame:
+        """At each time, the share of the forecast errors' variance that comes from other series.
+
+        Beside "total" are its parts, "x to others" and "x from others" for each series x.
+        """
+        return variance.connectedness(self.model, steps, level)
+
+    def historical_decomposition(self, name: str) -> pd.DataFrame:
+        """What each source's shocks have added to a series, beside the baseline that it has without any."""
+        return history.historical_decomposition(self.model, name)
+
+    def anomalies(self, new_rows: Any = None, *, false_alarms: float = 0.001) -> pd.DataFrame:
+        """Surprising shocks in the record or, given later rows, in those, at the series where they arose.
+
+        `false_alarms` is how many to expect in each row of a system that runs as usual.
+        """
+        return anomalies(self.model, new_rows, false_alarms)
+
+    def explain(
+        self, name: str, at: object = None, new_rows: Any = None, *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """How far a series is from its usual value at one time, divided among the sources, largest first.
+
+        With `new_rows`, the time may lie in those.
+        """
+        return history.explain(self.model, name, at, new_rows, level)
 
     def backtest(
         self,
@@ -183,12 +281,12 @@ class Discovery:
         """The model with later rows added, without a new search for the lags or the same-time order."""
         return Discovery(*updated(self.model, self.settings, new_rows))
 
-    def to_networkx(self) -> nx.MultiDiGraph:
+    def to_networkx(self) -> "nx.MultiDiGraph":
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
         return edge_tables.as_graph(self.names, self._edges)
 
     def to_xarray(self) -> "xr.Dataset":
-        """Coefficients by (edge, time, band), and confounder terms and data by variable."""
+        """Coefficients by (edge, time, band), and confounder terms and data by variable. Times are in UTC."""
         import xarray as xr
 
         edges, shape = self._edges, (-1, len(self.model.steps), 3)
@@ -201,12 +299,20 @@ class Discovery:
             ),
             "series": (("time", "variable"), self.model.panel.values.copy()),
         }
-        time, band = self.model.panel.timeline.index.rename("time"), ["mean", "lower", "upper"]
+        index, band = self.model.panel.timeline.index.rename("time"), ["mean", "lower", "upper"]
+        time = (
+            local(index) if isinstance(index, pd.PeriodIndex) else universal(index)
+        )  # as NetCDF can hold it
         labels = {column: ("edge", edges[column].to_numpy()) for column in edges}
         renamed = {
             (f"{key}_strength" if key in ("mean", "min", "max") else key): v for key, v in labels.items()
         }
-        return xr.Dataset(variables, {"time": time, "variable": list(self.names), "band": band, **renamed})
+        dataset = xr.Dataset(variables, {"time": time, "variable": list(self.names), "band": band, **renamed})
+        if zone := getattr(index, "tz", None):
+            dataset.attrs["timezone"] = str(zone)
+        if time.dtype.kind in "mM":
+            dataset.time.encoding["dtype"] = "float64"
+        return dataset
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole model to a NetCDF file, which `causalgp.load` reads."""

@@ -11,12 +11,6 @@ from causalgp.errors import InputError, unknown_name
 from causalgp.scm.model import SCM
 
 
-def states(model: SCM, name: str) -> tuple[float, float]:
-    """The least and greatest value of a column: for a driver, its two states."""
-    column = model.panel.values[:, model.names.index(name)]
-    return float(np.nanmin(column)), float(np.nanmax(column))
-
-
 def siblings(model: SCM, name: str) -> tuple[str, ...]:
     """The indicators of all categories of the user's column from which this one was made."""
     coding = model.panel.codings.get(name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -103,6 +104,10 @@ class Equation:
     @property
     def shocks(self) -> np.ndarray:
         return self.residual / self.scale
+
+    @cached_property
+    def bends(self) -> bool:
+        return any(map(self.mechanism.partners, self.mechanism.terms))
 
     @property
     def listed(self) -> list[Term]:

@@ -3,15 +3,29 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from causalgp.scm.equation import Equation, Mechanism
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term
 
 
-def spread_evenly(rng: np.random.Generator, count: int) -> np.ndarray:
-    """Uniform draws, one in each of `count` equal strata, which steadies means and quantiles."""
-    return (rng.permutation(count) + rng.random(count)) / count
+def spread_evenly(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    """Uniform draws, one in each equal stratum along the last axis, which steadies means and quantiles."""
+    return (shuffled(rng, *shape) + rng.random(shape)) / shape[-1]
+
+
+def shuffled(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    """The whole numbers below the length of the last axis, in a new order along each row."""
+    return rng.permuted(np.broadcast_to(np.arange(shape[-1]), shape), axis=-1)
+
+
+def normal_between(low: np.ndarray, width: float) -> np.ndarray:
+    """`Shocks.between` for the standard normal."""
+    if not width:
+        return ndtri(low.clip(1e-12))
+    first, last = np.exp(-(ndtri(np.array([low, low + width]).clip(0, 1)) ** 2) / 2)
+    return (first - last) / (width * np.sqrt(2 * np.pi))
 
 
 class Shocks:
@@ -31,13 +45,13 @@ class Shocks:
         self._wander = rng.choice(levels, count) - self._usual
         self._error = np.sqrt(len(used) / rng.chisquare(len(used), count))
 
-    def level(self, ahead: int) -> np.ndarray:
-        """Each draw's noise level, so many steps after the row."""
-        kept = np.exp(-max(ahead + self._age, 0) / self._persistence)
+    def level(self, ahead: np.ndarray) -> np.ndarray:
+        """(steps, draws): the noise level so many steps after the row."""
+        kept = np.exp(-(ahead[:, None] + self._age).clip(0) / self._persistence)
         return self._error * np.exp(self._usual + kept * self._excess + np.sqrt(1 - kept**2) * self._wander)
 
     def variance(self, ahead: int) -> float:
-        return float(self._sorted.var() * (self.level(ahead) ** 2).mean())
+        return float(self._sorted.var() * (self.level(np.array([ahead])) ** 2).mean())
 
     def between(self, low: np.ndarray, width: float) -> np.ndarray:
         """The mean shock between the quantiles `low` and `low + width`; without width, that quantile."""
@@ -67,19 +81,26 @@ class FutureJump:
     steps: np.ndarray
     sizes: np.ndarray
 
-    def at(self, step: int, causes: np.ndarray) -> np.ndarray:
-        return (step >= self.steps) * self.sizes * (1.0 if self.column is None else causes[:, self.column])
+    def at(self, steps: np.ndarray) -> np.ndarray:
+        """(steps, draws): what it has added to the term's strength."""
+        return (steps[:, None] >= self.steps) * self.sizes
 
 
 def future_jumps(model: SCM, name: str, rng: np.random.Generator, count: int) -> list[FutureJump]:
+    """The lags of one link jump together."""
+    chances: dict[str | None, np.ndarray] = {}
     mechanism, span, found = model.equations[name].mechanism, int(model.steps[-1]) + 1, []
+    shown = {term.cause for term in model.equations[name].listed}
     for column, term in (*enumerate(mechanism.terms), (None, None)):
+        if term and term.cause not in shown:
+            continue
         if len(jumps := np.array(mechanism.jumps(term), dtype=int)):
             sizes = _curve(mechanism, term, jumps) - _curve(mechanism, term, jumps - 1)
             levels = np.append(-np.cumsum(sizes[::-1])[::-1], 0)  # against the latest
             # About half of the draws pick a level like the present one, hence twice the past rate.
-            waits = -np.log1p(-spread_evenly(rng, count)) * span / (2 * len(jumps))
-            picks = np.searchsorted(jumps, rng.integers(span, size=count), side="right")
+            when, which = chances.setdefault(term.cause if term else None, spread_evenly(rng, 2, count))
+            waits = -np.log1p(-when) * span / (2 * len(jumps))
+            picks = np.searchsorted(jumps, which * span, side="right")
             found.append(FutureJump(column, span - 1 + np.ceil(waits), levels[picks]))
     return found
 

@@ -1,6 +1,7 @@
 """Same-time edges whose direction is a guess, and how likely each reading of them is.
 
 All readings fit the record alike, so they give one forecast. They differ once either end is set.
+The same holds for a lagged link that may only predict its effect.
 """
 
 from enum import IntEnum
@@ -13,6 +14,9 @@ from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term, in_force
 
 LEAST_CHANCE = 0.15  # odds that did not decide a direction must not all but decide it here
+
+# The grounds on which a lagged link may only predict its effect, and the chance that it does no more.
+RIVALS, ONLY_PREDICTS = ("hidden cause", "sensor noise"), 0.5
 
 
 class Reading(IntEnum):
@@ -53,12 +57,22 @@ def unoriented_edges(model: SCM, step: int) -> list[UnorientedEdge]:
     """The unsettled edges that are in force at a step."""
     structure, found = model.structure, []
     for effect, equation in model.equations.items():
-        for term in equation.mechanism.terms:
+        for term in equation.listed:
             acts = term.lag == 0 and in_force(structure.windows, term, effect, np.array([step]))[0]
             grounds = structure.directions.get((term.cause, effect), "undecided")
             if acts and grounds not in ("given", "decided"):
                 found.append(UnorientedEdge(term.cause, effect, _chances(model, term, effect, grounds)))
     return found
+
+
+def rivalled_links(model: SCM) -> dict[tuple[str, str], str]:
+    """The lagged links that a hidden cause or sensor noise explains as well, and which of the two."""
+    return {
+        (cause, effect): link.grounds
+        for effect, equation in model.equations.items()
+        for cause, link in equation.links.items()
+        if link.listed and link.grounds in RIVALS and cause != effect
+    }
 
 
 def _chances(model: SCM, term: Term, effect: str, grounds: str) -> Chances:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalgp.analysis.forecasting import check_steps
+from causalgp.analysis.bands import check_steps
 from causalgp.analysis.words import stamp
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.dynamic.directions import direction_notes

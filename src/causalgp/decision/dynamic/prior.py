@@ -114,7 +114,7 @@ class DynamicPrior:
         edges = [
             (equations[name].mechanism, term)
             for name in carriers.difference(self._levers)
-            for term in equations[name].mechanism.terms
+            for term in equations[name].listed
             if term.cause in carriers
         ]
         quickest = min((mechanism.timescale(term) for mechanism, term in edges), default=np.inf)

@@ -8,18 +8,19 @@ import numpy as np
 from causalgp.graph.causal_graph import CausalGraph
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import in_force
-from causalgp.scm.unoriented import Reading, unoriented_edges
+from causalgp.scm.unoriented import Reading, rivalled_links, unoriented_edges
 
 
-def links(model: SCM, start: int, horizon: int, held: Collection[str]) -> nx.DiGraph:
+def links(model: SCM, start: int, horizon: int, held: Collection[str], doubtful: bool = False) -> nx.DiGraph:
     """The edges that act after `start`, each with its least `lag`, and those guesses that may run backwards.
 
     A reversed guess only matters where its effect is moved by a lever, or by another such guess.
+    With `doubtful`, the terms that are not listed count too.
     """
     graph, steps = nx.DiGraph(), np.arange(start + 1, start + horizon + 1)
     graph.add_nodes_from(model.names)
     for effect, equation in model.equations.items():
-        for term in sorted(equation.mechanism.terms, reverse=True):
+        for term in sorted(equation.mechanism.terms if doubtful else equation.listed, reverse=True):
             if term.cause != effect and in_force(model.structure.windows, term, effect, steps).any():
                 graph.add_edge(term.cause, effect, lag=term.lag)
     backwards = nx.DiGraph([(doubt.effect, doubt.cause) for doubt in unoriented_edges(model, start + 1)])
@@ -56,6 +57,7 @@ def study_graph(
         if needed and not nx.has_path(direct, lever, outcome):
             edges.add_edge(lever, outcome)
     hidden = [doubt.edge for doubt in unoriented_edges(model, start + 1) if Reading.HIDDEN in doubt.readings]
+    hidden += [link for link, grounds in rivalled_links(model).items() if grounds == "hidden cause"]
     return CausalGraph(edges.edges, [(owner.get(a, a), owner.get(b, b)) for a, b in hidden], full.nodes)
 
 

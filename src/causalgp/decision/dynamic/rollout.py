@@ -1,5 +1,6 @@
 """A discovered model, unrolled over a horizon from one point in time."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from causalgp.decision.trial import Trial
 from causalgp.errors import InputError
 from causalgp.scm.drivers import as_columns
 from causalgp.scm.model import SCM
-from causalgp.scm.simulation import Action, Draws, Simulation, is_linear
+from causalgp.scm.simulation import Action, Simulation
 from causalgp.scm.unoriented import Chances
 
 DRAWS = 256
@@ -43,8 +44,8 @@ class Rollout:
     earlier: Mapping[int, Action] = field(default_factory=dict)
     chances: Mapping[tuple[str, str], Chances] = field(default_factory=dict)
     _runs: dict[tuple[bool, frozenset], np.ndarray] = field(default_factory=dict, init=False)
-    _spared: dict[frozenset[str], list[list[str]]] = field(default_factory=dict, init=False)
-    _idle: dict[bool, tuple[Simulation, list[Draws]]] = field(default_factory=dict, init=False)
+    _spared: dict[frozenset[str], list[list[int]]] = field(default_factory=dict, init=False)
+    _idle: dict[bool, tuple[Simulation, list[np.ndarray]]] = field(default_factory=dict, init=False)
 
     def moved_to(self, start: int) -> "Rollout":
         earlier = {step: action for step, action in self.earlier.items() if step <= start}
@@ -73,14 +74,13 @@ class Rollout:
 
     @cached_property
     def linear(self) -> bool:
-        return is_linear(self.model)
+        return self.model.linear
 
     def once(self, do: Do) -> np.ndarray:
         """A row of `expected`, without the runs that only pay over many settings."""
 
         def run(held: dict[str, float], noisy: bool) -> np.ndarray:
-            *_, last = self._simulation(noisy).run([Action(held)] * self.horizon)
-            return last[self.outcome]
+            return self._outcome(self._simulation(noisy), [Action(held)] * self.horizon)
 
         return run(self.columns(do), False) if self.linear else _averaged(run, self.columns(do))
 
@@ -112,31 +112,39 @@ class Rollout:
         if key not in self._runs:
             simulation, idle = self._left_alone(noisy)
             actions = [
-                Action(held, seen={name: draws[name] for name in names})
-                for names, draws in zip(self._unmoved(frozenset(held)), idle)
+                Action(held, seen={self.model.names[column]: draws[column] for column in columns})
+                for columns, draws in zip(self._unmoved(frozenset(held)), idle)
             ]
-            *_, last = simulation.run(actions)
-            self._runs[key] = last[self.outcome]
+            self._runs[key] = self._outcome(simulation, actions)
         return self._runs[key]
 
-    def _unmoved(self, held: frozenset[str]) -> list[list[str]]:
+    def _outcome(self, simulation: Simulation, actions: Sequence[Action]) -> np.ndarray:
+        column = self.model.names.index(self.outcome)
+        if simulation.layers:
+            return deque(simulation.expected(actions), maxlen=1)[0][column]
+        last = deque(simulation.true_values(actions), maxlen=1)[0][column, 0]
+        return simulation.reading(self.outcome, self.start + self.horizon, last)
+
+    def _unmoved(self, held: frozenset[str]) -> list[list[int]]:
         """For each step, the series that need no new simulation: too far from the levers or the outcome."""
         if held not in self._spared:
-            since, left = delays(self.links, held), delays(self.links.reverse(copy=False), [self.outcome])
+            graph = links(self.model, self.start, self.horizon, self.model.names, doubtful=True)
+            since, left = delays(graph, held), delays(graph.reverse(copy=False), [self.outcome])
             self._spared[held] = [
                 [
-                    n
-                    for n in self.model.names
+                    column
+                    for column, n in enumerate(self.model.names)
                     if not since.get(n, np.inf) <= step < self.horizon - left.get(n, np.inf)
+                    and (n, step) != (self.outcome, self.horizon - 1)
                 ]
                 for step in range(self.horizon)
             ]
         return self._spared[held]
 
-    def _left_alone(self, noisy: bool) -> tuple[Simulation, list[Draws]]:
+    def _left_alone(self, noisy: bool) -> tuple[Simulation, list[np.ndarray]]:
         if noisy not in self._idle:
             simulation = self._simulation(noisy)
-            self._idle[noisy] = simulation, list(simulation.run([Action()] * self.horizon))
+            self._idle[noisy] = simulation, list(simulation.true_values([Action()] * self.horizon))
         return self._idle[noisy]
 
     def _simulation(self, noisy: bool) -> Simulation:

@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -18,6 +17,9 @@ from causalgp.discovery.group.summary import findings, headline
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.summary import as_html, laid_out
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,7 +87,7 @@ class GroupDiscovery:
         """
         return contrast(self.model, sides(by, self.traits), self._chosen)
 
-    def to_networkx(self) -> nx.MultiDiGraph:
+    def to_networkx(self) -> "nx.MultiDiGraph":
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
         return as_graph(self.names, self.edges)
 
