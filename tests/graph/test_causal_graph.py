@@ -138,3 +138,9 @@ def test_dot_is_read_as_graphviz_draws_it(statements, arrows):
 def test_a_line_without_heads_has_no_direction(attributes):
     with pytest.raises(InputError, match="no settled direction"):
         CausalGraph.parse(f"digraph {{a -> b [{attributes}]}}")
+
+
+@pytest.mark.parametrize("text", ["a -> b\nb -> c\n", "digraph { // two edges\na -> b\nb -> c }"])
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_any_line_ending(text, ending):
+    assert CausalGraph.parse(text.replace("\n", ending)) == CausalGraph.parse("a -> b -> c")

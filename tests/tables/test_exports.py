@@ -325,3 +325,11 @@ def test_with_polars_no_pyarrow_is_needed(log, monkeypatch):
     for panel in (to_panel(table), to_panel(table.lazy())):
         assert list(panel.timeline.index) == list(data.index.tz_localize("Europe/Berlin"))
         np.testing.assert_array_equal(panel.values.T, [data.x, [1, np.nan, 0] * 20])
+
+
+def test_a_rare_tag_does_not_set_the_step(save, log):
+    data = log(step="10min")
+    rare = pd.DataFrame({"sensor": "service", "value": [1.5, 2.5]}, data.index[[3, 300]])
+    table = read_table(save(pd.concat([data.melt(var_name="sensor", ignore_index=False), rare]).to_csv()))
+    same(table[["x", "y"]], data)
+    assert list(table.service.dropna().index) == list(rare.index)

@@ -1,5 +1,6 @@
 """The causal graph as users meet it: its formats, and what it says about interventions."""
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -29,7 +30,8 @@ class CausalGraph(MixedGraph):
 
         Variables that are marked as latent are projected out.
         """
-        return cls._drawn(dot.read(text) if dot.recognises(text) else arrows.read(text.lstrip("\ufeff")))
+        text = re.sub("\r\n?", "\n", text.lstrip("\ufeff"))
+        return cls._drawn(dot.read(text) if dot.recognises(text) else arrows.read(text))
 
     @classmethod
     def from_networkx(cls, digraph: "nx.DiGraph") -> "CausalGraph":

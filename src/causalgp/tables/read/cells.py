@@ -141,7 +141,7 @@ def _refuse_sideways(head: dict[int, tuple[str, ...]], rows: int, name: str) -> 
 
 def _expected_header(head: dict[int, tuple[str, ...]], expect: Collection[str], name: str) -> int:
     wanted = {word.casefold() for word in expect}
-    hits = {line: len(wanted & {_name(cell).casefold() for cell in row}) for line, row in head.items()}
+    hits = {line: len(wanted & {as_name(cell).casefold() for cell in row}) for line, row in head.items()}
     if not any(hits.values()):
         raise InputError(f"{name} has no header row. Add one with the names {', '.join(map(repr, expect))}.")
     return max(hits, key=lambda line: hits[line])
@@ -214,7 +214,8 @@ def _is_content(cell: str) -> bool:
     return bool(cell.strip(",;"))
 
 
-def _name(cell: str) -> str:
+def as_name(cell: str) -> str:
+    """A cell as the name of a series, with one spelling of accents and spaces."""
     return " ".join(unicodedata.normalize("NFC", unguarded(cell)).split())
 
 
@@ -224,7 +225,7 @@ def _frame(names: tuple[str, ...], body: Rows, name: str) -> pd.DataFrame:
     for at, (texts, cell) in enumerate(zip(body.grid.T, chain(names, repeat("")))):
         if not _is_content(cell) and not any(map(_is_content, texts)):
             continue
-        label = _name(cell) or f"column {at + 1}"
+        label = as_name(cell) or f"column {at + 1}"
         if label in columns:
             raise InputError(f"{name} has two columns named {label!r}. Rename one.")
         columns[label] = np.array(list(map(unguarded, texts)), object) if guarded else texts

@@ -76,9 +76,13 @@ def decoded(raw: bytes, encoding: str | None, name: str) -> tuple[str, str]:
         raw, steps=1, chunk_size=0, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
     ).best():
         text, encoding = str(best), best.encoding
-    if not encoding or "\0" in (text := text.rstrip("\0\x1a"))[:1000]:  # loggers pad a file with these
+    else:
         raise InputError(
             f"{name} is not a text table in UTF-8, UTF-16 or Windows-1252. Name its encoding, such as cp932 "
             "for Japanese (encoding=, --encoding), or save it as CSV (UTF-8) or xlsx."
+        )
+    if "\0" in (text := text.rstrip("\0\x1a"))[:1000]:  # loggers pad a file with these, or end it
+        raise InputError(
+            f"{name} is not a text table: it has NUL characters. Save it as CSV (UTF-8) or xlsx."
         )
     return text, codecs.lookup(encoding).name

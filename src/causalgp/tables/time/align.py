@@ -11,13 +11,16 @@ from causalgp.tables.time.steps import DAY, Step, find_step
 
 
 def on_one_grid(
-    parts: list[pd.DataFrame], options: Options, what: str
+    parts: list[pd.DataFrame], options: Options, what: str, fewest: float = 0
 ) -> tuple[list[pd.DataFrame], list[str]]:
-    """The parts with stamps that match, and a note if that took resampling."""
+    """The parts with stamps that match, and a note if that took resampling.
+
+    The step is the longest among the parts that have at least `fewest` rows.
+    """
     if options.resample is not None:
         step = parse_step(options.resample, parts[0].index)
         return [resampled(part, step, options.gathering) for part in parts], []
-    found = [find_step(part.index) for part in parts]
+    found = [find_step(part.index) for part in parts if len(part) >= fewest]
     step = max((step for step, _ in found), key=lambda step: step.length)
     alike = all(regular and each.length == step.length for each, regular in found)
     union = reduce(pd.Index.union, (part.index for part in parts))

@@ -12,8 +12,8 @@ from causalgp.tables.time.steps import most_even, reversals, spacings, uneven_st
 
 _FIELDS = {"Y": ("year", 4), "y": ("year", 2), "m": ("month", 2), "d": ("day", 2), "V": ("week", 2)}
 _FIELDS |= {"j": ("day of year", 3), "H": ("hour", 2), "M": ("minute", 2), "S": ("second", 2)}
-# Formats in `strptime`'s letters. Numbers hardly fit the first ones by chance. A short count may fit those
-# with two-digit years. The last must also be more evenly spaced than the plain numbers are.
+# Formats in `strptime`'s letters. A count can fit many of them, so all but those that start with a full
+# year need a name that says "date", or more order than the plain numbers have. The last ones need the order.
 _SURE = ("Ym", "mY", *(day + clock for day in ("Ymd", "dmY", "mdY") for clock in ("", "H", "HM", "HMS")))
 _SHORT = tuple(day + clock for day in ("ymd", "dmy", "mdy") for clock in ("", "H", "HM", "HMS"))
 _LOOSE = ("YV", "Yj", "ym")
@@ -70,19 +70,25 @@ def date_readings(numbers: pd.Index, dayfirst: bool | None = None) -> dict[str, 
     uneven, named = uneven_steps(plain), bool(_DATE_NAME.search(str(numbers.name)))
 
     def likely(form: str) -> bool:
-        smoother = uneven_steps(options[form].unique().sort_values()) < uneven
+        left = uneven_steps(options[form].unique().sort_values())
+        back, plain_back = reversals(options[form]), reversals(numbers)
+        better = (left < uneven and (back <= plain_back or not left)) or back < plain_back / 2
         if form in _LOOSE:
-            return smoother or (form == "YV" and named and "Ym" not in options)
-        if form[0] != "Y" and 3e8 < plain[0] < 4.2e9:
-            return smoother  # or else they are Unix seconds
-        return form in _SURE or named or (len(plain) >= 12 and (smoother or (uneven > 0 and plain[0] > 1e4)))
+            weeks = form == "YV" and named and "Ym" not in options
+            return (left < uneven or weeks) and left <= len(plain) / 4
+        if form[0] == "Y":
+            return True
+        if plain[0] > 3e8 and plain[-1] < 4.2e9:  # Unix seconds fit only within a minute, by chance
+            return better or np.ptp(values) > 1e4 or (named and form.endswith("HM") and np.ptp(values) > 99)
+        months = form[0] == "y" and plain[0] > 1e4 and np.ptp(values // 100) > 0
+        return named or (len(plain) >= (4 if form in _SURE else 12) and (better or months))
 
     forms = list(filter(likely, options))
     forms = [forms[at] for at in most_even([options[form] for form in forms])] if len(forms) > 1 else forms
-    # 200101 to 200112 are months, and not twelve days of January 2020, unless the spacing says otherwise.
-    forms = (
-        [form for form in forms if form[0] == "Y"][:1] or [form for form in forms if form in _SURE] or forms
-    )
+    # Where the spacing allows both, 201001 is January 2010 and not 1 October 2020.
+    # But 150101, 150201, ... are months of 2015, and not the Januaries of 1501 and 1502.
+    sure = [form for form in forms if form in _SURE and (form != "Ym" or np.ptp(values % 100))]
+    forms = [form for form in sure if form[0] == "Y"] or sure or forms
     return {"%" + "%".join(form): options[form] for form in forms}
 
 
@@ -91,6 +97,8 @@ def _fitting(values: np.ndarray, forms: tuple[str, ...]) -> dict[str, pd.Datetim
         parts = _fields(numbers, form)
         if parts is None or ("Y" in form and not 1500 < parts["year"].min() <= parts["year"].max() < 2200):
             return None
+        if "H" in form and len(f"{numbers.max():.0f}") < sum(_FIELDS[letter][1] for letter in form) - 1:
+            return None  # a shorter format with zeros in front
         if form == "YmdH" and parts["year"].min() < 1900:
             return None  # Unix seconds
         return None if (stamps := assembled(parts)).hasnans else stamps

@@ -9,6 +9,7 @@ import pandas as pd
 from causalgp.errors import InputError, unknown_name
 from causalgp.tables.limits import check_size
 from causalgp.tables.options import Options
+from causalgp.tables.read.cells import as_name
 from causalgp.tables.read.columns import MAX_CATEGORIES, as_text, is_text
 from causalgp.tables.time.align import on_one_grid
 from causalgp.tables.time.repeats import merge_repeats, stacked_by
@@ -83,7 +84,8 @@ def widened(
 ) -> tuple[pd.DataFrame, list[str]]:
     """A column for each series, and notes. `read` gives one series from its rows, column and name."""
     label, values = layout
-    labels = as_text(frame[label]).str.replace(r"^(\d+)\.0$", r"\1", regex=True).to_numpy()
+    codes, spellings = pd.factorize(as_text(frame[label]))
+    labels = np.array([as_name(re.sub(r"^(\d+)\.0$", r"\1", text)) for text in spellings], object)[codes]
     if (lost := (labels == "") & frame[values].notna().any(axis=1).to_numpy()).any():
         raise InputError(f"The row at {frame.index[lost][0]} has no {label!r}. Fill it in or remove the row.")
     rows = pd.Series(labels).groupby(labels, sort=False).indices
@@ -103,7 +105,10 @@ def widened(
         raise InputError(
             f"The series in {label!r} have no values. Check the table, or pass pivot=False (--no-pivot)."
         )
-    parts, notes = on_one_grid([part for part in parts if len(part)], options, "series")
+    most = max(map(len, parts))  # a tag that is hardly ever logged must not set the step of all
+    parts, notes = on_one_grid(
+        [part for part in parts if len(part)], options, "series", max(most / 100, min(most / 2, 20))
+    )
     wide = pd.concat(parts, axis=1, sort=True).reindex(columns=names).rename_axis(frame.index.name)
     check_size(*wide.shape)
     note = (
