@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import causalgp as cg
-from causalgp.cli import discover_options, discover_output, main
+from causalgp.cli import discover_options, discover_output, main, results_folder
 from causalgp.discovery import api
 
 
@@ -39,6 +39,8 @@ def test_every_output_shows_the_same_edge(run, tmp_path):
     for edges in (pd.read_csv(out / "edges.csv"), pd.DataFrame(account["edges"]), found.edges):
         assert edges[["cause", "effect", "lag"]].to_numpy().tolist() == [["rain", "river", 2]]
         assert edges["mean"][0] == pytest.approx(-0.8, abs=0.1)
+    for links in (pd.read_csv(out / "links.csv"), pd.DataFrame(account["links"])):
+        assert links[["cause", "effect", "delay"]].to_numpy().tolist() == [["rain", "river", 2]]
     curve = pd.read_csv(out / "coefficients.csv", index_col="time", parse_dates=True)
     assert curve.index.equals(found.data.index)
     np.testing.assert_allclose(curve[["mean", "lower", "upper"]], found.coefficient("rain", "river", 2))
@@ -158,6 +160,8 @@ def test_twenty_subjects_files_are_matched_by_name(run, tmp_path):
     # No lag crosses from one file to the next.
     assert checks.query("variable == 'river'").rows.tolist() == [98 + 5 * i for i in range(20)]
     assert contrast.query("differs").difference.tolist() == pytest.approx([-0.8], abs=0.15)
+    # Every table is known as a result, so the next run replaces it.
+    assert all(map(results_folder._is_result, (tmp_path / "out").iterdir()))
     assert "for sand and" in " ".join(said.split())
     assert not list((tmp_path / "out").glob(".*"))
 

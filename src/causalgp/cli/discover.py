@@ -96,7 +96,11 @@ def discover(
     refuse_unusable(out, [*expanded(files), *([Path(contrast)] if contrast else [])])
     data = read([output.example_file(out)] if example else files, reading)
     names, group = list(data.columns), reading.group if reading else None
-    labels = None if contrast is None else options.labels(contrast, data, group)
+    labels = (
+        None
+        if contrast is None
+        else options.labels(contrast, data, group, reading.encoding if reading else None)
+    )
     found = api.discover(
         data,
         model=model,

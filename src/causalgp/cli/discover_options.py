@@ -42,13 +42,15 @@ def edge(text: str, names: Collection[str], option: str) -> tuple[str | int, ...
     return cause, effect
 
 
-def labels(contrast: str, data: pd.DataFrame, group: str | None) -> "str | pd.Series":
+def labels(
+    contrast: str, data: pd.DataFrame, group: str | None, encoding: str | None = None
+) -> "str | pd.Series":
     """A column's name or the labels in a file, checked now so that no fit is wasted."""
     if group is None:
         raise InputError("--contrast compares subjects. Name their column with --group.")
     by, traits = contrast, traits_of(data, group)
     if contrast not in data and os.path.isfile(contrast):
-        table = read_cells(contrast, header=1).frame
+        table = read_cells(contrast, header=1, encoding=encoding).frame
         if table.shape[1] != 2:
             raise InputError(f"{contrast} has {table.shape[1]} columns. Give it two: subject and label.")
         # The reader takes a subject 007 in the data for the number 7.

@@ -45,7 +45,8 @@ def write(found: Discovery | GroupDiscovery, contrast: pd.DataFrame | None, out:
     with staged(out) as folder:
         found.save(folder / "model.nc")
         for name, table in (tables | ({} if contrast is None else {"contrast": contrast})).items():
-            write_csv(table, folder / f"{name}.csv")
+            if len(table) or name not in ("hidden", "anomalies"):
+                write_csv(table, folder / f"{name}.csv")
         causalgp.report(found, folder / "report.html")
         written = [out / path.name for path in sorted(folder.iterdir())]
     if isinstance(found, GroupDiscovery):
@@ -58,7 +59,9 @@ def account(
 ) -> dict[str, Any]:
     """The result as JSON values."""
     tables, summary = {"edges": found.edges, "checks": found.checks.reset_index()}, str(found)
-    if isinstance(found, GroupDiscovery):
+    if isinstance(found, Discovery):
+        tables |= {"links": found.links, "hidden": found.hidden}
+    else:
         tables["strengths"] = found.strengths
         if contrast is not None:
             tables["contrast"] = contrast
@@ -85,15 +88,20 @@ def _group_tables(found: GroupDiscovery) -> dict[str, pd.DataFrame]:
         for kind in next(iter(own.values()))
     }
     pooled = {"edges": found.edges, "strengths": found.strengths, "terms": found.terms}
-    return stacked | pooled | {"subject_edges": stacked["edges"]}
+    return {
+        f"subject_{kind}" if kind in ("edges", "links") else kind: table for kind, table in stacked.items()
+    } | pooled
 
 
 def _tables(found: Discovery, lines: int) -> dict[str, pd.DataFrame]:
     return {
+        "links": found.links,
         "edges": found.edges,
         "coefficients": _stacked(_coefficients(found, lines), ["cause", "effect", "lag", "time", *BAND]),
         "confounders": _stacked(_confounders(found, lines), ["variable", "time", *BAND]),
         "checks": found.checks.reset_index(),
+        "anomalies": found.anomalies(),
+        "hidden": found.hidden,
     }
 
 

@@ -11,6 +11,7 @@ from causalgp.tables.read.columns import MAX_CATEGORIES
 
 KINDS = ("continuous", "binary", "count", "category")
 _LARGE = 20  # from here on Poisson noise is nearly Gaussian, and a count can't be told from a reading
+_FEWEST = 20  # values that can show how counts scatter
 _UNIT = re.compile(r"[(\[](?!(?i:n|no\.?|#|counts?)[)\]]).*[)\]]|[°%]")
 
 
@@ -59,7 +60,7 @@ def two_valued(column: np.ndarray) -> bool:
 def is_count(name: str, column: np.ndarray) -> bool:
     """Whether numbers in time order are counts of events, as opposed to rounded readings or settings."""
     values = column[~np.isnan(column)]
-    if _UNIT.search(name) or values.min() < 0 or (values != np.rint(values)).any():
+    if len(values) < _FEWEST or _UNIT.search(name) or values.min() < 0 or (values != np.rint(values)).any():
         return False
     if np.median(values[values > 0]) > _LARGE:
         return False

@@ -148,11 +148,12 @@ def to_panel(data: Any, kinds: Mapping[str, str] | None = None, periods: Iterabl
 
     `kinds` overrules what is inferred. `periods` are the user's cycles, whose phases must survive long gaps.
     """
-    frame, origin = as_frame(data), origin_of(data)
+    frame = given = as_frame(data)
+    origin = origin_of(data)
     labels, notes = labelled(frame, kinds), list(frame.attrs.get("notes", ()))
     if labels or not origin:  # a table straight from `read_table` is not read a second time
         frame, notes = timed_frame(frame, labels)
-    kinds = declared(frame, kinds, as_frame(data))
+    kinds = declared(frame, kinds, given)
     return replace(_panel(frame, notes, code_columns(frame, kinds), kinds, periods), origin=origin)
 
 

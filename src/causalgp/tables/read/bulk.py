@@ -54,11 +54,13 @@ def _tidy(raw: bytes, name: str, options: Options) -> Cells:
     if body.count(separator.encode()) != rows * (len(names) - 1) or b"\0" in body:
         raise ValueError
     words = [mark for mark in options.missing if isinstance(mark, str)]
+    written = [options.group, options.pivot]  # labels and formatted times count as they are written
+    if options.time_format:
+        written += [options.time] if isinstance(options.time, str) else options.time or names[:1]
     numeric = [
         column
         for column, texts in head.frame.items()
-        if column not in (options.group, options.pivot)
-        and not read_numbers(texts[:200], head.decimal, name, words)[1].any()
+        if column not in written and not read_numbers(texts[:200], head.decimal, name, words)[1].any()
     ]
     blanks = [*words, "NaN", *MISSING, *map(str.upper, MISSING)]
     frame = pd.read_csv(
