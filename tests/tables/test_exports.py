@@ -333,3 +333,26 @@ def test_a_rare_tag_does_not_set_the_step(save, log):
     table = read_table(save(pd.concat([data.melt(var_name="sensor", ignore_index=False), rare]).to_csv()))
     same(table[["x", "y"]], data)
     assert list(table.service.dropna().index) == list(rare.index)
+
+
+@pytest.mark.parametrize(
+    ("form", "slip"), [("%d%m%Y", "42042003"), ("%Y%m%d", "20030442"), ("%d%m%y", "024003")]
+)
+def test_a_mistyped_date_in_digits_is_named(save, log, form, slip):
+    text = log().to_csv(date_format=form).replace(f"\n{pd.Timestamp('2003-04-02'):{form}},", f"\n{slip},")
+    with pytest.raises(InputError, match=f"line 93: '{slip}' in 'date' is not a time"):
+        read_table(save(text))
+
+
+def test_years_by_country_and_sensors_by_number(save, noise):
+    data = noise(pd.Index(range(1980, 2020), name="year"), ["Chile", "Peru"]).round(4)
+    same(read_table(save(data.melt(var_name="country", ignore_index=False).to_csv())), data)
+    same(read_table(save(data.assign(mm=np.arange(40) % 12 + 1).to_csv()))[list(data)], data)
+    data = data.set_axis(["101", "102"], axis=1).rename_axis("t")
+    same(read_table(save(data.melt(var_name="device", ignore_index=False).to_csv())), data)
+
+
+def test_weeks_from_zero(noise):
+    days = pd.date_range("2020-01-01", periods=120, freq="7D")
+    data = noise(120).assign(year=days.year, week=days.strftime("%W").astype(int))
+    assert list(to_panel(data).timeline.index) == list(days - timedelta(days=2))

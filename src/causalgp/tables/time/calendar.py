@@ -19,7 +19,7 @@ PARTS = {
     "minute": "minute|mn|minuto|minuut|分",
     "second": "second|sekunde|seconde|segundo|secondo|秒",
 }
-_RANGES = {"year": (0, 2999), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
+_RANGES = {"year": (0, 2999), "quarter": (1, 4), "month": (1, 12), "week": (0, 53), "day": (1, 31)}
 _RANGES |= {"day of year": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 60)}
 
 
@@ -78,8 +78,12 @@ def _weeks(years: np.ndarray, weeks: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """Each week's first day, and whether its year has it.
 
     Week 1 holds 4 January. Weeks start on Monday (ISO 8601) or, if only that gives the years their 53rd
-    weeks, on Sunday, as in American health statistics.
+    weeks, on Sunday, as in American health statistics. Where there is a week 0, week 1 starts on the
+    first Monday, as in `strftime` and SQL.
     """
+    if weeks.min() == 0:
+        starts = np.busday_offset(years.astype("datetime64[D]"), weeks - 1, "forward", weekmask="Mon")
+        return starts, starts.astype("datetime64[Y]") <= years
     options = []
     for day in ("Mon", "Sun"):
         starts = np.busday_offset(years.astype("datetime64[D]") + 3, weeks - 1, "backward", weekmask=day)

@@ -70,9 +70,11 @@ def date_readings(numbers: pd.Index, dayfirst: bool | None = None) -> dict[str, 
     uneven, named = uneven_steps(plain), bool(_DATE_NAME.search(str(numbers.name)))
 
     def likely(form: str) -> bool:
-        left = uneven_steps(options[form].unique().sort_values())
+        left = uneven_steps(options[form].dropna().unique().sort_values())
         back, plain_back = reversals(options[form]), reversals(numbers)
         better = (left < uneven and (back <= plain_back or not left)) or back < plain_back / 2
+        if options[form].hasnans:  # the reader then names the slip
+            return (named or (better and form in _SURE)) and left <= 1 + len(plain) / 4 and form not in _LOOSE
         if form in _LOOSE:
             weeks = form == "YV" and named and "Ym" not in options
             return (left < uneven or weeks) and left <= len(plain) / 4
@@ -85,6 +87,7 @@ def date_readings(numbers: pd.Index, dayfirst: bool | None = None) -> dict[str, 
 
     forms = list(filter(likely, options))
     forms = [forms[at] for at in most_even([options[form] for form in forms])] if len(forms) > 1 else forms
+    forms = [form for form in forms if not options[form].hasnans] or forms[:1]
     # Where the spacing allows both, 201001 is January 2010 and not 1 October 2020.
     # But 150101, 150201, ... are months of 2015, and not the Januaries of 1501 and 1502.
     sure = [form for form in forms if form in _SURE and (form != "Ym" or np.ptp(values % 100))]
@@ -93,27 +96,34 @@ def date_readings(numbers: pd.Index, dayfirst: bool | None = None) -> dict[str, 
 
 
 def _fitting(values: np.ndarray, forms: tuple[str, ...]) -> dict[str, pd.DatetimeIndex]:
-    def dates(numbers: np.ndarray, form: str) -> pd.DatetimeIndex | None:
-        parts = _fields(numbers, form)
-        if parts is None or ("Y" in form and not 1500 < parts["year"].min() <= parts["year"].max() < 2200):
-            return None
-        if "H" in form and len(f"{numbers.max():.0f}") < sum(_FIELDS[letter][1] for letter in form) - 1:
-            return None  # a shorter format with zeros in front
-        if form == "YmdH" and parts["year"].min() < 1900:
-            return None  # Unix seconds
-        return None if (stamps := assembled(parts)).hasnans else stamps
+    """The dates under each format that fits, but for a few slips of the finger, which are NaT."""
 
-    sample = values[:: max(1, len(values) // 100)]
+    def dates(numbers: np.ndarray, form: str) -> pd.DatetimeIndex | None:
+        digits = sum(_FIELDS[letter][1] for letter in form)
+        if "H" in form and np.median(numbers) < 10.0 ** (digits - 2):
+            return None  # a shorter format with zeros in front
+        parts, valid = _fields(numbers, form), numbers < 10.0**digits
+        if "Y" in form:  # below 1900, ten digits are Unix seconds
+            valid &= (parts["year"] > (1900 if form == "YmdH" else 1500)) & (parts["year"] < 2200)
+        if "V" in form:
+            valid &= parts["week"] > 0
+        slips = (len(numbers) >= 8) + len(numbers) // 100
+        if np.count_nonzero(~valid) > slips:
+            return None
+        stamps = assembled(parts).where(valid)
+        return stamps if stamps.isna().sum() <= slips else None
+
+    sample = values[:: max(1, len(values) // 200)]
     fits = ((form, dates(values, form)) for form in forms if dates(sample, form) is not None)
     return {form: stamps for form, stamps in fits if stamps is not None}
 
 
-def _fields(values: np.ndarray, form: str) -> dict[str, np.ndarray] | None:
-    """The parts of numbers, which may have lost their leading zeros; None if they have too many digits."""
+def _fields(values: np.ndarray, form: str) -> dict[str, np.ndarray]:
+    """The parts of numbers, which may have lost their leading zeros."""
     parts = {}
     for part, digits in (_FIELDS[letter] for letter in reversed(form)):
         values, parts[part] = np.divmod(values, 10**digits)
-    return None if values.any() else parts
+    return parts
 
 
 def _without_point(values: np.ndarray) -> np.ndarray:
@@ -132,7 +142,7 @@ def _without_point(values: np.ndarray) -> np.ndarray:
 def clock_reading(values: np.ndarray) -> pd.TimedeltaIndex:
     """Times of day for numbers such as 0810 or 081030; NaT for one that is none."""
     parts = _fields(values, "HM" if values.max() <= 2400 else "HMS")
-    if parts is None or (values % 1).any():
+    if values.max() > 240_000 or values.min() < 0 or (values % 1).any():
         return pd.TimedeltaIndex(np.full(len(values), "NaT", "timedelta64[us]"))
     return clock_of(parts)
 

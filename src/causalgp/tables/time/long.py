@@ -56,8 +56,10 @@ def long_layout(frame: pd.DataFrame, options: Options) -> tuple[str, list[str]] 
         frame = frame[frame[options.group] == frame[options.group].iloc[0]]
     words = [name for name in names if name not in values and (name == label or is_text(frame[name]))]
     words = [name for name in words if not _SUBJECT.fullmatch(name)]
+    ids = [name for name in numeric if _VALUE.fullmatch(values[0]) and name not in (*values, *words)]
+    ids = [name for name in ids if not _SUBJECT.fullmatch(name)]
     words.sort(key=lambda name: name != label)
-    if stacked := stacked_by(frame[words]):
+    if stacked := stacked_by(frame[words + ids]):
         return stacked, values
     # With no stamp in common, a name must say so, or each label must keep a beat that the rows lack.
     for name in words:

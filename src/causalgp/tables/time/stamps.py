@@ -23,6 +23,9 @@ _DATE_NAME = re.compile(
     r"(.*[ _])?(date|datum|fecha)([ _].*)?|day|tag|(year)?[ _]?(month|week)|period|[ymd]{4,8}"
 )
 _CLOCK_NAME = re.compile(r"time|zeit|uhrzeit|hhmm(ss)?|hrmn|utc")
+_WITHIN_YEAR = re.compile(
+    "|".join(["season|half|semester|term|period|date", PARTS["month"], PARTS["quarter"]])
+)
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # These may as well be measurements or repeat in cycles, so they count only if every row has its own.
 _COUNTER_NAME = re.compile(r"(year|quarter|month|week|day|hour|minute|period|step|sample|frame)s?|column 1")
@@ -48,7 +51,7 @@ def time_columns(frame: pd.DataFrame, named: str | Sequence[str] | None = None) 
     if dates := dates or ([] if parts else [name for name in timely if _in_digits(frame[name])]):
         name = max(dates, key=lambda name: round(sample[name].nunique() / len(sample), 1))
         return _with_clock(frame, name, clocks)
-    found = parts or clocks[:1] or _counter(frame)
+    found = parts or clocks[:1] or _counter(frame) or _years_of_several(frame)
     if (
         not found
         and len(frame.columns)
@@ -57,6 +60,13 @@ def time_columns(frame: pd.DataFrame, named: str | Sequence[str] | None = None) 
         return _with_clock(frame, frame.columns[0], [])
     # Times that can't be read must lead to a message, not to lags between neighbouring rows.
     return found or [name for name in frame if _meant_as_time(sample[name])][:1]
+
+
+def _years_of_several(frame: pd.DataFrame) -> list[str]:
+    """A column of years that repeat for each country or firm."""
+    years = [name for name in frame if part_named(name) == "year" and frame[name].dtype.kind in "iuf"][:1]
+    labels = [name for name in frame if is_text(frame[name]) and not _WITHIN_YEAR.fullmatch(name.casefold())]
+    return years if years and stacked_by(frame[labels].set_axis(frame[years[0]])) else []
 
 
 def _in_digits(column: pd.Series) -> list[pd.DatetimeIndex]:
@@ -168,6 +178,8 @@ def _calendar_parts(frame: pd.DataFrame, clocks: list[str]) -> list[str]:
             names.setdefault(part, name)
     dates = (("month", "day"), ("day of year",), ("week",), ("month",), ("quarter",))
     if "year" not in names or not (finer := next((each for each in dates if set(each) <= set(names)), ())):
+        return []
+    if frame[names["year"]].is_unique:
         return []
     parts = [names[part] for part in ("year", *finer, "hour", "minute", "second") if part in names]
     if "hour" not in names:

@@ -127,7 +127,8 @@ def most_even(readings: Sequence[pd.Index]) -> list[int]:
 
 def uneven_steps(index: pd.Index) -> int:
     """How many neighbours among distinct, rising stamps are not one step apart."""
-    return int(np.count_nonzero(np.rint(find_step(index.rename("time"))[0].between(index)) != 1))
+    step, regular = find_step(index.rename("time"))
+    return int(np.count_nonzero(np.rint(step.between(index)) != 1)) if regular else len(index) - 1
 
 
 def reversals(index: pd.Index) -> int:
