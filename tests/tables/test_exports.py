@@ -356,3 +356,10 @@ def test_weeks_from_zero(noise):
     days = pd.date_range("2020-01-01", periods=120, freq="7D")
     data = noise(120).assign(year=days.year, week=days.strftime("%W").astype(int))
     assert list(to_panel(data).timeline.index) == list(days - timedelta(days=2))
+
+
+def test_months_with_many_holes_are_not_days_of_january(save, log):
+    data = log("2008-01-01", 60, "MS").iloc[
+        np.r_[4:7, 8, 9, 14:17, 18, 19, 22, 26, 27, 31, 33, 36, 42, 48, 49, 51, 52, 54, 56, 58, 59]
+    ]
+    same(read_table(save(data.to_csv(date_format="%d%m%y"))), data)

@@ -128,7 +128,11 @@ def most_even(readings: Sequence[pd.Index]) -> list[int]:
 def uneven_steps(index: pd.Index) -> int:
     """How many neighbours among distinct, rising stamps are not one step apart."""
     step, regular = find_step(index.rename("time"))
-    return int(np.count_nonzero(np.rint(step.between(index)) != 1)) if regular else len(index) - 1
+    counts = np.rint(step.between(index))
+    if step.unit == "trading day":  # with holidays forgiven, any scatter of days would pass for even
+        days = local(index).to_numpy().astype("datetime64[D]")
+        counts = np.busday_count(days[:-1], days[1:], weekmask=step.weekmask)
+    return int(np.count_nonzero(counts != 1)) if regular else len(counts)
 
 
 def reversals(index: pd.Index) -> int:
