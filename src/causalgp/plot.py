@@ -30,6 +30,7 @@ __all__ = [
     "coefficient",
     "confounder",
     "forecast",
+    "front",
     "graph",
     "impulse_response",
     "intervention",
@@ -154,10 +155,20 @@ def what_if(found: Discovery, do: Mapping[str, Any], name: str, steps: int, at: 
     return _alone(curves.what_if(_checked(found, Discovery), do, name, steps, at))
 
 
-def intervention(study: Study, lever: str, others: Mapping[str, Value] | None = None) -> Figure:
-    """The target's mean along one lever, with `others` set too, among the observations and trials."""
+def intervention(
+    study: Study, lever: str, others: Mapping[str, Value] | None = None, outcome: str | None = None
+) -> Figure:
+    """An outcome's mean along one lever, with `others` set too, among the observations and trials."""
     best = None if _checked(study, Study).goal == "learn" else study.best()
-    return _alone(study_figures.intervention(study, lever, others or {}, best))
+    return _alone(study_figures.intervention(study, lever, others or {}, best, outcome))
+
+
+def front(
+    study: Study, x: str | None = None, y: str | None = None, context: Mapping[str, Value] | None = None
+) -> Figure:
+    """The best trade-offs between two targets, by default the first two, among the trials."""
+    table = _checked(study, Study).front(context=context)
+    return _alone(study_figures.front(study, table, study.best(context=context), x, y))
 
 
 def progress(study: Study) -> Figure:

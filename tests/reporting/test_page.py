@@ -105,12 +105,10 @@ def test_a_group_is_shown_subject_by_subject(text_of):
         cg.plot.by_subject(group, "y", "x", 1)
 
 
-def test_a_study_has_every_section_and_is_left_as_it_was(study, text_of):
+def test_a_study_has_the_sections_that_say_something_and_is_left_as_it_was(study, text_of):
     before, page = study.records, text_of(study)
     assert headings(page) == [
         "Recommendation",
-        "Graph",
-        "Sets worth trying",
         "Intervention functions",
         "Progress",
         "Trials",

@@ -26,21 +26,28 @@ def init(
     folder: Path,
     /,
     *,
-    target: str,
-    goal: Literal["minimize", "maximize", "learn"],
-    lever: list[str],
+    target: list[str],
+    goal: list[Literal["minimize", "maximize", "learn"]] | None = None,
+    lever: list[str] | None = None,
     graph: str | None = None,
     model: Annotated[Path | None, Parameter(name="--from")] = None,
     horizon: int | None = None,
     at: str | None = None,
     subject: str | None = None,
-    constraint: list[str] | None = None,
+    constraint: Annotated[list[str] | None, Parameter(alias="--mixture")] = None,
+    forbid: list[str] | None = None,
+    candidates: Path | None = None,
+    context: list[str] | None = None,
+    bounds: list[str] | None = None,
     limit: list[str] | None = None,
     probability: float = 0.9,
     observations: Path | None = None,
     trials: Path | None = None,
     missing: list[float] | None = None,
     keep: list[float] | None = None,
+    undetected: list[str] | None = None,
+    undetermined: list[str] | None = None,
+    encoding: str | None = None,
     seed: int = 0,
     json: bool = False,
 ) -> None:
@@ -49,45 +56,67 @@ def init(
     Args:
         folder: Where to keep it.
         graph: What causes what, such as "Temp -> Purity -> Yield", or a file of arrows, dagitty or DOT.
+            Without one, every lever acts on every outcome.
         model: In place of a graph and observations, the model.nc that discover wrote.
         horizon: With --from, the steps for which levers are held; the target is read in the last. Default 1.
         at: With --from, the time after which to act. By default, the model's last row.
         subject: With --from, whose model to use, if it is of a group.
-        target: The variable to improve.
+        target: The variable to improve. For several, repeat it with their goals, as in "Yield=maximize".
         goal: Which way; or to learn the effect of every setting.
         lever: Once for each variable that you can set: "Temp=20..80", "Dose=0..1,step=0.1,cost=3",
-            "Passes=1..3,integer" or "Solvent=water,ethanol".
-        constraint: A rule on levers, such as "Water + Ethanol <= 1".
+            "Passes=1..3,integer", "Dose=0.001..10,log" or "Solvent=water,ethanol". Add ",shared" if a whole
+            batch must have one value.
+        constraint: A rule on levers, such as "Water + Ethanol <= 1", or a mixture: "A + B + C = 100".
+        forbid: A combination that must not be run, such as "Solvent=DCM and Temp>40".
+        candidates: A table of the combinations that may be run. Without --lever, its columns are the levers.
+        context: A condition that is known before a run, but can't be set.
+        bounds: What an outcome can be at all, such as "Yield=0..100".
         limit: A bound on another outcome, such as "Impurity <= 2".
         probability: How sure it must be that the limits hold.
         observations: A table of runs in which nothing was set.
         trials: A table of earlier experiments. A column with a lever's name is what was set.
         missing: A number that stands for "not recorded", such as --missing=-999.
         keep: A measured number that only looks like such a code.
+        undetected: An outcome for which n.d. means "not detected".
+        undetermined: An outcome for which n.d. means "not determined".
+        encoding: That of tables that aren't Unicode, such as cp1251.
         seed: The same seed and results give the same suggestions.
         json: Print the result as JSON.
     """
     from causalgp.cli import study_options as options
     from causalgp.cli.models import open_model
     from causalgp.decision.folder import description, sheet
+    from causalgp.decision.folder.contents import with_candidates
     from causalgp.decision.folder.study_folder import StudyFolder
 
-    levers = dict(map(options.lever, lever))
     limits = dict(options.limit(text, probability) for text in limit or ())
-    if len(levers) < len(lever) or len(limits) < len(limit or ()):
+    outcomes: dict[str, Any] = options.targets(target, goal or ()) | {
+        "limits": limits,
+        "context": context or (),
+    }
+    outcomes |= {"bounds": dict(map(options.bounds, bounds or ())), "encoding": encoding}
+    tabled = {}
+    if candidates and not (lever and all("=" in text.split(",")[0] for text in lever)):
+        tabled = with_candidates(candidates, outcomes | {"levers": {}}, lambda notice: None)["levers"]
+    levers = dict(options.lever(text, tabled) for text in lever or ())
+    if not (levers or tabled):
+        raise InputError('Say what can be set, with --lever "Temp=20..80" or with --candidates.')
+    if len(levers) < len(lever or ()) or len(limits) < len(limit or ()):
         raise InputError("A variable has two levers or two limits. Give one; a limit can be '6 <= pH <= 8'.")
-    if (graph is None) == (model is None):
+    if graph is not None and model is not None:
         raise InputError("Give either --graph, or --from with a model that discover wrote.")
-    if graph is not None and (horizon, at, subject) != (None, None, None):
+    if model is None and (horizon, at, subject) != (None, None, None):
         raise InputError("--horizon, --at and --subject go with --from. Leave them out.")
     StudyFolder.create(
         folder,
-        open_model(model, subject) if model else options.graph_text(graph or ""),
-        target=target,
-        goal=goal,
+        open_model(model, subject) if model else None if graph is None else options.graph_text(graph),
+        **outcomes,
         levers=levers,
-        constraints=[options.constraint(text, list(levers)) for text in constraint or ()],
-        limits=limits,
+        forbid=forbid,
+        candidates=candidates,
+        undetected=undetected,
+        undetermined=undetermined,
+        constraints=[options.constraint(text, list(levers or tabled)) for text in constraint or ()],
         observations=observations,
         trials=trials,
         missing=missing,
@@ -99,19 +128,30 @@ def init(
     )
     files = {"description": str(folder / description.NAME), "sheet": str(folder / sheet.NAME)}
     said = f"Wrote {' and '.join(files.values())}. 'causalgp study next' suggests a trial."
-    print(dumps(files) if json else said)
+    understood = [f"{name}: {options.described(each)}" for name, each in (levers or tabled).items()]
+    print(dumps(files) if json else "\n".join([*understood, said]))
 
 
 @study.command(name="next")
-def suggest(folder: Path, /, *, count: Annotated[int, Parameter(alias="-n")] = 1, json: bool = False) -> None:
+def suggest(
+    folder: Path,
+    /,
+    *,
+    count: Annotated[int, Parameter(alias="-n")] = 1,
+    context: list[str] | None = None,
+    json: bool = False,
+) -> None:
     """Suggest what to try next, and enter it in the sheet as pending.
 
     Args:
         folder: The study.
         count: How many trials to run side by side.
+        context: NAME=VALUE for each of the conditions in which they will be run.
         json: Print the result as JSON.
     """
-    trials = _open(folder).ask(count)
+    from causalgp.cli.study_options import assignments
+
+    trials = _open(folder).ask(count, context=assignments(context or ()))
     _show(trials, json, reasons=True)
 
 
@@ -122,6 +162,7 @@ def record(
     /,
     *measured: str,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    context: list[str] | None = None,
     failed: bool = False,
     correct: bool = False,
     replicate: bool = False,
@@ -130,6 +171,7 @@ def record(
     cost: float | None = None,
     time: str | None = None,
     note: str | None = None,
+    encoding: str | None = None,
     json: bool = False,
 ) -> None:
     """Record a result: record DIR 3 Yield=71.5. Typing it into the folder's trials.csv does the same.
@@ -137,8 +179,9 @@ def record(
     Args:
         folder: The study.
         trial: The trial's number, or "new" for an experiment that the study didn't ask for.
-        measured: NAME=VALUE for each variable that was measured.
+        measured: NAME=VALUE for each variable that was measured. A value may be 12%, "<5" or n.d.
         settings: NAME=VALUE that was really set, once for each. NAME= says that it was left alone.
+        context: NAME=VALUE for a condition of the run, if it wasn't given before or has changed.
         failed: The run gave no result.
         correct: Replace values that are already recorded.
         replicate: This was another run with the trial's settings.
@@ -147,16 +190,18 @@ def record(
         cost: What the run really cost.
         time: When it was run: a date such as 2027-03-31, or a number.
         note: A remark for the sheet.
+        encoding: That of a table of experiments that isn't Unicode.
         json: Print the result as JSON.
     """
     from causalgp.cli.study_options import assignments
 
     opened, outcomes, do = _open(folder), assignments(list(measured)), assignments(settings or [])
     details: dict[str, Any] = {"do": do, "cost": cost, "time": time, "note": note}
+    details["context"] = assignments(context or ())
     modes = {"failed": failed, "correct": correct, "replicate": replicate, "ignore": ignore, "from": source}
     mode = _one_of(modes, bool(outcomes), cost is not None or any(details.values()))
     if source and trial is None:
-        _show(opened.add_trials(source), json)
+        _show(opened.add_trials(source, encoding=encoding), json)
     elif trial == "new" and mode in (None, "failed"):
         if not do:
             raise InputError("Say what was set, with --set NAME=VALUE, or with --set NAME= if nothing was.")
@@ -178,20 +223,49 @@ def record(
 
 
 @study.command
-def best(folder: Path, /, *, json: bool = False) -> None:
+def best(folder: Path, /, *, context: list[str] | None = None, json: bool = False) -> None:
     """Say which setting is best so far, how sure that is, and whether to go on.
 
     Args:
         folder: The study.
+        context: NAME=VALUE for a condition to plan for. By default, the typical one so far.
         json: Print the result as JSON.
     """
-    found = _open(folder).best()
-    fields = asdict(found)
+    from causalgp.cli.study_options import assignments
+
+    found = _open(folder).best(context=assignments(context or ()))
+    fields: dict[str, Any] = {
+        key: None if value != value else value for key, value in asdict(found).items()
+    }  # JSON has no NaN
+    fields["others"] |= {name: None for name in found.others if name in found.unmeasured}
     # Before any measurement these are the prior's numbers, on a scale that means nothing.
     fields["limits"] |= {name: None for name in found.limits if name in found.unmeasured}
     if found.target in found.unmeasured:
         fields |= dict.fromkeys(("do", "mean", "sd", "lower", "upper", "gain", "gain_sd", "next_gain"))
     print(dumps(fields) if json else found)
+    if found.others and not json:
+        print("'causalgp study front' lists the other trade-offs.")
+
+
+@study.command
+def front(folder: Path, /, *, context: list[str] | None = None, json: bool = False) -> None:
+    """List the best trade-offs between several targets.
+
+    Args:
+        folder: The study.
+        context: NAME=VALUE for a condition to plan for. By default, the typical one so far.
+        json: Print the result as JSON.
+    """
+    from causalgp.cli.study_options import assignments
+
+    table = _open(folder).front(context=assignments(context or ()))
+    if json:
+        print(dumps(table.astype(object).where(table.notna(), None).to_dict("records")))
+    elif table.empty:
+        print("No setting is known yet that has a result for every target and meets the limits.")
+    else:
+        shown = table.astype({table.columns[-1]: float})
+        print(shown.to_string(index=False, na_rep="", float_format="{:.4g}".format))
 
 
 @study.command
@@ -238,6 +312,7 @@ def _show(trials: list["Trial"], json: bool, reasons: bool = False) -> None:
         return
     for trial in trials:
         task = f"observe {trial.observe} runs" if trial.observe else describe(trial.do)
+        task += f", given {describe(trial.context)}" if trial.context else ""
         result = f"; measured {describe(trial.outcomes)}" if trial.outcomes else ""
         print(f"Trial {trial.id} ({trial.status}): {task}{result}")
         if reasons:

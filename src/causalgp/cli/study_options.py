@@ -2,15 +2,22 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from causalgp.decision.folder.description import build, read_text
 from causalgp.decision.levers import Constraint, Lever, Limit
-from causalgp.errors import InputError
+from causalgp.errors import InputError, unknown_name
 
 _NUMBER = r"(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
+_FLAGS = ("integer", "log", "shared")
+# A comma belongs to a name inside quotes or brackets, and between the locants of 1,4-dioxane or N,N-DMA.
+_LOCANT = r"(?:\d{1,2}|[NOS])['\u2032]*"
+_WORD = re.compile(
+    rf"""\s*(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)'"""
+    rf"|(?P<bare>(?:(?:{_LOCANT},)+{_LOCANT}-(?=[^\d]))?(?:\([^()]*\)|\[[^][]*\]|[^,])*))\s*(?:,|$)"
+)
 
 
 def assignments(words: Sequence[str]) -> dict[str, str]:
@@ -34,26 +41,86 @@ def graph_text(graph: str) -> str:
     return graph
 
 
-def lever(text: str) -> tuple[str, Lever]:
-    """`Temp=20..80,step=5,cost=2`, `Passes=1..3,integer` or `Solvent=water,ethanol`."""
-    name, _, rest = map(str.strip, text.partition("="))
-    words = [word.strip() for word in rest.split(",")]
-    options = assignments([word for word in words if "=" in word])
-    entry: dict[str, Any] = {key: _number(value, text) for key, value in options.items()}
-    values = [word for word in words if "=" not in word and word != "integer"]
-    if "integer" in words:
-        entry["integer"] = True
-    if len(values) == 1 and ".." in values[0]:
+def lever(text: str, known: Mapping[str, Lever] | None = None) -> tuple[str, Lever]:
+    """`Temp=20..80,step=5,cost=2`, `Dose=1e-6..1,log` or `Solvent=THF,"a, b"`.
+
+    A name alone, as in `Temp` or `Temp,shared`, takes its values from the levers that are `known`.
+    """
+    name, _, rest = map(str.strip, text.partition("," if known and "=" not in text.split(",")[0] else "="))
+    words = _split(rest, text)
+    entry: dict[str, Any] = {
+        key: _number(value, text)
+        for key, value in assignments([word for word, quoted in words if "=" in word and not quoted]).items()
+    }
+    words = [(word, quoted) for word, quoted in words if quoted or "=" not in word]
+    plain = [word for word, quoted in words if quoted or word not in _FLAGS]
+    numeric = all(re.fullmatch(f"[-+]?{_NUMBER}", word) for word in plain)
+    ranged = len(plain) == 1 and ".." in plain[0]
+    # Among names, "log" is one more name.
+    flags = _FLAGS if numeric or ranged else ("integer", "shared") if len(plain) > 1 else ("integer",)
+    entry |= {word: True for word, quoted in words if word in flags and not quoted}
+    values = [word for word, quoted in words if quoted or word not in flags]
+    if known and not values:
+        if name not in known:
+            raise unknown_name(name, known, "the candidates")
+        seen = known[name]
+        entry |= {"choices": list(seen.choices)} if seen.choices else {"low": seen.low, "high": seen.high}
+    elif ranged:
         low, _, high = values[0].partition("..")
         entry |= {"low": _number(low, text), "high": _number(high, text)}
-    elif len(values) > 1 and all(values) and not any(".." in value for value in values):
-        numeric = all(re.fullmatch(f"[-+]?{_NUMBER}", value) for value in values)
+    elif len(values) > 1 and all(values) and not any(".." in word for word, quoted in words if not quoted):
         entry["choices"] = [_number(value, text) for value in values] if numeric else values
     else:
         raise InputError(
             f"Can't read the lever {text!r}. Write it like 'Temp=20..80.5' or 'Solvent=water,ethanol'."
         )
     return name, build(Lever, entry, f"the lever {text!r}")
+
+
+def described(lever: Lever) -> str:
+    """A lever as it was understood."""
+    values = " | ".join(map(str, lever.choices)) if lever.choices else "{:g} to {:g}".format(*lever.bounds)
+    notes = {
+        f"in steps of {lever.spacing:g}": lever.spacing,
+        "on a log scale": lever.log,
+        "one value a batch": lever.shared,
+    }
+    return ", ".join([values, *filter(notes.get, notes)])
+
+
+def _split(words: str, text: str) -> list[tuple[str, bool]]:
+    """The words between commas, and whether each was in quotes."""
+    found = []
+    while words:
+        first = _WORD.match(words)
+        assert first
+        quoted = first["double"] or first["single"]
+        found.append((quoted or first["bare"].strip(), bool(quoted)))
+        words = words[first.end() :]
+        if not quoted and re.search(r"-\d+$", first["bare"]) and re.match(r"\d+-", words):
+            raise InputError(
+                f"""In {text!r}, a comma may be part of a name. Put each name in quotes: "a","b"."""
+            )
+    return found
+
+
+def targets(names: Sequence[str], goals: Sequence[str]) -> dict[str, Any]:
+    """The arguments `target` and `goal`, from `Yield=maximize` or from names with a goal each."""
+    if len(goals) != len(names) and (goals or not all("=" in name for name in names)):
+        raise InputError(
+            "Give each target its goal: --target Yield --goal maximize, or --target Yield=maximize."
+        )
+    found = dict(zip(names, goals)) if goals else assignments(names)
+    return {"target": found} if len(found) > 1 else dict(zip(("target", "goal"), found.popitem()))
+
+
+def bounds(text: str) -> tuple[str, tuple[float | None, float | None]]:
+    """`Yield=0..100`, `Mass=0..` or `Mass >= 0`."""
+    if ends := re.fullmatch(r"([^<>=]+)=(.*?)\.\.(.*)", text):
+        low, high = (_number(end, text) if end.strip() else None for end in ends.groups()[1:])
+        return ends[1].strip(), (low, high)
+    name, sides = _bounded(text)
+    return name, (sides.get("low"), sides.get("high"))
 
 
 def constraint(text: str, names: list[str]) -> Constraint:

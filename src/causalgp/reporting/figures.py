@@ -49,6 +49,7 @@ class Chart:
     y_label: str = ""
     zero: bool = False  # whether zero matters, and so stays in view
     categories: Sequence[str] = ()
+    log_x: bool = False
 
 
 @dataclass(frozen=True)

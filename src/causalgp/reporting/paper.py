@@ -108,6 +108,8 @@ def _chart(axes: Axes, chart: Chart) -> None:
     axes.yaxis.get_offset_text().set(x=-0.02, horizontalalignment="right")
     if chart.zero:
         axes.axhline(0, color=figures.GREY, linewidth=0.6)
+    if chart.log_x:
+        axes.set_xscale("log")
     if count := len(chart.categories):
         names = [figures.shortened(name, max(48 // count, 5)) for name in chart.categories]
         axes.set(xticks=range(count), xticklabels=names, xlim=(-0.5, count - 0.5))

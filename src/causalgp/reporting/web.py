@@ -93,6 +93,8 @@ def plotly_figure(chart: Chart) -> dict[str, Any]:
     y = axis | {"title": _axis_title(chart.y_label), "ticklabelstandoff": 5, "nticks": 7}
     if chart.zero:
         y |= {"rangemode": "tozero", "zeroline": True, "zerolinecolor": figures.GREY}
+    if chart.log_x:
+        x |= {"type": "log"}
     if count := len(chart.categories):
         names = [_literal(figures.shortened(name, 16)) for name in chart.categories]
         x |= {"tickvals": list(range(count)), "ticktext": names, "range": [-0.5, count - 0.5]}
@@ -105,7 +107,7 @@ def plotly_figure(chart: Chart) -> dict[str, Any]:
         "showlegend": any(mark.name for mark in chart.marks),
         "hovermode": "closest",
     }
-    return {"data": [trace for mark in chart.marks for trace in _traces(mark)], "layout": layout}
+    return {"data": [trace for mark in chart.marks for trace in _traces(mark, chart.log_x)], "layout": layout}
 
 
 def _axis_title(text: str) -> dict[str, Any]:
@@ -117,9 +119,15 @@ def _literal(text: str) -> str:
     return html.escape(text, quote=False).replace("$", "&#36;")
 
 
-def _traces(mark: Line | Dots) -> list[dict[str, Any]]:
-    x, y = _listed(mark.x), _listed(mark.y)
-    trace = {"x": x, "y": y, "name": _literal(mark.name), "showlegend": bool(mark.name), "hoverinfo": "x+y"}
+def _traces(mark: Line | Dots, log_x: bool) -> list[dict[str, Any]]:
+    x, y = [float(f"{x:.5g}") for x in mark.x] if log_x else _listed(mark.x), _listed(mark.y)
+    trace: dict[str, Any] = {
+        "x": x,
+        "y": y,
+        "name": _literal(mark.name),
+        "showlegend": bool(mark.name),
+        "hoverinfo": "x+y",
+    }
     if isinstance(mark, Dots):
         trace |= {"mode": "markers", "marker": {"color": mark.colour, **_MARKERS[mark.symbol]}}
         if mark.band:

@@ -73,8 +73,8 @@ def test_the_users_layout_survives(new_lab):
     text = "Étude 7\nOperator;Yield;Temp;trial;Lot\nZoë;41,5;30;1;007\n;;50;2;1.10\nask about lot 8;;;;\n"
     lab.sheet.write_bytes(text.encode("cp1252"))
     lab.tell(2, {"Yield": 1.234}, note='cloudy; "odd"\nsmell')
-    saved = pd.read_csv(lab.sheet, sep=";", skiprows=1, dtype=str, keep_default_na=False)
-    assert lab.sheet.read_text("utf-8-sig").startswith("Étude 7;")
+    saved = pd.read_csv(lab.sheet, sep=";", skiprows=1, dtype=str, keep_default_na=False, encoding="cp1252")
+    assert lab.sheet.read_text("cp1252").startswith("Étude 7;")
     assert list(saved["Operator"]) == ["Zoë", "", "ask about lot 8"]
     assert list(saved["Lot"]) == ["007", "1.10", ""]
     assert saved["notes"][1] == 'cloudy; "odd"\nsmell'

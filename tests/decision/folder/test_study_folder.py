@@ -64,7 +64,7 @@ def test_costs_follow_what_was_really_set(lab):
         (2, {"Yield": float("nan")}, "no measurement"),
         (2, {"Yield": [1, 2]}, "one value"),
         (2, {"Yield": "1,234"}, "can be 1234 or 1.234"),
-        (2, {"Purity": "o.8"}, "both numbers"),
+        (2, {"Purity": "o.8"}, "finite number"),
         (2, {"Yield": 1, "Temp": 52}, "both set"),
     ],
 )
@@ -135,7 +135,7 @@ def test_creating_checks_first_and_overwrites_nothing(new_lab, tmp_path):
 
 
 def test_the_description_keeps_every_option():
-    arguments = description.loads('format = 1\ngraph = "A -> Y"\ntarget = "Y"\ngoal = "learn"\nlevers = {}')
+    arguments = description.loads('format = 2\ngraph = "A -> Y"\ntarget = "Y"\ngoal = "learn"\nlevers = {}')
     arguments |= {
         "graph": arguments["graph"].parse('{"a\\\\\\"\\"\\"", "b.c", d} -> Y'),
         "levers": {
@@ -156,8 +156,8 @@ def test_the_description_keeps_every_option():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "format 2.*Upgrade"),
-        ("format = 1", "", "format = 1"),
+        ("format = 2", "format = 3", "format 3.*Upgrade"),
+        ("format = 2", "", "format = 2"),
         ("high = 80", "hihg = 80", r"\[levers.Temp\].*Did you mean 'high'"),
         ("high = 80", "high = 80,5", "line 1[0-9].*decimals need a point"),
         ("high = 80", "high = 8", r"\[levers.Temp\].*above its high"),
@@ -175,7 +175,7 @@ def test_a_bad_description_is_explained(new_lab, old, new, message):
         lab.study()
 
 
-@pytest.mark.parametrize(("line", "message"), [('{"format": 2}', "Upgrade"), ('{"form', "line 4 is damaged")])
+@pytest.mark.parametrize(("line", "message"), [('{"format": 3}', "Upgrade"), ('{"form', "line 4 is damaged")])
 def test_a_history_that_cannot_be_read(lab, line, message):
     with (lab.path / "history.jsonl").open("a") as file:
         file.write(line)

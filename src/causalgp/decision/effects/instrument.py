@@ -7,7 +7,6 @@ the interval is that of Anderson and Rubin (1949), which holds however weak the 
 
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -41,6 +40,8 @@ class Instruments:
 
         If any covariates will do, the earlier ancestors of the instruments and the outcome will.
         """
+        import networkx as nx  # slow to import, and few effects need it
+
         cut = CausalGraph([e for e in graph.directed if e[0] != treatment], graph.bidirected, graph.nodes)
         digraph, later, found = cut.to_networkx(), graph.descendants([treatment]), None
         for name in reversed(graph.ordered(set(graph.nodes) - later)):

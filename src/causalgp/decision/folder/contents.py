@@ -1,18 +1,22 @@
 """A folder's files as one state in memory, and the order in which a change reaches the disk."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from causalgp.decision.design.candidates import read_candidates
 from causalgp.decision.folder import description, history, sheet, times, values
-from causalgp.decision.folder.columns import MEASURED, SET, Columns, Row, own_columns, part
+from causalgp.decision.folder.columns import MEASURED, SET, Columns, Row, outcomes_of, own_columns, part
+from causalgp.decision.folder.results import Written
 from causalgp.decision.study import DynamicStudy, Study
 from causalgp.decision.trial import Trial
-from causalgp.discovery.api import load
-from causalgp.discovery.result import Discovery
 from causalgp.errors import InputError
+
+if TYPE_CHECKING:
+    from causalgp.discovery.result import Discovery
 
 
 def batch_name(trial: int) -> str:
@@ -21,25 +25,38 @@ def batch_name(trial: int) -> str:
 
 
 class Contents:
-    """What the files say. Nothing is written until `save`. `found` stands in for a model file."""
+    """What the files say. Nothing is written until `save`.
+
+    `found` and `candidates` stand in for files that are not in the folder yet."""
 
     def __init__(
         self,
         folder: Path,
         arguments: dict[str, Any],
         notify: Callable[[str], None],
-        found: Discovery | None = None,
+        found: "Discovery | None" = None,
+        candidates: Path | None = None,
     ) -> None:
-        self.folder, self.arguments, self.notify = folder, arguments, notify
-        self._found: Any = found or (load(folder / arguments["model"]) if "model" in arguments else None)
-        self.columns = Columns.of(arguments | ({"graph": self._build([]).graph} if self._found else {}))
+        self.folder, self.arguments, self._notices = folder, dict(arguments), set[str]()
+        self._notify, self._found = notify, found or _model(folder, arguments)
+        if "candidates" in arguments:
+            self.arguments |= with_candidates(
+                candidates or folder / arguments["candidates"], arguments, self.notify
+            )
+        self._dated, graph = None, {}
+        if self._found:
+            start: Any = self._build([])
+            self._dated, graph = isinstance(times.stored(start.time), str), {"graph": start.graph}
+        self.columns = Columns.of(self.arguments | graph)
         self._path = folder / sheet.NAME
         self._check_for_workbooks()
         # The history is written after the sheet, so read before it, it is never ahead.
         self._history = history.History(folder / history.NAME)
         self._as_read = self._bytes()
         if self._as_read:
-            self.sheet = sheet.read_sheet(self._path, self.columns, self._history.latest)
+            self.sheet = sheet.read_sheet(
+                self._path, self.columns, self._history.latest, self.notify, self._dated
+            )
         else:
             self.sheet = sheet.Sheet([])
         for notice in self._history.restore(self.sheet.rows):
@@ -49,6 +66,12 @@ class Contents:
         places = [f"{sheet.NAME}, line {line}" for line in self.sheet.lines]
         for row, where in zip(self.sheet.rows, places + [history.NAME] * len(self.sheet.rows)):
             self._enter(row, where)
+
+    def notify(self, notice: str) -> None:
+        """Say something once, though a command may read a file twice."""
+        if notice not in self._notices:
+            self._notices.add(notice)
+            self._notify(notice)
 
     def _enter(self, row: Row, where: str) -> None:
         if sheet.settle(row, where):
@@ -67,6 +90,14 @@ class Contents:
                     f"{where}: {value!r} is not a choice for {name}, and counts as one more. Is it misspelt?"
                 )
 
+    def _notice_readings(self) -> None:
+        """Say which number stands for a result such as <5, when it first comes in."""
+        for number, row in self.trials.items():
+            known = self._history.latest.get(number, {})
+            for key, value in row.items():
+                if isinstance(value, Written) and value != known.get(key) and not value.text[0].isdigit():
+                    self.notify(f"{key.partition(': ')[2]} {value} counts as {value:g}.")
+
     def add(self, row: Row, where: str = "The new trial") -> Row:
         """Append a row. A trial gets a number that no trial ever had."""
         self.sheet.rows.append(row)
@@ -82,11 +113,12 @@ class Contents:
             raise InputError(f"There is no trial {trial}. Pending trials: {', '.join(pending) or 'none'}.")
         return self.trials[trial]
 
-    def add_file(self, path: Path) -> list[Row]:
+    def add_file(self, path: Path, encoding: str | None = None) -> list[Row]:
         """Append the trials in a file of the user's making, except those that came from it before."""
-        other = sheet.read_sheet(path, self.columns, None)
+        columns = replace(self.columns, encoding=encoding or self.columns.encoding)
+        other = sheet.read_sheet(path, columns, None, self.notify, self._dated)
         if not any(key.startswith(MEASURED) for key in other.headers):
-            raise InputError(f"{path.name} has no results. Name a column {self.arguments['target']!r}.")
+            raise InputError(f"{path.name} has no results. Name a column {columns.outcomes[0]!r}.")
         if own := own_columns(other.headers):
             self.notify(f"Columns of {path.name} that are kept, but not used: {', '.join(own)}.")
         earlier = [row for row in self.trials.values() if row.get("source") == path.name]
@@ -103,21 +135,25 @@ class Contents:
         rows = [row for _, row in sorted(self.trials.items()) if row["status"] != "ignored"]
         trials = list(map(sheet.to_trial, rows))
         for name in self.columns.variables:
-            seen = ({**trial.do, **trial.outcomes}.get(name) for trial in trials)
+            seen = ({**trial.do, **trial.context, **trial.outcomes}.get(name) for trial in trials)
             values.check_one_kind(name, (value for value in seen if value is not None))
         values.check_one_kind("The time", (row["time"] for row in rows if "time" in row))
-        return self._build(trials, more)
+        study = self._build(trials, more)
+        self._notice_readings()
+        return study
 
     def _build(self, trials: list[Trial], more: Iterable[pd.DataFrame] = ()) -> Study:
         arguments = {
-            key: value for key, value in self.arguments.items() if key not in ("missing", "keep", "model")
+            key: value
+            for key, value in self.arguments.items()
+            if key not in (*description.FOR_READING, "model")
         }
         if self._found:
             return Study.from_discovery(self._found, **arguments, trials=trials)
         named = arguments.pop("observations", None)
         paths = [self.folder / named] if named else list(self.folder.glob("observations.csv"))
         paths += filter(Path.exists, (self.folder / batch_name(t.id) for t in trials if t.status == "done"))
-        tables = [*(values.read_observations(path, self.columns) for path in paths), *more]
+        tables = [*(values.read_observations(path, self.columns, self.notify) for path in paths), *more]
         observations = pd.concat(tables, ignore_index=True) if tables else None
         return Study(**arguments, observations=observations, trials=trials)
 
@@ -125,17 +161,16 @@ class Contents:
         """Write the sheet, which is the moment at which a change happens, and then its history."""
         for trial in study.records:  # a later change of prices doesn't change what was spent
             self.trials[trial.id].setdefault("cost", trial.cost)
-            if (
-                isinstance(study, DynamicStudy) and trial.status != "pending"
-            ):  # so that it ages under a newer model
+            if isinstance(study, DynamicStudy) and trial.status != "pending":  # it ages under a newer model
                 self.trials[trial.id].setdefault("time", times.stored(study.time))
-        self.sheet.include(self.columns.headers())
+        new = self.columns.headers(study.always_set, isinstance(study, DynamicStudy))
+        self.sheet.include(self.columns.needed() if self.sheet.headers else new)
         if self._bytes() != self._as_read:
             raise InputError(
                 f"{self._path} was saved during this command, so nothing was changed. Run it again."
             )
         try:
-            self.sheet.write(self._path)
+            self.sheet.write(self._path, declared=self.columns.encoding is not None)
         except OSError as error:
             remedy = (
                 "Close it in other programs" if isinstance(error, PermissionError) else "Make room for it"
@@ -162,6 +197,21 @@ class Contents:
                     f"{book} is newer than {sheet.NAME}, which is the one that counts. "
                     f"Save it as {sheet.NAME}, or move it away."
                 )
+
+
+def _model(folder: Path, arguments: Mapping[str, Any]) -> Any:
+    if "model" not in arguments:
+        return None
+    from causalgp.discovery.api import load  # slow to import, and most studies have no model
+
+    return load(folder / arguments["model"])
+
+
+def with_candidates(path: Path, arguments: Mapping[str, Any], notify: values.Notify) -> dict[str, Any]:
+    """The arguments `candidates` and `levers`, which are read from that table if there are none."""
+    others = [*outcomes_of(arguments), *arguments["context"]]
+    table = values.read_candidates(path, arguments["levers"], others, arguments.get("encoding"), notify)
+    return {"candidates": table, "levers": arguments["levers"] or read_candidates(table, None, others)[1]}
 
 
 def read_arguments(folder: Path) -> dict[str, Any]:

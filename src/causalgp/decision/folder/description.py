@@ -8,13 +8,12 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
+from causalgp.decision.arguments import as_tuple, read_bounds
 from causalgp.decision.levers import Constraint, Lever, Limit, Observing, finite
 from causalgp.errors import InputError, unknown_name
 from causalgp.graph.causal_graph import CausalGraph
 
-FORMAT = 1
+FORMAT = 2
 NAME = "study.toml"
 
 _NUMBER = (int, float)
@@ -23,9 +22,15 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "model": (str,),
     "horizon": (int,),
     "at": (date, *_NUMBER, str),
-    "target": (str,),
+    "target": (dict, str),
     "goal": (str,),
     "observations": (str,),
+    "candidates": (str,),
+    "context": (list,),
+    "forbid": (list,),
+    "encoding": (str,),
+    "undetected": (list,),
+    "undetermined": (list,),
     "missing": (list,),
     "keep": (list,),
     "seed": (int,),
@@ -33,13 +38,17 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "sets": (str, list),
     "max_levers": (int,),
     "run_cost": _NUMBER,
-    "noise": _NUMBER,
+    "noise": (dict, *_NUMBER),
     "worth": _NUMBER,
     "levers": (dict,),
     "constraints": (list,),
     "limits": (dict,),
+    "bounds": (dict,),
     "observing": (dict,),
 }
+# What is about the files, and no argument of a Study.
+FOR_READING = ("missing", "keep", "encoding", "undetected", "undetermined")
+_LISTS_OF_TEXT = ("context", "forbid", "undetected", "undetermined")
 _WORDS = {str: "text in quotes", int: "a whole number", float: "a number", list: "a list", dict: "a table"}
 
 
@@ -62,7 +71,7 @@ def read_text(path: Path) -> str:
 
 
 def loads(text: str) -> dict[str, Any]:
-    """Keyword arguments for Study, but `observations` and `model` name files; and `missing` and `keep`."""
+    """Keyword arguments for Study, and those `FOR_READING`. Tables and the model are names of files."""
     try:
         stored = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -70,17 +79,24 @@ def loads(text: str) -> dict[str, Any]:
             f"{NAME} is not valid TOML: {error}. Text needs quotes, and decimals need a point."
         ) from None
     check_format(stored.pop("format", None), FORMAT, NAME)
-    _check_keys(stored, _KINDS, ("target", "goal", "levers"), NAME)
-    if ("graph" in stored) == ("model" in stored):
-        raise InputError(f"{NAME} must have either a 'graph' or a 'model', and not both.")
-    for key in ("horizon", "at") if "graph" in stored else ("observations", "observing", "surrogate"):
+    required = ["target", *["goal"] * isinstance(stored.get("target"), str)]
+    _check_keys(
+        stored, _KINDS, required + ["levers"] * ("candidates" not in stored or "model" in stored), NAME
+    )
+    modelled = "model" in stored
+    for key in (
+        ("graph", "observations", "observing", "surrogate", "context") if modelled else ("horizon", "at")
+    ):
         if key in stored:
             raise InputError(
-                f"A study with a {'graph' if 'graph' in stored else 'model'} has no {key!r}. Remove it."
+                f"A study {'from' if modelled else 'without'} a model has no {key!r}. Remove it."
             )
     for key, value in stored.items():
         if not isinstance(value, _KINDS[key]):
             raise InputError(f"In {NAME}, {key} must be {_WORDS[_KINDS[key][-1]]}, not {value!r}.")
+    for key in _LISTS_OF_TEXT:
+        if not all(isinstance(text, str) for text in stored.get(key, ())):
+            raise InputError(f"In {NAME}, {key} must be a list of texts in quotes.")
     for code in stored.get("missing", []) + stored.get("keep", []):
         finite(code, f"In {NAME}, each of missing and keep")
     if not all(isinstance(names, str | list) for names in stored.get("sets", [])):
@@ -92,9 +108,18 @@ def loads(text: str) -> dict[str, Any]:
         stored[key] = {name: build(kind, entry, f"[{key}.{name}] of {NAME}") for name, entry in entries}
     rules = stored.get("constraints", [])
     stored["constraints"] = [build(Constraint, rule, f"[[constraints]] of {NAME}") for rule in rules]
+    stored["context"] = tuple(stored.get("context", ()))
+    stored["bounds"] = {name: _ends(name, ends) for name, ends in stored.get("bounds", {}).items()}
     if "observing" in stored:
         stored["observing"] = build(Observing, stored["observing"], f"[observing] of {NAME}")
     return stored
+
+
+def _ends(name: str, ends: Any) -> Any:
+    if isinstance(ends, dict):
+        _check_keys(ends, ("low", "high"), (), f"[bounds.{name}] of {NAME}")
+        return ends.get("low"), ends.get("high")
+    return ends
 
 
 def build(kind: type, entry: Any, where: str) -> Any:
@@ -128,7 +153,14 @@ def _check_keys(
 
 def dumps(arguments: Mapping[str, Any]) -> str:
     """The text that `loads` reads back."""
+    import tomlkit  # only a new study needs it
+
     _check_keys(arguments, _KINDS, (), "the study's description")
+    arguments = dict(arguments) | {key: as_tuple(arguments.get(key)) for key in _LISTS_OF_TEXT}
+    arguments["bounds"] = {
+        name: {side: end for side, end in zip(("low", "high"), ends) if end is not None}
+        for name, ends in read_bounds(arguments.get("bounds")).items()
+    }
     given = {key: arguments[key] for key in _KINDS if arguments.get(key) not in (None, (), [], {})}
     document = tomlkit.document()
     document.add(tomlkit.comment("Edit this file at any time: the next command reads it."))

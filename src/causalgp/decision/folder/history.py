@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from causalgp.decision.folder.columns import MEASURED, SET, Row, part
+from causalgp.decision.folder.columns import MEASURED, SET, VARIABLES, Row, part
 from causalgp.decision.folder.description import check_format
+from causalgp.decision.folder.results import Written
 from causalgp.errors import InputError
 from causalgp.files import atomic
 
-FORMAT = 1
+FORMAT = 2
 NAME = "history.jsonl"
 
 
@@ -66,14 +67,16 @@ class History:
     def append(self, rows: list[Row]) -> None:
         """Add the rows that have changed."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        lines = [
-            json.dumps({"format": FORMAT, "at": now, "row": row}).encode()
-            for row in rows
-            if "trial" in row and row != self.latest.get(row["trial"])
-        ]
+        lines = [_line(row, now) for row in rows if "trial" in row and row != self.latest.get(row["trial"])]
         if lines:
             with atomic(self._path) as scratch:  # a true append could leave half a line
                 scratch.write_bytes(b"\n".join([*self._lines, *lines, b""]))
+
+
+def _line(row: Row, now: str) -> bytes:
+    written = {key: value.text for key, value in row.items() if isinstance(value, Written)}
+    entry = {"format": FORMAT, "at": now, "row": row} | ({"written": written} if written else {})
+    return json.dumps(entry).encode()
 
 
 def _row(line: bytes, number: int) -> Row:
@@ -83,8 +86,13 @@ def _row(line: bytes, number: int) -> Row:
     except ValueError:
         raise damaged from None
     match entry:
-        case {"format": 1, "row": {"trial": int(), "status": str()} as row}:
-            return row
+        case {"format": 1 | 2, "row": {"trial": int(), "status": str()} as row}:
+            try:
+                return row | {
+                    key: Written.of(row[key], text) for key, text in entry.get("written", {}).items()
+                }
+            except (AttributeError, KeyError, TypeError, ValueError):
+                raise damaged from None
         case {"format": version}:
             check_format(version, FORMAT, NAME)
     raise damaged
@@ -92,7 +100,7 @@ def _row(line: bytes, number: int) -> Row:
 
 def same_run(a: Row, b: Row) -> bool:
     """Whether two rows have the same settings and measurements."""
-    return all(_same(a.get(key), b.get(key)) for key in a | b if key.startswith((SET, MEASURED)))
+    return all(_same(a.get(key), b.get(key)) for key in a | b if key.startswith(VARIABLES))
 
 
 def _unnumbered_copy(known: Row, rows: list[Row]) -> Row | None:
@@ -107,7 +115,7 @@ def _unnumbered_copy(known: Row, rows: list[Row]) -> Row | None:
 def _edits(known: Row, row: Row) -> Iterator[str]:
     if "ignored" not in (known["status"], row.get("status")):
         for key in known:
-            if key.startswith((SET, MEASURED)) and not _same(known[key], row.get(key)):
+            if key.startswith(VARIABLES) and not _same(known[key], row.get(key)):
                 yield f"Trial {row['trial']}: {key!r} was {known[key]} and is now {row.get(key, 'blank')}."
 
 

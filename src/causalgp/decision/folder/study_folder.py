@@ -3,28 +3,29 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.effects.api import as_graph
 from causalgp.decision.folder import description, history, sheet, times, values
-from causalgp.decision.folder.columns import MEASURED, SET, Row, part
+from causalgp.decision.folder.columns import CONTEXT, MEASURED, SET, Row, part
 from causalgp.decision.folder.contents import Contents, batch_name, read_arguments
 from causalgp.decision.levers import Lever, non_negative
 from causalgp.decision.study import Study
 from causalgp.decision.trial import Trial
-from causalgp.discovery.result import Discovery
-from causalgp.errors import InputError
+from causalgp.errors import InputError, unknown_name
 from causalgp.files import atomic
 from causalgp.graph.causal_graph import CausalGraph
 from causalgp.tables.write import write_csv
+
+if TYPE_CHECKING:
+    from causalgp.discovery.result import Discovery
 
 Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _MODEL = "model.nc"
@@ -46,18 +47,19 @@ class StudyFolder:
     """
 
     def __init__(self, path: str | os.PathLike[str], notify: Callable[[str], None] = _warn) -> None:
-        self.path, self._notify = Path(path), notify
+        self.path, self._notify = Path(path).expanduser(), notify
 
     @classmethod
     def create(
         cls,
         path: str | os.PathLike[str],
-        graph: CausalGraph | str | Discovery,
+        graph: "CausalGraph | str | Discovery | None" = None,
         *,
-        target: str,
-        goal: str,
-        levers: Mapping[str, Lever],
+        target: str | Mapping[str, str],
+        goal: str | None = None,
+        levers: Mapping[str, Lever] | None = None,
         observations: Table | None = None,
+        candidates: Table | None = None,
         trials: Table | None = None,
         notify: Callable[[str], None] = _warn,
         **options: Any,
@@ -68,24 +70,30 @@ class StudyFolder:
         """
         folder = cls(path, notify)
         folder._check_unused()
-        arguments = {"target": target, "goal": goal, "levers": levers, "seed": 0} | options
-        found, copies = graph if isinstance(graph, Discovery) else None, dict[str, bytes]()
-        if isinstance(graph, Discovery):
+        goal = goal or ("minimize" if isinstance(target, str) else None)
+        arguments: dict[str, Any] = {"target": target, "goal": goal, "levers": levers, "seed": 0} | options
+        found, copies, sources = None, dict[str, bytes](), {}
+        if isinstance(graph, CausalGraph | str):
+            arguments["graph"] = as_graph(graph)
+        elif graph is not None:
             if observations is not None:
                 raise InputError("A study from a model takes no observations: the model has its own record.")
-            arguments, copies = _with_model(arguments), {_MODEL: _saved(graph)}
-        else:
-            arguments["graph"] = as_graph(graph)
-        contents = Contents(folder.path, description.loads(description.dumps(arguments)), notify, found)
-        tables = []
-        if observations is not None:
-            with _as_file(observations) as source:
-                tables.append(values.read_observations(source, contents.columns))
-                arguments["observations"] = name = "observations" + source.suffix.lower()
-                copies[name] = source.read_bytes()
-        if trials is not None:
-            with _as_file(trials) as source:
-                contents.add_file(source)
+            found, arguments, copies = graph, _with_model(arguments), {_MODEL: _saved(graph)}
+        with ExitStack() as stack:
+            for key, table in (("observations", observations), ("candidates", candidates)):
+                if table is not None:
+                    sources[key] = stack.enter_context(_as_file(table))
+                    arguments[key] = key + sources[key].suffix.lower()
+            described = description.loads(description.dumps(arguments))
+            described.pop("observations", None)
+            contents = Contents(folder.path, described, notify, found, sources.get("candidates"))
+            observed = sources.get("observations")
+            tables = (
+                [values.read_observations(observed, contents.columns, contents.notify)] if observed else []
+            )
+            if trials is not None:
+                contents.add_file(stack.enter_context(_as_file(trials)))
+            copies |= {arguments[key]: source.read_bytes() for key, source in sources.items()}
         study = contents.study(tables)  # everything is checked before anything is written
         folder.path.mkdir(parents=True, exist_ok=True)
         with folder._lock():
@@ -99,26 +107,37 @@ class StudyFolder:
         """The study as it stands, to predict, plot or report. Changes to it are not saved."""
         return Contents(self.path, read_arguments(self.path), self._notify).study()
 
-    def best(self) -> Recommendation:
-        """The best setting so far."""
-        return self.study().best()
+    def best(self, *, context: Mapping[str, Any] | None = None) -> Recommendation:
+        """The best setting so far, for these conditions if the study has context."""
+        contents = Contents(self.path, read_arguments(self.path), self._notify)
+        return contents.study().best(context=_conditions(contents, context))
+
+    def front(self, *, context: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """The best trade-offs between several targets."""
+        contents = Contents(self.path, read_arguments(self.path), self._notify)
+        return contents.study().front(context=_conditions(contents, context))
 
     @overload
-    def ask(self) -> Trial: ...
+    def ask(self, *, context: Mapping[str, Any] | None = None) -> Trial: ...
     @overload
-    def ask(self, count: int) -> list[Trial]: ...
-    def ask(self, count: int | None = None) -> Trial | list[Trial]:
+    def ask(self, count: int, *, context: Mapping[str, Any] | None = None) -> list[Trial]: ...
+    def ask(
+        self, count: int | None = None, *, context: Mapping[str, Any] | None = None
+    ) -> Trial | list[Trial]:
         """Suggest a trial, or a list of them, and enter it in the sheet as pending."""
         with self._changing() as contents:
-            asked = contents.study().ask(1 if count is None else count)
+            conditions = _conditions(contents, context)
+            for name in (name for name in contents.columns.context if name not in conditions):
+                raise InputError(f"The run depends on {name}. Give it (--context {name}=VALUE, or context=).")
+            asked = contents.study().ask(1 if count is None else count, context=conditions)
             trials = [sheet.to_trial(contents.add(sheet.to_row(trial))) for trial in asked]
         return trials[0] if count is None else trials
 
     def tell(self, trial: Trial | int, outcomes: Mapping[str, Any], **details: Any) -> Trial:
         """Record what a trial measured. A value that is already recorded is never replaced.
 
-        The details are `do` (what was really set; None for a lever that was left alone), `cost`, `time`
-        and `note`.
+        The details are `do` (what was really set; None for a lever that was left alone), `context`,
+        `cost`, `time` and `note`.
         """
         with self._changing() as contents:
             return _update(contents, contents.row(_number(trial)), "done", outcomes, **details)
@@ -149,6 +168,9 @@ class StudyFolder:
             do = part(contents.row(_number(trial)), SET) | dict(details.pop("do", None) or {})
             row = contents.add({"status": "pending", "reason": f"A replicate of trial {_number(trial)}."})
             row |= {SET + name: value for name, value in do.items() if value is not None}
+            row |= {
+                key: value for key, value in contents.row(_number(trial)).items() if key.startswith(CONTEXT)
+            }
             return _update(contents, row, "done", outcomes, do, **details)
 
     def ignore(self, trial: Trial | int) -> None:
@@ -156,10 +178,14 @@ class StudyFolder:
         with self._changing() as contents:
             contents.row(_number(trial))["status"] = "ignored"
 
-    def add_trials(self, table: Table) -> list[Trial]:
+    def add_trials(self, table: Table, *, encoding: str | None = None) -> list[Trial]:
         """Record the experiments in a file or DataFrame. A column with a lever's name is what was set."""
         with self._changing() as contents, _as_file(table) as source:
-            return [sheet.to_trial(row) for row in contents.add_file(source) if row["status"] != "ignored"]
+            return [
+                sheet.to_trial(row)
+                for row in contents.add_file(source, encoding)
+                if row["status"] != "ignored"
+            ]
 
     def observe(self, trial: Trial | int, table: Table) -> Trial:
         """Record the observations that a trial asked for."""
@@ -169,7 +195,7 @@ class StudyFolder:
                 raise InputError(
                     f"Trial {row['trial']} is not waiting for observations. Add them to the file by hand."
                 )
-            observed = values.read_observations(source, contents.columns)
+            observed = values.read_observations(source, contents.columns, contents.notify)
             contents.study([observed])
             write_csv(observed, self.path / batch_name(row["trial"]))
             row["status"] = "done"
@@ -185,6 +211,8 @@ class StudyFolder:
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # commands that only read do without
+
         try:
             with FileLock(self.path / ".lock", timeout=_PATIENCE):
                 for leftover in self.path.glob("." + "[0-9a-f]" * 32 + ".*"):  # of a write that was killed
@@ -209,17 +237,17 @@ def _update(
     outcomes: Mapping[str, Any],
     do: Mapping[str, Any] | None = None,
     *,
+    context: Mapping[str, Any] | None = None,
     cost: float | None = None,
     time: Any = None,
     note: str | None = None,
     overwrite: bool = False,
 ) -> Trial:
+    given = {SET + name: value for name, value in (do or {}).items()}
+    for name, value in (*outcomes.items(), *_conditions(contents, context).items()):
+        given[(CONTEXT if name in contents.columns.context else MEASURED) + name] = value
     changes = {
-        prefix + name: value
-        if value == row.get(prefix + name)
-        else values.typed(value, name, contents.columns)
-        for prefix, given in ((SET, do or {}), (MEASURED, outcomes))
-        for name, value in given.items()
+        key: value if value == row.get(key) else _typed(contents, key, value) for key, value in given.items()
     }
     measured = [key for key in changes if key.startswith(MEASURED)]
     changes |= {key: None for key in measured if changes[key] in contents.columns.missing}
@@ -243,6 +271,21 @@ def _update(
     return sheet.to_trial(row)
 
 
+def _typed(contents: Contents, key: str, value: Any) -> Any:
+    others = [row[key] for row in contents.trials.values() if key in row and row["status"] == "done"]
+    return values.typed(value, key, contents.columns, others)
+
+
+def _conditions(contents: Contents, context: Mapping[str, Any] | None) -> dict[str, Any]:
+    known = contents.columns.context
+    for name in (name for name in context or () if name not in known):
+        if not known:
+            raise InputError(f'The study has no context. Add context = ["{name}"] to the top of study.toml.')
+        raise unknown_name(name, known, "the context")
+    typed = {name: _typed(contents, CONTEXT + name, value) for name, value in (context or {}).items()}
+    return {name: value for name, value in typed.items() if value is not None}
+
+
 def _check_kept(row: Row, changes: Row) -> None:
     for key, value in changes.items():
         if row.get(key, value) != value:
@@ -259,7 +302,7 @@ def _number(trial: Trial | int) -> int:
 @contextmanager
 def _as_file(table: Table) -> Iterator[Path]:
     if isinstance(table, str | os.PathLike):
-        yield Path(table)
+        yield Path(table).expanduser()
         return
     with TemporaryDirectory() as scratch:
         write_csv(pd.DataFrame(table), Path(scratch, "table.csv"))
@@ -272,7 +315,13 @@ def _with_model(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments | {"model": _MODEL, "horizon": 1 if horizon is None else horizon, "at": at}
 
 
-def _saved(found: Discovery) -> bytes:
+def _saved(found: "Discovery") -> bytes:
+    from causalgp.discovery.result import Discovery
+
+    if not isinstance(found, Discovery):
+        raise InputError(
+            f"Give a graph, its text or one record's discovered model, not {type(found).__name__}."
+        )
     with TemporaryDirectory() as scratch:
         found.save(Path(scratch, _MODEL))
         return Path(scratch, _MODEL).read_bytes()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
+from numpy.fft import irfft, rfft
 from scipy.linalg import matmul_toeplitz
 from scipy.special import ndtri, stdtrit
 
@@ -41,7 +41,7 @@ class Memory:
             # Fitted weights are too small (Kendall, 1954), and more so for each parameter taken out.
             unbiased = min(total + (1 + total) * (1 + fitted) / count, max(total, 1 - 2 / count))
             weights, total = weights * unbiased / total, unbiased
-        size = next_fast_len(4 * count, real=True)
+        size = 4 << count.bit_length()
         covariances = irfft(np.abs(rfft(np.append(1, -weights), size)) ** -2, size)[:count]
         # By the delta method, the long-run variance is as sure as a chi-squared with so many degrees.
         degrees = max(count * (1 - total) / (2 * (abs(1 + total) + (len(weights) - 1) * (1 - total))), 3)
@@ -60,7 +60,7 @@ class Memory:
 
 def autocorrelations(series: Array) -> Array:
     """The sample autocorrelations at every lag. A constant has none."""
-    size = next_fast_len(2 * len(series), real=True)
+    size = 2 << len(series).bit_length()
     sums = irfft(np.abs(rfft(series - series.mean(), size)) ** 2, size)[: len(series)]
     return sums / sums[0] if sums[0] > 0 else np.eye(1, len(series))[0]
 
