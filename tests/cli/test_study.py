@@ -103,3 +103,55 @@ def test_typed_levers_constraints_and_limits():
     assert study_options.limit("8 >= pH >= 6", 0.8) == ("pH", Limit(low=6, high=8, probability=0.8))
     rule = study_options.constraint("-A + 0.5*2-propanol - 2 AB = 1", ["A", "AB", "2-propanol"])
     assert rule == Constraint({"A": -1, "2-propanol": 0.5, "AB": -2}, low=1, high=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "choices"),
+    [
+        ("S=THF,1,4-dioxane", ["THF", "1,4-dioxane"]),
+        ("S=N,N-DMA, 2,2'-bpy,2-MeTHF", ["N,N-DMA", "2,2'-bpy", "2-MeTHF"]),
+        ("""S="oil, hot",'a=b',"shared" """, ["oil, hot", "a=b", "shared"]),
+        ("S=(R,R)-DIOP,none,1,2", ["(R,R)-DIOP", "none", "1", "2"]),
+        ("S=log,linear", ["log", "linear"]),
+        ("S=1,2,-3", [1, 2, -3]),
+    ],
+)
+def test_choices_may_hold_commas(text, choices):
+    assert study_options.lever(text) == ("S", Lever(choices=choices))
+
+
+def test_a_comma_that_may_be_part_of_a_name_is_not_guessed(study):
+    assert "in quotes" in study("init lab --target y=maximize --lever S=THF,trans-1,2-diol", status=2)
+
+
+def test_a_study_without_a_graph_and_with_two_targets(study):
+    said = study(
+        """init lab --target Yield=maximize --target Waste=minimize --bounds Yield=0..100 --context Damp
+        --lever Dose=0.001..10,log --lever Temp=20..80,step=20,shared --lever A=0..100 --lever B=0..100
+        --mixture "A + B = 100" --forbid "Temp>60 and Dose>1" """
+    )
+    assert "Dose: 0.001 to 10, on a log scale" in said
+    assert study("front lab --json") == []
+    for _ in range(3):
+        batch = study("next lab -n 3 --context Damp=0.4 --json")
+        assert len({trial["do"]["Temp"] for trial in batch}) == 1
+        for trial in batch:
+            do = trial["do"]
+            assert do["A"] + do["B"] == pytest.approx(100)
+            assert not (do["Temp"] > 60 and do["Dose"] > 1)
+            study(f"record lab {trial['id']} Yield={do['A']:.1f}% Waste={do['A'] ** 2 / 100:.2f}")
+    front = study("front lab --json")
+    assert front[0]["A"] > 80 > 20 > front[-1]["A"]
+    best = study("best lab --context Damp=0.5 --json")
+    assert (best["context"], best["gain"], list(best["others"])) == ({"Damp": 0.5}, None, ["Waste"])
+    page = Path(study("report lab --json")["report"]).read_text("utf-8")
+    assert all(words in page for words in ("Waste against Yield", "rest of the mixture", "Never Temp"))
+    assert not any(words in page for words in ("Sets worth trying", "nothing set", "<h2>Graph"))
+
+
+def test_levers_may_be_named_columns_of_the_candidates(study):
+    Path("plate.csv").write_text("well,Base,Temp\nA1,KOH,20\nA2,NaH,20\nA3,KOH,40\nA4,NaH,40\n")
+    said = study("init lab --target y=maximize --candidates plate.csv --lever Base --lever Temp,shared")
+    assert said.startswith("Base: KOH | NaH\nTemp: 20 to 40, one value a batch\n")
+    first, second = (trial["do"] for trial in study("next lab -n 2 --json"))
+    assert first["Temp"] == second["Temp"] and first["Base"] != second["Base"]

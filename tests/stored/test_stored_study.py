@@ -53,3 +53,28 @@ def test_the_predictions_agree_with_the_first_release_within_their_uncertainty(f
         assert now.mean == pytest.approx(mean, abs=0.25 * min(sd, now.sd))
         assert sd / 2 < now.sd < 2 * sd
     assert study.best().do == {"Solvent": "ethanol", "Temp": 80}
+
+
+def test_a_folder_of_version_2_opens_whole(tmp_path):
+    folder = cg.StudyFolder(shutil.copytree(Path(__file__).parent / "study-2", tmp_path / "study"), print)
+    for _ in range(2):
+        study = folder.study()
+        assert [(t.status, t.outcomes, t.context) for t in study.records] == [
+            ("done", {"Yield": 62, "Impurity": 0}, {"Humidity": 40}),
+            ("done", {"Yield": 2.5, "Impurity": 1.5}, {"Humidity": 55}),
+            ("pending", {}, {"Humidity": 45}),
+        ]
+        (folder.path / "trials.csv").unlink()  # the history has the results, as they were written
+        folder.correct(3)
+    assert all(
+        text in (folder.path / "trials.csv").read_text("utf-8") for text in ("62%,n.d.", "<5", "мутный")
+    )
+    assert study.targets == {"Yield": "maximize", "Impurity": "minimize"}
+    assert study.bounds == {"Yield": (0, 100), "Impurity": (0, None)}
+    assert (study.forbid, study.constraints) == (
+        ("Solvent=THF and Temp>60",),
+        (cg.Constraint.mixture(["A", "B"], 100),),
+    )
+    assert study.levers["Dose"].log and study.levers["Temp"].shared
+    assert list(study.candidates.Dose) == [0.01, 0.1, 1, 10]
+    assert folder.ask(context={"Humidity": 50}).id == 4

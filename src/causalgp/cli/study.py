@@ -243,7 +243,7 @@ def best(folder: Path, /, *, context: list[str] | None = None, json: bool = Fals
     if found.target in found.unmeasured:
         fields |= dict.fromkeys(("do", "mean", "sd", "lower", "upper", "gain", "gain_sd", "next_gain"))
     print(dumps(fields) if json else found)
-    if found.others and not json:
+    if found.others and not (json or found.unmeasured):
         print("'causalgp study front' lists the other trade-offs.")
 
 

@@ -122,7 +122,7 @@ def intervention(
     band = curve["lower"].to_numpy(), curve["upper"].to_numpy()
     kind = Dots if study.levers[lever].choices is not None or len(x) < 8 else Line
     trials = results(study, [lever, *held], target)
-    near = [all(_close(study.levers.get(k), trial.do[k], v) for k, v in held.items()) for trial in trials]
+    near = [_near(study, trial, held, best.context if best else {}) for trial in trials]
     points = [(trial.do[lever], trial.outcomes[target]) for trial in trials]
     ends = np.array([-0.5, len(x) - 0.5]) if categories else x[[0, -1]]
     marks: list[Line | Dots] = [
@@ -145,7 +145,15 @@ def intervention(
     parts = [describe(fixed)] * bool(fixed) + ["the rest of the mixture in proportion"] * bool(shares)
     note = f"with {', and '.join(parts)}" if parts else "and nothing else"
     marks = [mark for mark in marks if len(mark.x)]
-    return Chart(f"Set {lever}", note, marks, lever, target, categories=categories, log_x=log)
+    return Chart(
+        f"Set {lever}" if len({*study.targets, *study.limits}) == 1 else f"{target}: set {lever}",
+        note,
+        marks,
+        lever,
+        target,
+        categories=categories,
+        log_x=log,
+    )
 
 
 def _expected(study: Study, best: Recommendation, outcome: str) -> float:
@@ -209,6 +217,15 @@ def front(
     better = " and ".join(f"{'lower' if study.targets[n] == 'minimize' else 'higher'} {n}" for n in (x, y))
     note = f"Better is {better}. Bars are 95% intervals of {y}."
     return Chart(f"{y} against {x}", note, [mark for mark in marks if len(mark.x)] or marks, x, y)
+
+
+def _near(study: Study, trial: Trial, held: Mapping[str, Value], context: Mapping[str, Value]) -> bool:
+    """Whether a trial was run at about these settings and conditions."""
+    for name, value in context.items():
+        seen = Lever(choices=[value, *(t.context[name] for t in study.records if name in t.context)])
+        if name not in trial.context or not _close(seen, trial.context[name], value):
+            return False
+    return all(_close(study.levers.get(name), trial.do[name], value) for name, value in held.items())
 
 
 def _close(lever: Lever | None, value: Value, other: Value) -> bool:

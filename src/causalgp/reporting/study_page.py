@@ -160,8 +160,8 @@ def _functions(study: Study, sets: pd.DataFrame, best: Recommendation | None) ->
     note = f"The mean of {listing(outcomes)} as one lever moves, with its 95% band."
     if len(study.observations):
         note += " Observations need not lie on the curve: in them, other causes moved with the lever."
-    if any(len(names) > 1 for names, *_ in slices):
-        note += " Trials elsewhere had other values of the levers that are held."
+    if study.context or any(len(names) > 1 for names, *_ in slices):
+        note += " Trials elsewhere had other values of what is held."
     if any(rule.low != rule.high for rule in study.constraints) or study.limits or study.forbid:
         note += " Curves cover each lever's whole range, even where that breaks a rule or a limit."
     if len(slices) > MOST_CURVES:

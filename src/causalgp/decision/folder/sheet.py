@@ -80,17 +80,19 @@ class Sheet:
     def _column(self, key: str) -> list[Any]:
         cells = [texts.get(key, (None, "")) for texts in self.texts]
         units = {readings(text)[1] for value, text in cells if type(value) in (int, float)} - {""}
-        column = []
+        column: list[Any] = []
         for row, (was, text) in zip(self.rows, chain(cells, repeat((None, "")))):
             value = row.get(key)
-            if str(value) == str(was):
+            if value == was and getattr(value, "text", "") == getattr(was, "text", ""):
                 column.append(text)
             elif isinstance(value, Written):
                 column.append(re.sub(r"(?<=\d)[.,](?=\d)", self.decimal, value.text))
             elif units and isinstance(value, int | float):  # a bare number would be refused among them
                 column.append(f"{value} {min(units)}".replace(".", self.decimal))
             else:
-                column.append("" if value is None else value)
+                column.append(
+                    values.tidy(value) if isinstance(value, float) else "" if value is None else value
+                )
         return column
 
 
@@ -255,7 +257,7 @@ def to_trial(row: Row) -> Trial:
     measured = part(row, MEASURED) if row["status"] == "done" else {}
     return Trial(
         id=row["trial"],
-        do=dict(sorted(do.items())),
+        do=do,
         cost=row.get("cost"),
         reason=row.get("reason", ""),
         status=row["status"],
@@ -266,9 +268,9 @@ def to_trial(row: Row) -> Trial:
     )
 
 
-def to_row(trial: Trial) -> Row:
+def to_row(trial: Trial, columns: Columns) -> Row:
     """The row of a trial that was just suggested."""
     row = {"status": trial.status, "cost": trial.cost, "reason": trial.reason}
-    row |= {SET + name: value for name, value in trial.do.items()}
+    row |= {SET + name: trial.do[name] for name in columns.levers if name in trial.do}
     row |= {CONTEXT + name: value for name, value in trial.context.items()}
     return row | ({"rows to observe": trial.observe} if trial.observe else {})

@@ -14,7 +14,7 @@ import pandas as pd
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.effects.api import as_graph
 from causalgp.decision.folder import description, history, sheet, times, values
-from causalgp.decision.folder.columns import CONTEXT, MEASURED, SET, Row, part
+from causalgp.decision.folder.columns import CONTEXT, MEASURED, SET, Row, part, spelled
 from causalgp.decision.folder.contents import Contents, batch_name, read_arguments
 from causalgp.decision.levers import Lever, non_negative
 from causalgp.decision.study import Study
@@ -130,7 +130,7 @@ class StudyFolder:
             for name in (name for name in contents.columns.context if name not in conditions):
                 raise InputError(f"The run depends on {name}. Give it (--context {name}=VALUE, or context=).")
             asked = contents.study().ask(1 if count is None else count, context=conditions)
-            trials = [sheet.to_trial(contents.add(sheet.to_row(trial))) for trial in asked]
+            trials = [sheet.to_trial(contents.add(sheet.to_row(trial, contents.columns))) for trial in asked]
         return trials[0] if count is None else trials
 
     def tell(self, trial: Trial | int, outcomes: Mapping[str, Any], **details: Any) -> Trial:
@@ -243,7 +243,8 @@ def _update(
     note: str | None = None,
     overwrite: bool = False,
 ) -> Trial:
-    given = {SET + name: value for name, value in (do or {}).items()}
+    do, outcomes = (_respelled(contents, each) for each in (do, outcomes))
+    given = {SET + name: value for name, value in do.items()}
     for name, value in (*outcomes.items(), *_conditions(contents, context).items()):
         given[(CONTEXT if name in contents.columns.context else MEASURED) + name] = value
     changes = {
@@ -271,18 +272,25 @@ def _update(
     return sheet.to_trial(row)
 
 
+def _respelled(contents: Contents, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Under the variables' own names, whatever case they were typed in."""
+    return {
+        spelled(str(name), contents.columns.variables) or name: value for name, value in (given or {}).items()
+    }
+
+
 def _typed(contents: Contents, key: str, value: Any) -> Any:
     others = [row[key] for row in contents.trials.values() if key in row and row["status"] == "done"]
     return values.typed(value, key, contents.columns, others)
 
 
 def _conditions(contents: Contents, context: Mapping[str, Any] | None) -> dict[str, Any]:
-    known = contents.columns.context
-    for name in (name for name in context or () if name not in known):
+    known, context = contents.columns.context, _respelled(contents, context)
+    for name in (name for name in context if name not in known):
         if not known:
             raise InputError(f'The study has no context. Add context = ["{name}"] to the top of study.toml.')
         raise unknown_name(name, known, "the context")
-    typed = {name: _typed(contents, CONTEXT + name, value) for name, value in (context or {}).items()}
+    typed = {name: _typed(contents, CONTEXT + name, value) for name, value in context.items()}
     return {name: value for name, value in typed.items() if value is not None}
 
 
