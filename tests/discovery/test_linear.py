@@ -127,8 +127,14 @@ def test_unrelated_series_get_no_edges(kind):
     assert sum(bool(cross(cg.discover(unrelated(kind, seed)).edges)) for seed in range(3)) == 0
 
 
-def test_the_papers_noise_model_is_fooled_where_the_default_is_not():
-    assert cross(cg.discover(unrelated("spikes", 0), noise="gaussian").edges)
+def test_the_papers_model_is_fooled_where_the_default_is_not():
+    x, e = noises(0, 2, law="normal")
+    spikes = 30 * np.isin(np.arange(1000), [90, 400, 777])
+    data = pd.DataFrame({"x": x, "y": 0.5 * delayed(x) + 0.5 * e + spikes})
+    robust, plain = (
+        cg.discover(data, noise=noise).coefficient("x", "y", 1) for noise in ("robust", "gaussian")
+    )
+    assert (plain.upper - plain.lower).mean() > 2 * (robust.upper - robust.lower).mean()
     assert cross(cg.discover(unrelated("cycle", 0), cycles=False, lags=1).edges)
 
 
@@ -224,7 +230,7 @@ def test_of_two_look_alike_causes_neither_is_called_certain():
 
 def test_an_absent_term_has_a_band_round_zero(found):
     band = found.coefficient(BEDROOM, OUTDOOR, 1).iloc[0]
-    assert band.lower < band["mean"] == 0 < band.upper
+    assert band.lower < 0 < band.upper and abs(band["mean"]) < 0.1 * band.upper
 
 
 def test_leftover_nonlinearity_is_reported():

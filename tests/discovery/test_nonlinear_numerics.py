@@ -7,84 +7,74 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import causalgp as cg
-from causalgp.gp.assessment import Column
-from causalgp.gp.basis import Layout
-from causalgp.gp.bending import Bending
-from causalgp.gp.components import SIZES, Component, size_prior, weigh
-from causalgp.gp.joint import Grams, Inputs, Joint
-from causalgp.gp.locality import typical
-from causalgp.gp.modes import Modes
-from causalgp.gp.posterior import Shape
-from causalgp.gp.screening import Screen
+from causalgp.gp.basis import Bins, Layout
+from causalgp.gp.blocks.component import Component, assess_component
+from causalgp.gp.blocks.curve import Column
+from causalgp.gp.blocks.locality import typical
+from causalgp.gp.blocks.modes import Modes
+from causalgp.gp.likelihoods.target import Target
+from causalgp.gp.posterior import BlockPrior, Posterior
+from causalgp.gp.priors import COMPONENT_SIZES, component_size_prior
+from causalgp.gp.regression import regress, regressors_of
 from causalgp.gp.sums import Sums
-from causalgp.gp.varying import Target
 from causalgp.scm.terms import Term
 
 ROWS = 150
-BEND, PAIR = Component(("a",)), Component(("a", "b"), drifts=True)
+BEND, PAIR = Component((1,)), Component((1, 2), drifts=True)
 
 
 @pytest.fixture(scope="module")
-def joint():
+def posterior():
     rng = np.random.default_rng(0)
     a, b, noise = rng.normal(size=(3, ROWS))
-    columns = {"level": Column(np.ones(ROWS)), "a": Column(a), "b": Column(b)}
-    inputs = Inputs(columns, {"a": Modes.of(a), "b": Modes.of(b)}, np.arange(ROWS))
+    columns = [Column(np.ones(ROWS)), Column(a, modes=Modes.of(a)), Column(b, modes=Modes.of(b))]
     y = np.cos(2 * a) + np.linspace(-1, 1, ROWS) * a * b + 0.5 * noise
-    shapes = {
-        "level": Shape(Layout(), np.array([2.0])),
-        "a": Shape(Layout(4), np.array([0.36, 0.1, 0.05, 0.02, 0.01]), 2, -3.0),
-        "b": Shape(Layout(), np.array([0.4]), log_prior=-1.0),
-        BEND: Shape(Layout(), 0.5 * BEND.kind.profiles[2], log_prior=-2.0),
-        PAIR: Shape(Layout(), 0.3 * PAIR.kind.profiles[1], log_prior=-4.0),
+    blocks = {
+        BEND: BlockPrior(Layout(), 0.5 * BEND.kind.profiles[2], log_prior=-2.0),
+        0: BlockPrior(Layout(), np.array([2.0])),
+        1: BlockPrior(Layout(4), np.array([0.36, 0.1, 0.05, 0.02, 0.01]), 2, -3.0),
+        2: BlockPrior(Layout(), np.array([0.4]), log_prior=-1.0),
+        PAIR: BlockPrior(Layout(), 0.3 * PAIR.kind.profiles[1], log_prior=-4.0),
     }
-    return Joint(Grams(inputs, Sums(inputs.regressors, rng.uniform(2, 5, ROWS), y)), shapes)
+    regressors = regressors_of(columns, np.arange(ROWS), Bins(ROWS, 1))
+    return Posterior(Sums(regressors, rng.uniform(2, 5, ROWS), y), blocks)
 
 
-def dense(joint, shapes):
+def dense(sums, blocks):
     """Log evidence and fitted values from the rows-by-rows kernel matrix."""
-    inputs, sums, kernel = joint.grams.inputs, joint.grams.sums, 0
-    for key, shape in shapes.items():
+    regressors, kernel = sums.regressors, 0
+    for key, prior in blocks.items():
         if isinstance(key, Component):
-            features = inputs.features(key)
+            features = key.features(regressors)
         else:
-            features = inputs.columns[key].values[:, None] * sums.bins.interval.features(
-                shape.layout, inputs.steps
+            features = regressors.columns[key][:, None] * sums.bins.interval.features(
+                prior.layout, regressors.steps
             )
-        kernel = kernel + features * shape.variances @ features.T
+        kernel = kernel + features * prior.variances @ features.T
     covariance = kernel + np.diag(1 / sums.weights)
     solved = np.linalg.solve(covariance, sums.target)
-    volume = np.linalg.slogdet(covariance * sums.weights)[1] / 2
-    fit = -ROWS / 2 * np.log(sums.target @ solved / ROWS + 0.01)
-    return fit - volume + sum(shape.log_prior for shape in shapes.values()), kernel @ solved
+    fit = (
+        sums.target @ (sums.weights * sums.target - solved) - np.linalg.slogdet(covariance * sums.weights)[1]
+    )
+    return fit / 2 + sum(prior.log_prior for prior in blocks.values()), kernel @ solved
 
 
-def test_evidence_and_mean_match_the_kernel_form(joint):
-    evidence, fitted = dense(joint, joint.shapes)
-    assert joint.log_evidence == pytest.approx(evidence, abs=1e-6)
-    np.testing.assert_allclose(joint.fitted, fitted, atol=1e-7)
+def test_evidence_and_mean_match_the_kernel_form(posterior):
+    for each in (posterior, posterior.without(2, PAIR), posterior.including({1: Column(None).constant()})):
+        evidence, fitted = dense(each.sums, each.blocks)
+        assert each.log_evidence == pytest.approx(evidence, abs=1e-6)
+        np.testing.assert_allclose(each.fitted(), fitted, atol=1e-7)
 
 
-def test_losses_match_refitting(joint):
-    full, constant = dense(joint, joint.shapes)[0], joint.grams.inputs.columns["a"].constant()
-    rest = {key: shape for key, shape in joint.shapes.items() if key not in ("b", PAIR)}
-    assert joint.loss(["b", PAIR]) == pytest.approx(full - dense(joint, rest)[0], abs=1e-6)
-    assert joint.without("b", PAIR).log_evidence == pytest.approx(dense(joint, rest)[0], abs=1e-6)
-    stiff = dense(joint, joint.shapes | {"a": constant})[0]
-    assert joint.loss(["a"], constant) == pytest.approx(full - stiff, abs=1e-6)
-    assert joint.including({"a": constant}).log_evidence == pytest.approx(stiff, abs=1e-6)
-
-
-def test_a_components_evidence_is_the_average_over_its_grid(joint):
-    rest = joint.without(BEND)
+def test_a_components_evidence_is_the_average_over_its_grid(posterior):
+    rest = posterior.without(BEND)
     cells = [
-        dense(joint, rest.shapes | {BEND: Shape(Layout(), size**2 * profile)})[0] + prior
+        dense(rest.sums, rest.blocks | {BEND: BlockPrior(Layout(), size**2 * profile)})[0] + prior
         for profile in BEND.kind.profiles
-        for size, prior in zip(SIZES, size_prior(1.0))
+        for size, prior in zip(COMPONENT_SIZES, component_size_prior(1.0))
     ]
-    expected = logsumexp(cells) - np.log(len(BEND.kind.profiles)) - dense(joint, rest.shapes)[0]
-    found = weigh(BEND.kind, *rest.conditional(BEND), rest.unexplained, 1.0)
-    assert found.evidence == pytest.approx(expected, abs=0.1)
+    expected = logsumexp(cells) - np.log(len(BEND.kind.profiles)) - dense(rest.sums, rest.blocks)[0]
+    assert assess_component(rest, BEND, 1.0).gain == pytest.approx(expected + BEND.log_odds, abs=1e-5)
 
 
 @pytest.mark.parametrize("draw", ["normal", "uniform", "lognormal", "standard_cauchy"])
@@ -129,10 +119,8 @@ def test_the_response_matches_a_textbook_gp():
     cross = kernel(curve.index.to_numpy(), x, theta)
     gain = np.linalg.solve(covariance(theta), cross.T).T
     sd = np.sqrt(np.exp(theta[0]) - (gain * cross).sum(1))
-    # The textbook's curve is one for all times, so it is compared with the average over time.
-    curves = [found.response("x", "y", 0, at=at)["mean"] for at in range(10, 400, 20)]
-    mean = np.mean([np.interp(curve.index, each.index, each) for each in curves], axis=0)
-    assert np.sqrt((((mean - gain @ y) / sd) ** 2).mean()) < 0.7
+    assert np.sqrt((((curve["mean"] - gain @ y) / sd) ** 2).mean()) < 0.7
+    assert not found.edges.varying.any()
     # Wider than the textbook's, which is told that nothing changes over time.
     assert ((curve.upper - curve.lower) / 3.92 / sd).between(0.9, 1.7).all()
 
@@ -181,14 +169,9 @@ def test_beyond_the_data_it_levels_off_and_admits_doubt(mechanism):
 def test_a_bend_must_show_beyond_a_few_shared_spikes(size):
     a, noise = np.random.default_rng(5).normal(size=(2, ROWS))
     spikes, steps = 15 * (np.arange(ROWS) % 50 == 0), np.arange(ROWS)
-    columns, y = (
-        {"level": Column(np.ones(ROWS)), "a": Column(a + spikes, log_odds=-1)},
-        size * a**2 + noise + spikes,
-    )
-    inputs = Inputs(columns, {"a": Modes.of(a + spikes)}, steps)
-    joint = Joint(
-        Grams(inputs, Sums(inputs.regressors, np.ones(ROWS), y)), {"level": columns["level"].constant()}
-    )
-    search = Bending(joint, Screen(inputs, 1.0), Target(y, np.ones(ROWS, dtype=bool), steps))
-    search.run(entering=True, thorough=False)
-    assert (BEND in search.joint.shapes) == bool(size)
+    columns = {
+        "level": Column(np.ones(ROWS)),
+        "a": Column(a + spikes, log_odds=-1, modes=Modes.of(a + spikes)),
+    }
+    target = Target(2 * size * a**2 + noise + spikes, np.ones(ROWS, dtype=bool), steps, robust=False)
+    assert (Component(("a",)) in regress(target, columns, thorough=True).blocks) == bool(size)

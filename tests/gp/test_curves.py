@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from causalgp.gp.assessment import Column, assess
 from causalgp.gp.basis import Bins, Layout
-from causalgp.gp.evidence import AMPLITUDES, LOG_PRIOR, SCALES, log_sum
-from causalgp.gp.jumps import partition
+from causalgp.gp.blocks.curve import Column, assess
+from causalgp.gp.blocks.jumps import partition
+from causalgp.gp.linalg import log_sum
 from causalgp.gp.pooling import pooled_priors
-from causalgp.gp.posterior import Posterior, Shape
+from causalgp.gp.posterior import BlockPrior, Posterior
+from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, SCALES
 from causalgp.gp.sums import Regressors, Sums
 
 ROWS = 300
@@ -45,14 +46,14 @@ def test_posterior_and_evidence_equal_the_dense_gp(problem, kind, tolerance):
     shapes, kernels = {}, []
     for j, (scale, amplitude) in enumerate(zip(scales, amplitudes)):
         spectrum = [zero_frequency(kind, scale, sums.bins), *sums.bins.interval.spectrum(kind, scale, 290)]
-        shapes[j] = Shape(layout, amplitude**2 * np.array(spectrum))
+        shapes[j] = BlockPrior(layout, amplitude**2 * np.array(spectrum))
         kernels.append(amplitude**2 * kernel(kind, scale, steps))
     covariance = sum(np.outer(x, x) * k for x, k in zip(columns, kernels)) + np.diag(1 / weights)
     posterior, features = Posterior(sums, shapes), sums.bins.interval.features(layout, steps)
 
     for j, (x, k) in enumerate(zip(columns, kernels)):
         gain = np.linalg.solve(covariance, x[:, None] * k).T
-        spread = features @ posterior.spread[posterior.slices[j]]
+        spread = features @ posterior.cov_factor[posterior.slices[j]]
         np.testing.assert_allclose(
             features @ posterior.mean[posterior.slices[j]], gain @ target, atol=tolerance
         )
@@ -92,7 +93,7 @@ def test_moments_give_the_gram_matrix_of_any_layouts(seed):
     for j in map(int, rng.permutation(4)):
         breaks = np.sort(rng.choice(np.arange(1, 100), rng.integers(0, 3), replace=False)) * width
         layout = Layout(int(rng.choice([0, 3, 20])), tuple(breaks.tolist()))
-        shapes[j] = Shape(layout, rng.random(layout.size))
+        shapes[j] = BlockPrior(layout, rng.random(layout.size))
     centres = steps // width * width + (width - 1) / 2
     design = np.hstack(
         [columns[j][:, None] * bins.interval.features(s.layout, centres) for j, s in shapes.items()]
@@ -101,11 +102,15 @@ def test_moments_give_the_gram_matrix_of_any_layouts(seed):
 
     gram = design.T * weights @ design
     mean = np.linalg.solve(gram + np.diag(posterior.roots**-2), design.T @ (weights * target))
-    np.testing.assert_allclose(posterior.gram, gram, atol=1e-9)
+    covariance = np.linalg.inv(gram + np.diag(posterior.roots**-2))
+    np.testing.assert_allclose(posterior.cov_factor @ posterior.cov_factor.T, covariance, atol=1e-9)
     np.testing.assert_allclose(posterior.fitted(), design @ mean, atol=1e-8)
-    first = next(iter(shapes))
-    again = posterior.without(first).including(first, shapes[first])
-    assert again.log_evidence == pytest.approx(posterior.log_evidence)
+    for gone in itertools.combinations(shapes, 2):  # an updated factor equals a fresh one
+        rest = posterior.without(*gone)
+        np.testing.assert_allclose(rest.factor, Posterior(posterior.sums, rest.blocks).factor, atol=1e-8)
+        again = rest.including({j: shapes[j] for j in gone})
+        assert again.log_evidence == pytest.approx(posterior.log_evidence)
+        np.testing.assert_allclose(again.fitted(), design @ mean, atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -127,12 +132,12 @@ def test_partition_is_the_best_of_all_partitions(seed):
 
 
 def test_pooling_moves_a_vague_curve_towards_the_others_but_not_towards_itself():
-    sharp = np.zeros(LOG_PRIOR.shape)
+    sharp = np.zeros(CURVE_GRID.shape)
     sharp[0, 7, 10] = 40
-    *_, (prior, odds) = pooled_priors([sharp, sharp, sharp, np.zeros(LOG_PRIOR.shape)], [0.0] * 4)
+    *_, (prior, odds) = pooled_priors([sharp, sharp, sharp, np.zeros(CURVE_GRID.shape)], [0.0] * 4)
     assert np.unravel_index(prior.argmax(), prior.shape) == (0, 7, 10)
     assert odds > 0.5
     assert log_sum(prior) == pytest.approx(0, abs=1e-9)
     [(alone, odds)] = pooled_priors([sharp], [0.0])
-    np.testing.assert_allclose(alone, LOG_PRIOR, atol=0.3)
+    np.testing.assert_allclose(alone, CURVE_GRID, atol=0.3)
     assert odds == pytest.approx(0)

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from causalgp.gp.cycles import find_cycles
-from causalgp.gp.noise import TAILS, fit_noise
+from causalgp.gp.blocks.cycle import find_cycles
+from causalgp.gp.likelihoods.student import TAILS, fit_noise
 from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
 

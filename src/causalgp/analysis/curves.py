@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from causalgp.analysis.bands import BAND, check_level
-from causalgp.gp.locality import typical
+from causalgp.gp.blocks.locality import typical
 from causalgp.scm.likelihoods import expectation
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term

@@ -1,7 +1,7 @@
 """`discover`: from a table to a time-dependent causal model."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, overload
 
@@ -44,7 +44,10 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
     estimator: str = "one-step",
     smoothness: str = "pooled",
     noise: str = "robust",
-    cycles: bool = True,
+    cycles: bool | Iterable[Any] = True,
+    kinds: Mapping[str, str] | None = None,
+    select: bool = True,
+    targets: Iterable[str] = (),
     scheduler: str | None = None,
     resume: str | os.PathLike[str] | None = None,
 ) -> Discovery | GroupDiscovery:
@@ -66,7 +69,10 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
         estimator: "one-step", or the paper's "two-step".
         smoothness: Whether coefficients' hyperparameters are "pooled", "shared" or "separate".
         noise: "robust" (heavy tails and a drifting level) or "gaussian" (constant).
-        cycles: Whether the confounder terms may hold cycles.
+        cycles: Whether the confounder terms may hold cycles; or further periods to try, in steps or as "7D".
+        kinds: For columns whose kind is not as inferred: "continuous", "binary", "count" or "category".
+        select: False keeps every allowed link, shrunk.
+        targets: Fit and report only these series, and what leads to them.
         scheduler: The address of a Dask scheduler, to run on its cluster.
         resume: With `group`, a folder that keeps each subject's fit, so that a rerun skips the finished ones.
 
@@ -74,7 +80,8 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
         A `Discovery` or, with `group`, a `GroupDiscovery`.
     """
     settings = Settings(
-        model, lags, order, require, forbid, exogenous, fdr, seed, estimator, smoothness, noise, cycles
+        *(model, lags, order, require, forbid, exogenous, fdr, seed),
+        *(estimator, smoothness, noise, cycles, kinds, select, targets),
     )
     if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
@@ -84,7 +91,7 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
             raise InputError(
                 "resume keeps the fits of subjects. Name their column in group=, or leave it out."
             )
-        panel = to_panel(data)
+        panel = to_panel(data, dict(settings.kinds), settings.periods)
         cores = n_jobs or (-1 if len(panel.values) >= LONG else 1)
         with workers_for(cores, report, "threads", scheduler) as workers:
             return Discovery(*fit_panel(panel, settings, workers))

@@ -3,17 +3,20 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from causalgp.discovery.terms import Fit, on_rows
-from causalgp.gp.cycles import find_cycles
-from causalgp.gp.jumps import level_shifts
-from causalgp.gp.varying import Target
+from causalgp.gp.blocks.cycle import find_cycles, harmonics
+from causalgp.gp.blocks.jumps import level_shifts
+from causalgp.gp.blocks.modes import Modes
+from causalgp.gp.likelihoods.target import Target
 from causalgp.scm.terms import Term, Windows, in_force
 from causalgp.tables.panel import Panel
 
 MOST_SHARED_CYCLES = 16
+SMALL_COUNT = 10  # counts with a larger mean are nearly normal, and their causes are more simply added up
 RUN = 128  # rows; long enough to hold the longest delay that is looked for
 
 
@@ -29,6 +32,27 @@ class Series:
     sticky: bool  # it often repeats itself, so its rare moves are signal and not outliers
     cycles: list[tuple[float, float]]  # frequency and height of each spectral line
     shifts: tuple[int, ...] = ()  # steps at which its level seems to jump
+    likelihood: str = "gaussian"  # or "bernoulli" or "poisson"
+
+    @cached_property
+    def modes(self) -> Modes:
+        return Modes.of(self.filled[self.present])
+
+
+class Filtered(NamedTuple):
+    """A weighted sum of a series' lags."""
+
+    values: np.ndarray
+    present: np.ndarray
+    scale: float  # by which the weights were multiplied
+
+
+def _likelihood(panel: Panel, column: int) -> str:
+    name = panel.names[column]
+    if name in panel.drivers and panel.kinds[name] in ("binary", "category"):
+        return "bernoulli"
+    small = panel.kinds[name] == "count" and np.nanmean(panel.values[:, column]) < SMALL_COUNT
+    return "poisson" if small else "gaussian"
 
 
 def standardise(panel: Panel, column: int) -> Series:
@@ -47,10 +71,9 @@ def standardise(panel: Panel, column: int) -> Series:
     innovation = float(np.clip(news.std(), 1e-3, 1)) if len(news) > 1 else 1.0
     sticky = panel.names[column] in panel.drivers or (values == before).sum() > pairs.sum() / 3
     shifts = tuple(steps[present][level_shifts(values[present].clip(-5, 5))].tolist())
-    cycles = find_cycles(steps[pairs], news)
-    return Series(
-        float(centre), unit, filled, present, innovation, bool(sticky), cycles, () if sticky else shifts
-    )
+    cycles, likelihood = find_cycles(steps[pairs], news), _likelihood(panel, column)
+    shifts = () if sticky or likelihood != "gaussian" else shifts
+    return Series(float(centre), unit, filled, present, innovation, bool(sticky), cycles, shifts, likelihood)
 
 
 @dataclass(frozen=True)
@@ -62,9 +85,12 @@ class Design:
     robust: bool = True
     windows: Windows = field(default_factory=dict)
     hidden: np.ndarray | None = None  # rows that no equation may use, for cross-validation
-    held: Mapping[str, Collection[int]] = field(
-        default_factory=dict
-    )  # steps at which a series was set by hand
+    held: Mapping[str, Collection[int]] = field(default_factory=dict)  # steps at which each was set by hand
+    offsets: Mapping[str, np.ndarray] = field(default_factory=dict)  # taken off a series as a target only
+    periods: tuple[float, ...] = ()  # of the cycles that the calendar or the user suggests, in steps
+    smooth: Mapping[str, Series] = field(default_factory=dict)  # the trend and cycles of those that have any
+    longest: int = 0  # the last lag that a spread response may reach
+    sharp: frozenset[tuple[str, str]] = frozenset()  # the (cause, effect) that may have none
 
     @classmethod
     def of(cls, panel: Panel, robust: bool = True, cycles: bool = True) -> "Design":
@@ -82,7 +108,9 @@ class Design:
         series = {
             n: replace(s, filled=s.filled[keep], present=s.present[keep]) for n, s in self.series.items()
         }
-        return replace(self, steps=self.steps[keep], series=series)
+        offsets = {name: offset[keep] for name, offset in self.offsets.items()}
+        hidden = None if self.hidden is None else self.hidden[keep]
+        return replace(self, steps=self.steps[keep], series=series, offsets=offsets, hidden=hidden, smooth={})
 
     def left_by(self, fits: Mapping[str, Fit]) -> "Design":
         """The design whose series are these equations' residuals."""
@@ -101,7 +129,8 @@ class Design:
     def frequencies(self) -> dict[float, set[str]]:
         """Every cycle in the data, and the series in which it shows. It may be hidden in the others."""
         lines = [(height, f, name) for name, one in self.series.items() for f, height in one.cycles]
-        merged: dict[float, set[str]] = {}
+        merged: dict[float, set[str]] = {1 / period: set(self.series) for period in self.periods}
+        lines += [(np.inf, f, "") for period in self.periods for f in harmonics(period)]
         for _, frequency, name in sorted(lines, reverse=True):
             same = next((f for f in merged if abs(f - frequency) * self.steps[-1] < 1), frequency)
             merged.setdefault(same, set()).add(name)
@@ -130,9 +159,40 @@ class Design:
         present = one.present if self.hidden is None else one.present & ~self.hidden
         if name in self.held:  # its own equation did not act then
             present = present & ~np.isin(self.steps, list(self.held[name]))
+        values = one.filled - self.offsets[name] if name in self.offsets else one.filled
+        if one.likelihood == "gaussian":
+            return Target(
+                values, present, self.steps, self.robust and not one.sticky, innovation=one.innovation
+            )
+        if one.likelihood == "poisson":
+            return Target(
+                np.rint(one.centre + one.unit * one.filled), present, self.steps, False, "poisson", one.unit
+            )
+        low, high = one.filled[one.present].min(), one.filled[one.present].max()
         return Target(
-            one.filled, present, self.steps, self.robust and not one.sticky, self.robust and one.sticky
+            1.0 * (one.filled > (low + high) / 2), present, self.steps, False, "bernoulli", 1 / (high - low)
         )
+
+    @cached_property
+    def smoothed(self) -> "Design":
+        return replace(self, series=dict(self.smooth), smooth={})
+
+    @cached_property
+    def _filtered(self) -> dict[tuple[str, tuple[float, ...]], Filtered]:
+        return {}
+
+    def filtered(self, cause: str, taps: tuple[float, ...]) -> Filtered:
+        """A smoothed series gets the cause's variance, and counts as measured where most lags are."""
+        if (cause, taps) not in self._filtered:
+            one, reach = self.series[cause], len(taps)
+            places = reach + np.concatenate([[0], np.cumsum(np.diff(self.steps).clip(max=reach))])
+            source = np.searchsorted(places, np.arange(places[-1] + 1), side="right").clip(1) - 1
+            known = np.bincount(places, one.present)
+            values = np.convolve(one.filled[source], taps)[places]
+            present = np.convolve(known, np.abs(taps))[places] > 0.6 * np.abs(taps).sum()
+            scale = 1.0 if min(taps) < 0 else float(one.filled.std() / max(values.std(), 0.05))
+            self._filtered[cause, taps] = Filtered(scale * values, present, scale)
+        return self._filtered[cause, taps]
 
     @cached_property
     def _sources(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

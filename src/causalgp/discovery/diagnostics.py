@@ -69,7 +69,7 @@ def check(design: Design, equations: Mapping[str, Equation]) -> pd.DataFrame:
     last = [bend for name in equations for bend in _bends(measured(design, Term(name, 1), name)[rows])]
     now = np.array([_bends(shocks[name][rows]) for name in equations])
     for i, (name, equation) in enumerate(equations.items()):
-        causes = [measured(design, term, name) for term in equation.mechanism.terms]
+        causes = [measured(design, term, name) for term in equation.listed]
         others = np.delete(now, i, axis=0).reshape(-1, len(rows))
         bends = np.array([*last, *others, *(bend for cause in causes for bend in _bends(cause[rows]))])
         noise = _scores(shocks[name][rows])

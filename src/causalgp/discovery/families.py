@@ -5,16 +5,13 @@ from functools import partial
 from typing import Any
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.linear import LinearFitter, LinearMechanism
-from causalgp.discovery.nonlinear.fitter import NonlinearFitter
-from causalgp.discovery.nonlinear.mechanism import NonlinearMechanism
-from causalgp.discovery.terms import Fitter
+from causalgp.discovery.equations.fitter import Fitter
+from causalgp.scm.linear import LinearMechanism
+from causalgp.scm.nonlinear import NonlinearMechanism
 
 Family = Callable[[Design], Fitter]
 MECHANISMS: dict[str, Any] = {"linear": LinearMechanism, "nonlinear": NonlinearMechanism}
 
 
 def family_of(model: str, smoothness: str) -> Family:
-    if model == "nonlinear":
-        return partial(NonlinearFitter, known={})
-    return partial(LinearFitter, smoothness=smoothness)
+    return partial(Fitter, smoothness=smoothness, bends=model == "nonlinear")

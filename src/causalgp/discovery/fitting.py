@@ -1,5 +1,6 @@
 """Fitting one record."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,15 @@ import pandas as pd
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import check
+from causalgp.discovery.equations.smooth import with_smooth_parts
+from causalgp.discovery.equations.two_step import two_step
 from causalgp.discovery.families import family_of
-from causalgp.discovery.linear import LinearFitter
-from causalgp.discovery.listing import with_links
+from causalgp.discovery.lags import longest_lag
+from causalgp.discovery.listing import with_listing
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.search.stages import Search
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.terms import Fit
-from causalgp.discovery.two_step import two_step
 from causalgp.discovery.workers import Workers
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
@@ -34,7 +36,17 @@ class Fitted(NamedTuple):
 
 
 def design_of(panel: Panel, settings: Settings) -> Design:
-    return Design.of(panel, settings.noise == "robust", settings.cycles)
+    design, timeline = Design.of(panel, settings.noise == "robust", bool(settings.cycles)), panel.timeline
+    periods = [*timeline.calendar_cycles().values()] if settings.cycles else []
+    periods += [] if isinstance(settings.cycles, bool) else map(timeline.period_in_steps, settings.cycles)
+    longest = settings.lags if isinstance(settings.lags, int) else longest_lag(len(design.steps))
+    design = replace(
+        design,
+        periods=tuple(dict.fromkeys(periods)),
+        longest=longest if settings.estimator == "one-step" else 0,
+        sharp=frozenset(rule[:2] for rule in rules_for(settings, panel).forbidden),
+    )
+    return with_smooth_parts(design)
 
 
 def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
@@ -51,12 +63,13 @@ def finish(
     panel: Panel, settings: Settings, design: Design, fits: dict[str, Fit], structure: Structure
 ) -> Fitted:
     """The model whose equations have the terms of these thorough fits."""
-    equations = family_of(settings.model, settings.smoothness)(design).finish(fits)
+    doubt = "" if settings.estimator == "two-step" else "select" if settings.select else "shrink"
+    equations = family_of(settings.model, settings.smoothness)(design).finish(fits, doubt)
     if settings.estimator == "two-step":
-        equations = two_step(LinearFitter(design, settings.smoothness), equations, settings.seed)
+        equations = two_step(design, settings.smoothness, equations, settings.seed)
     scales = {name: (design.series[name].centre, design.series[name].unit) for name in panel.names}
     checks = check(design, equations).loc[list(panel.names)]
-    equations = with_links({name: equations[name] for name in panel.names}, settings.fdr)
+    equations = with_listing({name: equations[name] for name in panel.names}, settings.fdr, settings.select)
     return Fitted(SCM(panel, scales, equations, structure, seed=settings.seed), settings, checks)
 
 

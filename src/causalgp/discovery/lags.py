@@ -6,12 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalgp.discovery.design import Design
+from causalgp.discovery.equations.fitter import Fitter
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.terms import Fit, Fitter
+from causalgp.discovery.terms import Fit
+from causalgp.gp.priors import LAG_DECAY
 from causalgp.scm.terms import Term
 
 NEAR = 2  # lags that are always tried
 FARTHEST = 60  # the longest delay that is looked for unasked
+
+
+def longest_lag(rows: int) -> int:
+    return min(FARTHEST, rows // 8)
 
 
 @dataclass(frozen=True)
@@ -50,13 +56,13 @@ class Candidates:
         }
 
     def _log_odds(self, term: Term, effect: str) -> float:
-        chance = (0.5 if term.cause == effect else self.density[term.lag > 0]) / max(term.lag, 1) ** 1.5
+        chance = (0.5 if term.cause == effect else self.density[term.lag > 0]) / max(term.lag, 1) ** LAG_DECAY
         return float(np.log(chance / (1 - chance)))
 
 
 def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dict[str, set[Term]]:
     """For each equation, terms worth a try: those next to the ones it has, and delays in its residuals."""
-    names, longest = design.names, min(FARTHEST, len(design.steps) // 8)
+    names, longest = design.names, longest_lag(len(design.steps))
     steps = np.concatenate([[0], np.cumsum(np.diff(design.steps).clip(max=longest + 1))])  # outages cut short
     shocks = np.zeros((steps[-1] + 1, len(names)), dtype=np.float32)
     shocks[steps] = np.nan_to_num(np.array([fits[name].shocks for name in names])).clip(-4, 4).T
@@ -66,7 +72,7 @@ def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dic
     for lag in range(NEAR + 1, longest + 1):
         strength = (shocks[lag:].T @ shocks[:-lag]) ** 2 / (squares[lag:].T @ squares[:-lag] + 1e-9)
         # A little less than the term would need to overcome its prior and its Occam factor.
-        threshold = 2 * np.log(max(len(names), 5) * lag**1.5) + np.log(len(design.steps)) - 5
+        threshold = 2 * np.log(max(len(names), 5) * lag**LAG_DECAY) + np.log(len(design.steps)) - 5
         for effect, cause in zip(*np.nonzero(strength > threshold)):
             # A cause with memory echoes over many lags; the first few tell where to look.
             if (

@@ -23,8 +23,34 @@ def listed(table: pd.DataFrame, required: Sequence[bool], fdr: float) -> np.ndar
     return chosen
 
 
+def with_listing(equations: Mapping[str, Equation], fdr: float, select: bool) -> dict[str, Equation]:
+    """Of the links that the fits kept, those that the rate allows stay listed; without `select`, all."""
+    rows = [
+        (
+            cause,
+            effect,
+            link.probability,
+            any(b.log_odds == np.inf for t, b in each.beliefs.items() if t.cause == cause),
+        )
+        for effect, each in equations.items()
+        for cause, link in each.links.items()
+        if (link.listed if select else link.lags)
+    ]
+    table = pd.DataFrame(rows, columns=["cause", "effect", "probability", "required"]).astype(
+        {"probability": float}
+    )
+    table = table[listed(table, list(table.required), fdr)] if select else table
+    shown = set(zip(table.cause, table.effect))
+    return {
+        effect: replace(
+            each, links={c: replace(link, listed=(c, effect) in shown) for c, link in each.links.items()}
+        )
+        for effect, each in equations.items()
+    }
+
+
 def with_links(equations: Mapping[str, Equation], fdr: float) -> dict[str, Equation]:
-    """Equations whose terms were weighed one by one, with the links that those terms make up."""
+    """Version 1 weighed terms one by one. These are its equations with the links that they make up."""
     rows = [
         (*term, effect, belief.log_odds)
         for effect, equation in equations.items()

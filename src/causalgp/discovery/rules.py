@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import pairwise, permutations, product
 from typing import Any
 
 import networkx as nx
@@ -27,7 +27,7 @@ class Rules:
     def objection(self, cause: str, effect: str, lag: int | None) -> str | None:
         """Why the edge can't be there, if it can't."""
         if cause != effect and effect in self.exogenous:
-            return f"{effect!r} is exogenous or a two-valued driver"
+            return f"{effect!r} is exogenous"
         if (cause, effect, None) in self.forbidden or (cause, effect, lag) in self.forbidden:
             return "it is forbidden too"
         if lag and self.lags is not None and lag > self.lags:
@@ -60,8 +60,11 @@ def rules_for(settings: Settings, panel: Panel) -> Rules:
     if repeated := [name for name, count in Counter(n for tier in tiers for n in tier).items() if count > 1]:
         raise InputError(f"{repeated[0]!r} is in the order more than once. List it once.")
     order = nx.DiGraph(pair for first, then in pairwise(filter(None, tiers)) for pair in product(first, then))
-    forbidden = frozenset(_resolved(settings.forbid, panel, "forbid"))
-    stated = Rules(lags, forbidden, frozenset(), panel.drivers | exogenous, _closure(order))
+    # The indicators of one column of categories exclude each other; that is no cause.
+    codings = permutations(panel.codings.items(), 2)
+    siblings = {(a, b, None) for (a, one), (b, other) in codings if one.source == other.source}
+    forbidden = frozenset({*_resolved(settings.forbid, panel, "forbid"), *siblings})
+    stated = Rules(lags, forbidden, frozenset(), frozenset(exogenous), _closure(order))
     required = set(_resolved(settings.require, panel, "require"))
     for cause, effect, lag in sorted(required, key=str):
         if why := stated.objection(cause, effect, 0 if lag is None and lags == 0 else lag):

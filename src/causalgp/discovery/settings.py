@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from causalgp.discovery.families import MECHANISMS
 from causalgp.errors import InputError
@@ -15,7 +19,7 @@ CHOICES = {
     "estimator": ("one-step", "two-step"),
     "smoothness": tuple(SMOOTHNESS),
     "noise": ("robust", "gaussian"),
-    "cycles": (True, False),
+    "select": (True, False),
 }
 
 
@@ -34,7 +38,10 @@ class Settings:
     estimator: str = "one-step"
     smoothness: str = "pooled"
     noise: str = "robust"
-    cycles: bool = True
+    cycles: Any = True  # or periods
+    kinds: Any = ()  # pairs of a column and its kind
+    select: bool = True
+    targets: Any = ()
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -52,21 +59,48 @@ class Settings:
             "require": _edges(self.require, "require"),
             "forbid": _edges(self.forbid, "forbid"),
             "exogenous": tuple(map(str, _listed(self.exogenous))),
+            "cycles": _cycles(self.cycles),
+            "kinds": _kinds(self.kinds),
+            "targets": tuple(map(str, _listed(self.targets))),
             "fdr": float(self.fdr),
             "seed": int(self.seed),
         }
         for name, value in plain.items():
             object.__setattr__(self, name, value)
 
+    @property
+    def periods(self) -> tuple[float | str, ...]:
+        return () if isinstance(self.cycles, bool) else self.cycles
+
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults: what it takes to run it again."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        changed = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        return changed | ({"kinds": dict(self.kinds)} if self.kinds else {})
 
 
 def _listed(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _cycles(value: Any) -> bool | tuple[float | str, ...]:
+    if isinstance(value, bool):
+        return value
+    periods = (
+        f"{pd.Timedelta(p).total_seconds():f}s" if isinstance(p, timedelta | np.timedelta64) else p
+        for p in _listed(value)
+    )
+    return tuple(float(p) if isinstance(p, Real) else str(p) for p in periods) or False
+
+
+def _kinds(value: Any) -> tuple[tuple[str, str], ...]:
+    try:
+        return tuple((str(name), kind) for name, kind in dict(value or ()).items())
+    except (TypeError, ValueError):
+        raise InputError(
+            f'kinds is {value!r}. Give a kind for each column, as in {{"cases": "count"}}.'
+        ) from None
 
 
 def _lag(value: Any, where: str, other: str = "") -> int:

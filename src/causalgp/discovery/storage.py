@@ -11,7 +11,7 @@ from causalgp.discovery.families import MECHANISMS
 from causalgp.discovery.fitting import Fitted
 from causalgp.discovery.listing import with_links
 from causalgp.discovery.settings import Settings
-from causalgp.gp.selection import Belief
+from causalgp.gp.selection.evidence import Belief
 from causalgp.scm.equation import Equation, HiddenCause, Link
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Structure, Term

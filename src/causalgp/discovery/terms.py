@@ -1,15 +1,14 @@
-"""What the search asks of a kind of model."""
+"""One equation during the search."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from causalgp.gp.noise import Noise
-from causalgp.gp.selection import Belief
-from causalgp.scm.equation import Equation
+from causalgp.gp.likelihoods.discrete import Discrete
+from causalgp.gp.likelihoods.student import Noise
+from causalgp.gp.selection.evidence import Belief
 from causalgp.scm.terms import Term
 
 
@@ -17,13 +16,14 @@ from causalgp.scm.terms import Term
 class Fit:
     """One variable's equation during the search, in standard units."""
 
-    terms: frozenset[Term]
+    terms: frozenset[Term]  # a spread response counts as lag 1
     rows: np.ndarray  # which rows it used
     residual: np.ndarray  # on those rows
-    noise: Noise
+    noise: Noise | Discrete
     complexity: float  # log likelihood less log evidence, the prior odds of its terms included
     beliefs: dict[Term, Belief] = field(default_factory=dict)  # of every candidate, after a thorough fit
-    state: Any = None  # the model's own, for warm starts
+    state: Any = None  # its regression, for warm starts
+    strengths: dict[Term, float] = field(default_factory=dict)  # averages over time, spread lags included
 
     @cached_property
     def scored(self) -> tuple[np.ndarray, float]:
@@ -41,19 +41,3 @@ def on_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     full = np.full(len(rows), np.nan)
     full[rows] = values
     return full
-
-
-class Fitter(Protocol):
-    """A kind of model, bound to a design."""
-
-    def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
-        """Choose among candidates, given with their prior log odds (infinite: required)."""
-
-    def neighbours(self, effect: str, others: list[str], lagged: Mapping[str, Fit]) -> set[str]:
-        """Which others may share a same-time link with `effect`, given fits without such links."""
-
-    def delays(self, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:
-        """For each equation, terms at these lags that are worth a try though they show no correlation."""
-
-    def finish(self, fits: Mapping[str, Fit]) -> dict[str, Equation]:
-        """The posterior of every equation, from thorough fits."""

@@ -26,7 +26,7 @@ def updated(
     rules = rules_for(settings, panel)
     with one_thread():
         design = replace(design_of(panel, settings), windows=structure.windows, held=held or {})
-        known = {name: equation.mechanism.terms for name, equation in model.equations.items()}
+        known = {name: equation.listed for name, equation in model.equations.items()}
         candidates = Candidates.sparse(design.names, rules).learned(known)
         fitter = family_of(settings.model, settings.smoothness)(design)
         fits = {

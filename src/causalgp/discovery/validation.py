@@ -38,7 +38,7 @@ def cross_validate(
     reach = max((term.lag for each in terms for own in each.values() for term in own), default=0)
     blocks = model.steps // max(4 * reach, 1, int(model.steps[-1]) // (BLOCKS_PER_FOLD * folds))
     family = family_of(settings.model, "separate" if settings.model == "linear" else "pooled")
-    design, known = design_of(model.panel, settings), {}
+    design, known = replace(design_of(model.panel, settings), longest=0), {}
     with one_thread():
         for name, own in {(name, own) for each in terms for name, own in each.items()}:
             known[name, own] = _errors(family, design, name, own, blocks % folds, reach) ** 2
@@ -57,7 +57,7 @@ def cross_validate(
 
 def _terms(model: SCM, edges: Iterable[Any]) -> dict[str, tuple[Term, ...]]:
     rules = rules_for(Settings(require=edges), model.panel)
-    own = {n: {term for term in model.equations[n].mechanism.terms if term.cause == n} for n in model.names}
+    own = {n: {term for term in model.equations[n].listed if term.cause == n} for n in model.names}
     return {name: tuple(sorted(rules.requires(name, 1) | own[name])) for name in model.names}
 
 

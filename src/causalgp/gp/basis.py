@@ -7,13 +7,13 @@ Gram block then follows from one DCT, at a cost that does not depend on the numb
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy import fft
 
-KERNELS = ("squared-exponential", "matern-3/2", "oscillating")
 PADDING = 1.5  # the interval's length over the record's, which keeps its ends from bending the curves
 
 
@@ -22,6 +22,10 @@ class Layout(NamedTuple):
 
     waves: int = 0
     breaks: tuple[int, ...] = ()
+
+    @property
+    def jumps(self) -> tuple[int, ...]:
+        return self.breaks
 
     @property
     def fixed(self) -> int:
@@ -57,6 +61,34 @@ class Interval:
         else:  # a cosine that loses its phase after about a turn, as with seasons and business cycles
             density = np.sqrt(np.pi / 2) / 0.35 * np.exp(-(((x - 1.6) / 0.35) ** 2) / 2)
         return 2 * scale / self.length * density
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The joint Gaussian posterior of a regression's coefficient curves."""
+
+    interval: Interval
+    layouts: list[Layout]
+    mean: np.ndarray
+    cov_factor: np.ndarray  # F, with F F' the covariance of the weights
+
+    @cached_property
+    def parts(self) -> list[slice]:
+        """Where each curve's weights are."""
+        ends = [0, *accumulate(layout.size for layout in self.layouts)]
+        return list(map(slice, ends, ends[1:]))
+
+    def features(self, j: int, steps: np.ndarray) -> np.ndarray:
+        return self.interval.features(self.layouts[j], steps)
+
+    def at(self, j: int, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(steps, draws): curve `j` under each column of `weights`."""
+        own = weights[self.parts[j]]
+        return (
+            np.broadcast_to(own, (len(steps), own.shape[1]))
+            if len(own) == 1
+            else self.features(j, steps) @ own
+        )
 
 
 @dataclass(frozen=True)

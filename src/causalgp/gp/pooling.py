@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from causalgp.gp.evidence import LOG_PRIOR, log_sum
-
-ALIKE = 0.8  # the prior share of curves that resemble the population; the others go their own way
+from causalgp.gp.linalg import log_sum
+from causalgp.gp.priors import ALIKE, CURVE_GRID
 
 
 def _near(mass: np.ndarray) -> np.ndarray:
@@ -18,13 +17,13 @@ def pooled_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[t
     Curves' hyperparameters scatter round an unknown centre, which is averaged over. A curve is left
     out of its own prior, so none of its evidence counts twice.
     """
-    base, votes, chances = np.exp(LOG_PRIOR), [], []
+    base, votes, chances = np.exp(CURVE_GRID), [], []
     for table, odds in zip(tables, varying_odds):
-        total = log_sum(table + LOG_PRIOR)
+        total = log_sum(table + CURVE_GRID)
         chance = float(np.exp(-np.logaddexp(0, -odds - total)))
         votes.append(np.log1p(ALIKE * chance * (_near(np.exp(table - total)) - 1)))
         chances.append(chance)
-    priors, everyone = [], LOG_PRIOR + sum(votes)
+    priors, everyone = [], CURVE_GRID + sum(votes)
     for vote, chance, odds in zip(votes, chances, varying_odds):
         centre = np.exp(everyone - vote - log_sum(everyone - vote))
         others, prior = sum(chances) - chance, 1 / (1 + np.exp(-odds))
@@ -38,13 +37,13 @@ def pooled_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[t
 
 def shared_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[tuple[np.ndarray, float]]:
     """The same, where all curves that vary have the one cell of greatest marginal likelihood."""
-    total = LOG_PRIOR + sum(np.logaddexp(0, table + odds) for table, odds in zip(tables, varying_odds))
+    total = CURVE_GRID + sum(np.logaddexp(0, table + odds) for table, odds in zip(tables, varying_odds))
     return [(np.where(total == total.max(), 0.0, -np.inf), odds) for odds in varying_odds]
 
 
 def separate_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[tuple[np.ndarray, float]]:
     """The same, where curves learn nothing from each other."""
-    return [(LOG_PRIOR, odds) for odds in varying_odds]
+    return [(CURVE_GRID, odds) for odds in varying_odds]
 
 
 SMOOTHNESS = {"pooled": pooled_priors, "shared": shared_priors, "separate": separate_priors}

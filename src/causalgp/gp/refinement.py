@@ -1,78 +1,70 @@
-"""The final curves of a regression whose terms are chosen: finer bins, jumps, rougher kernels."""
+"""The final posterior of a regression whose blocks are chosen: finer bins, jumps, rougher kernels."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
-from causalgp.gp.assessment import SLOW, Column, assess, rungs_up_to
-from causalgp.gp.basis import KERNELS, Bins, Interval, Layout
-from causalgp.gp.evidence import AMPLITUDES, LOG_PRIOR, NEGLIGIBLE, SCALES, ladder_for, log_sum
-from causalgp.gp.jumps import with_jumps
-from causalgp.gp.noise import Noise, fit_noise
+from causalgp.gp.averaging import model_average
+from causalgp.gp.basis import Bins, Curves, Layout
+from causalgp.gp.blocks.component import Component, assess_component
+from causalgp.gp.blocks.curve import Column, assess
+from causalgp.gp.blocks.jumps import with_jumps
+from causalgp.gp.blocks.length_scales import NEGLIGIBLE, SLOW, affordable_rung, grid_for, rungs_up_to
+from causalgp.gp.likelihoods.target import Scatter, Target
+from causalgp.gp.linalg import log_sum
 from causalgp.gp.pooling import SMOOTHNESS
-from causalgp.gp.posterior import Posterior, Shape
-from causalgp.gp.sums import Regressors
-from causalgp.gp.varying import MOST_BINS, Regression, Target, reweighted
-
-
-@dataclass(frozen=True)
-class Curves:
-    """The joint Gaussian posterior of a regression's coefficient curves."""
-
-    interval: Interval
-    layouts: list[Layout]
-    mean: np.ndarray
-    spread: np.ndarray  # F, with F F' the covariance of the weights
-    variances: np.ndarray | None = None  # their prior, while a fit is under way
-
-    def part(self, j: int) -> slice:
-        start = sum(layout.size for layout in self.layouts[:j])
-        return slice(start, start + self.layouts[j].size)
-
-    def features(self, j: int, steps: np.ndarray) -> np.ndarray:
-        return self.interval.features(self.layouts[j], steps)
+from causalgp.gp.posterior import BlockPrior, Posterior
+from causalgp.gp.priors import AMPLITUDES, COMPONENT_SIZES, CURVE_GRID, KERNELS, SCALES
+from causalgp.gp.regression import MOST_BINS, Regression, regressors_of, rekeyed
 
 
 @dataclass(frozen=True)
 class Refined:
-    keys: list[Any]  # of the curves' columns
+    """By column: its curve, its log odds of varying, and the grid steps over which it changes."""
+
+    keys: list[Any]
     curves: Curves
     varying_odds: list[float]
-    timescales: list[float]  # grid steps over which each curve changes
-    residual: np.ndarray
-    noise: Noise
+    timescales: list[float]
+    scatter: Scatter
+    components: tuple[Component, ...]
+    weights: tuple[np.ndarray, np.ndarray]  # the components' mean, and their rows of the covariance factor
 
 
 class Refinement:
-    """Tabulates each term's evidence; `finish` then averages over it, under priors from outside."""
+    """Tabulates each curve's evidence; `finish` then averages over it, under priors from outside."""
 
     def __init__(
-        self, target: Target, columns: Mapping[Hashable, Column], fit: Regression, reach: int
+        self, target: Target, columns: Mapping[Any, Column], fit: Regression, reach: int = 0
     ) -> None:
-        """`columns` are those that `fit` kept. Pooled terms are weighed at least to the rung `reach`."""
-        self.target, self.rows, self.reach = target, fit.rows, reach
-        self.pooled = [j for j, column in enumerate(columns.values()) if column.pooled]
+        """`columns` are those that `fit` kept, and absent ones whose doubt is to be carried.
+
+        Pooled terms are weighed at least to the rung `reach`.
+        """
+        self.target, self.fit, self.reach = target, fit, reach
         self.keys, self.columns = list(columns), list(columns.values())
         span = int(target.steps[-1]) + 1
-        bins = Bins(span, -(-span // MOST_BINS))
-        self.ladder = ladder_for(bins)
-        regressors = Regressors([column.values for column in self.columns], target.steps, bins)
-        sums = reweighted(regressors, target, fit.rows, fit.residual, fit.noise)
-        self.posterior = Posterior(sums, {j: fit.shapes[key] for j, key in enumerate(columns)})
+        self.grid = grid_for(Bins(span, -(-span // MOST_BINS)))
+        sums = fit.scatter.sums(regressors_of(self.columns, target.steps, self.grid.bins))
+        self.posterior = Posterior(sums, rekeyed(fit.blocks, {key: j for j, key in enumerate(columns)}))
+        self.kept = sorted(self.posterior.columns)
+        self.pooled = [j for j in self.kept if self.columns[j].pooled]
         self.fixed = [column.constant() for column in self.columns]
-        self.tables = [np.full(LOG_PRIOR.shape, NEGLIGIBLE)] * len(self.columns)
+        self.tables = [np.full(CURVE_GRID.shape, NEGLIGIBLE)] * len(self.columns)
         self.waves = [0] * len(self.columns)
-        # Terms that vary go first, so that the others are judged beside their best shapes.
-        for j in sorted(self.posterior.shapes, key=lambda j: -self.posterior.shapes[j].rung):
+        # Terms that vary go first, so that the others are judged beside their best priors.
+        for j in sorted(self.kept, key=lambda j: -self.posterior.blocks[j].rung):
             self._tabulate(j)
 
     def _tabulate(self, j: int) -> None:
-        column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.shapes[j]
+        column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.blocks[j]
         rung, jumps = old.rung, len(old.layout.breaks)
         top = max(self.reach if column.pooled else 0, 7, min(rung + 2, SLOW + 1), rung + 1)
-        rungs = rungs_up_to(min(top, self.ladder.top, self.ladder.rung_of(column.shortest)))
+        top = max(min(top, affordable_rung(rest)), rung, 2)
+        rungs = rungs_up_to(min(top, self.grid.rung_of(column.shortest)))
         kernels = 1 if rungs.start else len(KERNELS)
         found = assess(rest, j, column, rungs, kernels)
         if jumps or (found.varying_odds > 0 and column.may_jump):
@@ -81,54 +73,95 @@ class Refinement:
             rungs = rungs_up_to(min(rungs[-1], SLOW))
             found = assess(rest, j, column, rungs, kernels, self.fixed[j])
         assert found.table is not None
-        self.tables[j], self.waves[j] = found.table, len(self.ladder.roots[0][rungs[-1]])
-        self.posterior = rest.including(j, found.shape)
+        self.tables[j], self.waves[j] = found.table, len(self.grid.roots[0][rungs[-1]])
+        self.posterior = rest.including({j: found.prior})
 
-    def finish(self, priors: Mapping[int, tuple[np.ndarray, float]]) -> Refined:
+    def finish(self, priors: Mapping[int, tuple[np.ndarray, float]], doubt: str) -> Refined:
         """The posterior. `priors` gives some terms a log prior over the grid and log odds of varying."""
-        averaged = [
-            self._average(j, *priors.get(j, (LOG_PRIOR, column.varying_odds)))
-            for j, column in enumerate(self.columns)
-        ]
-        shapes, odds, timescales = zip(*averaged)
-        posterior, sums = self.posterior, self.posterior.sums
-        residual = (self.target.values - posterior.fitted())[self.rows]
-        noise = fit_noise(residual, posterior.freedom, self.target.robust)
-        sums = reweighted(sums.regressors, self.target, self.rows, residual, noise)
-        posterior = Posterior(sums, dict(enumerate(shapes)))
-        residual = (self.target.values - posterior.fitted())[self.rows]
-        curves = Curves(
-            sums.bins.interval,
-            [shape.layout for shape in shapes],
-            posterior.mean,
-            posterior.spread,
-            posterior.roots**2,
+        blocks: dict[Any, BlockPrior] = {}
+        odds, timescales = [-np.inf] * len(self.keys), [np.inf] * len(self.keys)
+        for j in self.kept:
+            prior = priors.get(j, (CURVE_GRID, self.columns[j].varying_odds))
+            blocks[j], odds[j], timescales[j] = self._average(j, *prior)
+        components = {key: self._average_component(key) for key in self.posterior.blocks if key not in blocks}
+        rows, last = self.fit.scatter.rows, self.fit.scatter.fitted
+        scatter = self.target.rescored(self.posterior, rows, last)
+        posterior = Posterior(scatter.sums(self.posterior.sums.regressors), blocks | components)
+        absent = [j for j in range(len(self.keys)) if j not in blocks]
+        slabs = {j: (self.columns[j].variance, self._chance(j)) for j in absent}
+        mean, factor = model_average(
+            posterior, self._simpler(posterior, odds, doubt), slabs, doubt == "shrink"
         )
-        noise = fit_noise(residual, posterior.freedom, self.target.robust)
-        return Refined(self.keys, curves, list(odds), list(timescales), residual, noise)
+        # The weights in the order of the columns, then the components'.
+        places = {key: np.arange(part.start, part.stop) for key, part in posterior.slices.items()}
+        places |= {j: np.array([len(posterior.mean) + i]) for i, j in enumerate(absent)}
+        lines = np.concatenate([places[j] for j in range(len(self.keys))])
+        bends = np.concatenate([lines[:0], *(places[key] for key in components)])
+        layouts = [blocks[j].layout if j in blocks else Layout() for j in range(len(self.keys))]
+        return Refined(
+            self.keys,
+            Curves(self.grid.bins.interval, layouts, mean[lines], factor[lines]),
+            odds,
+            timescales,
+            self.target.rescored(posterior, rows, scatter.fitted),
+            tuple(rekeyed(components, dict(enumerate(self.keys)))),
+            (mean[bends], factor[bends]),
+        )
 
-    def _average(self, j: int, log_prior: np.ndarray, prior_odds: float) -> tuple[Shape, float, float]:
+    def _chance(self, j: int) -> float:
+        return float(expit(self.fit.links[self.keys[j]].given_others))
+
+    def _simpler(
+        self, posterior: Posterior, odds: list[float], doubt: str
+    ) -> Iterator[tuple[Posterior, float]]:
+        """The posterior without each part that is in doubt, and the probability of that part."""
+        links: dict[int, list[int]] = {}
+        for j in self.kept:
+            prior = posterior.blocks[j]
+            if odds[j] < 0 and not prior.constant:  # so that what is called constant looks it
+                yield posterior.including({j: self.fixed[j]}), 2 * expit(odds[j])
+            if doubt and not self.columns[j].nuisance:
+                links.setdefault(posterior.sums.regressors.links[j], []).append(j)
+        for terms in links.values():
+            # The surest term stands for the link. Each further one has a doubt of its own.
+            own = {j: expit(self.fit.beliefs[self.keys[j]].log_odds) for j in terms}
+            further = [([j], own[j]) for j in sorted(terms, key=own.__getitem__)[:-1]]
+            for part, chance in [(terms, self._chance(terms[0])), *further]:
+                if chance < 0.999:
+                    yield posterior.without(*posterior.with_dependants(part)), chance
+
+    def _average(self, j: int, log_prior: np.ndarray, prior_odds: float) -> tuple[BlockPrior, float, float]:
         """Term `j`'s prior with each variance at its posterior mean, "constant" being one of the cases."""
-        fixed, span = self.fixed[j], self.ladder.bins.span
+        fixed, span = self.fixed[j], self.grid.bins.span
         total = log_sum(self.tables[j] + log_prior)
         mass, odds = np.exp(self.tables[j] + log_prior - total), prior_odds + total
-        power = mass @ (self.columns[j].unit * AMPLITUDES) ** 2 * np.exp(-np.logaddexp(0, -odds))
+        power = mass @ (self.columns[j].unit * AMPLITUDES) ** 2 * expit(odds)
         variances = np.zeros(self.waves[j])
-        for kernel, rung in zip(*np.nonzero(power[:, : self.ladder.top + 1])):
-            roots = self.ladder.roots[kernel][rung][: len(variances)]
+        for kernel, rung in zip(*np.nonzero(power[:, : self.grid.top + 1])):
+            roots = self.grid.roots[kernel][rung][: len(variances)]
             variances[: len(roots)] += power[kernel, rung] * roots**2
-        variances = variances[variances * self.posterior.sums.squares[j] > 0.01]  # the others can't move
-        shape = Shape(
-            Layout(len(variances), fixed.layout.breaks), np.concatenate([fixed.variances, variances])
-        )
+        variances = variances[variances * self.posterior.sums.squares[j] > 0.03]  # the others can't move
+        layout = Layout(len(variances), fixed.layout.breaks)
+        prior = BlockPrior(layout, np.concatenate([fixed.variances, variances]))
         timescale = span * float(np.exp(mass.sum((0, 2)) @ np.log(SCALES))) if odds > 0 else np.inf
         if fixed.layout.breaks:
-            return shape, np.inf, min(timescale, span / fixed.layout.fixed)
-        return shape, odds, timescale
+            return prior, np.inf, min(timescale, span / fixed.layout.fixed)
+        return prior, odds, timescale
+
+    def _average_component(self, component: Component) -> BlockPrior:
+        """The same for a component, so that its band allows for not knowing how smooth it is."""
+        found = assess_component(self.posterior.without(component), component, self.target.innovation)
+        assert found.table is not None
+        return replace(
+            found.prior, variances=np.exp(found.table) @ COMPONENT_SIZES**2 @ component.kind.profiles
+        )
 
 
-def finish_together(drafts: list[Refinement], smoothness: str) -> list[Refined]:
-    """Finish several regressions, whose curves share hyperparameters in one of the ways of `SMOOTHNESS`."""
+def finish_together(drafts: list[Refinement], smoothness: str, doubt: str = "") -> list[Refined]:
+    """Finish several regressions, whose curves share hyperparameters in one of the ways of `SMOOTHNESS`.
+
+    `doubt` is "" to take the chosen links as certain, or else "select" or "shrink".
+    """
     members = [(draft.tables[j], draft.columns[j].varying_odds) for draft in drafts for j in draft.pooled]
     priors = iter(SMOOTHNESS[smoothness]([table for table, _ in members], [odds for _, odds in members]))
-    return [draft.finish({j: next(priors) for j in draft.pooled}) for draft in drafts]
+    return [draft.finish({j: next(priors) for j in draft.pooled}, doubt) for draft in drafts]

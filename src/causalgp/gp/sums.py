@@ -1,18 +1,52 @@
-"""Sufficient statistics of a weighted regression whose coefficients are curves over time."""
+"""Sufficient statistics of a weighted regression: the Gram matrix of any two blocks of features."""
 
+from collections.abc import Hashable, Sequence
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from causalgp.gp.basis import Bins, Layout
 
+MOST_KEPT = 30_000_000  # numbers in the features that one fit keeps at hand
+
+
+class Block(Hashable, Protocol):
+    """A group of features that is a function of some columns.
+
+    The commonest block, one column times a curve over time, is named by the column's number instead. Its
+    features are never formed, since sums over time bins give its Gram blocks.
+    """
+
+    @property
+    def inputs(self) -> tuple[Any, ...]:
+        """The columns that it depends on. They stay in a regression for as long as it does."""
+
+    def features(self, regressors: Any) -> np.ndarray:
+        """(rows, features)"""
+
+
+Key = Any  # a column's number, or a Block
+
 
 class Regressors:
-    """Columns of regressors, and the time bin of each row."""
+    """Columns of regressors, the time bin of each row, and the link that each column is a term of.
 
-    def __init__(self, columns: list[np.ndarray], steps: np.ndarray, bins: Bins) -> None:
-        self.columns, self.bins = columns, bins
+    A link pays its log prior odds once, however many of its terms a regression has.
+    """
+
+    def __init__(
+        self,
+        columns: list[np.ndarray],
+        steps: np.ndarray,
+        bins: Bins,
+        links: Sequence[int] | None = None,
+        link_odds: Sequence[float] | None = None,
+    ) -> None:
+        self.columns, self.steps, self.bins = columns, steps, bins
+        self.links = np.arange(len(columns)) if links is None else np.array(links)
+        self.link_odds = np.zeros(len(columns)) if link_odds is None else np.array(link_odds)  # by column
         self.matrix = np.empty((len(steps), len(columns)))
         for start in range(0, len(steps), 4096):  # transposed in pieces that stay in the cache
             self.matrix[start : start + 4096] = np.array(
@@ -22,15 +56,25 @@ class Regressors:
         edges = np.searchsorted(self.bin_of_row, np.arange(bins.count + 1)).astype(np.int32)
         rows = np.arange(len(steps), dtype=np.int32)
         self._adder = csr_array((np.ones(len(steps)), rows, edges), shape=(bins.count, len(steps)))
+        self._features: dict[Block, np.ndarray] = {}
 
     def binned(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Per-bin sums of `weights` times `values`, without forming the product row by row."""
         self._adder.data = weights
         return self._adder @ values
 
+    def features(self, block: Block) -> np.ndarray:
+        features = self._features.pop(block, None)
+        if features is None:
+            features = block.features(self)
+        while sum(kept.size for kept in self._features.values()) > MOST_KEPT:
+            del self._features[next(iter(self._features))]
+        self._features[block] = features
+        return features
+
 
 class Sums:
-    """Weighted per-bin products of the regressors with each other and the target, made on demand.
+    """Weighted products of features with each other and the target, each taken once and on demand.
 
     The target counts as the last column.
     """
@@ -39,13 +83,18 @@ class Sums:
         self.regressors, self.bins, self.weights, self.target = regressors, regressors.bins, weights, target
         self._products: dict[int, np.ndarray] = {}
         self._moments: dict[int, np.ndarray] = {}
-        self._projections: dict[tuple[int, Layout], np.ndarray] = {}
-        self._blocks: dict[tuple[int, Layout, int, Layout], np.ndarray] = {}
+        self._projections: dict[tuple[Key, Layout], np.ndarray] = {}
+        self._blocks: dict[tuple[Key, Layout, Key, Layout], np.ndarray] = {}
 
     @cached_property
     def with_target(self) -> np.ndarray:
         """(bins, columns): each regressor times the target."""
         return self.regressors.binned(self.weights * self.target, self.regressors.matrix)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Each regressor's weighted product with the target."""
+        return self.with_target.sum(0)
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -67,22 +116,36 @@ class Sums:
             self._moments[j] = self.bins.moments(self.products(j))
         return self._moments[j]
 
-    def projection(self, j: int, layout: Layout) -> np.ndarray:
-        """(features, columns + 1): term `j`'s features against every plain regressor, and the target."""
-        if (j, layout) not in self._projections:
-            result = self.bins.tails(self.products(j), layout)
-            if layout.waves:
-                result = np.vstack([result, self.moments(j)[1 : layout.waves + 1]])
-            self._projections[j, layout] = result
-        return self._projections[j, layout]
+    def projection(self, key: Key, layout: Layout) -> np.ndarray:
+        """(features, columns + 1): a block's features against every plain regressor, and the target."""
+        if (result := self._projections.get((key, layout))) is None:
+            if not isinstance(key, int):
+                weighted = self.regressors.features(key).T * self.weights
+                result = np.column_stack([weighted @ self.regressors.matrix, weighted @ self.target])
+            elif layout.waves:
+                tails = self.bins.tails(self.products(key), layout)
+                result = np.concatenate([tails, self.moments(key)[1 : layout.waves + 1]])
+            else:
+                result = self.bins.tails(self.products(key), layout)
+            self._projections[key, layout] = result
+        return result
 
-    def block(self, j: int, rows: Layout, k: int, columns: Layout) -> np.ndarray:
-        """The Gram block of term `j`'s features against term `k`'s."""
-        if columns.size == 1:
+    def block(self, j: Key, rows: Layout, k: Key, columns: Layout) -> np.ndarray:
+        """The Gram block of `j`'s features against `k`'s."""
+        if isinstance(k, int) and columns.size == 1:
             return self.projection(j, rows)[:, k : k + 1]
-        if rows.size == 1 or j > k:
+        if (isinstance(k, int) and not isinstance(j, int)) or (isinstance(j, int) and rows.size == 1):
             return self.block(k, columns, j, rows).T
-        key = j, rows, k, columns
-        if key not in self._blocks:
-            self._blocks[key] = self.bins.gram(self.products(j)[:, k], self.moments(j)[:, k], rows, columns)
-        return self._blocks[key]
+        if (result := self._blocks.get((j, rows, k, columns))) is None:
+            result = self._gram(j, rows, k, columns)
+            self._blocks[k, columns, j, rows], self._blocks[j, rows, k, columns] = result.T, result
+        return result
+
+    def _gram(self, j: Key, rows: Layout, k: Key, columns: Layout) -> np.ndarray:
+        regressors, bins = self.regressors, self.bins
+        if isinstance(k, int):
+            return bins.gram(self.products(j)[:, k], self.moments(j)[:, k], rows, columns)
+        if not isinstance(j, int):
+            return (regressors.features(j).T * self.weights) @ regressors.features(k)
+        binned = regressors.binned(self.weights * regressors.columns[j], regressors.features(k))
+        return np.vstack([bins.tails(binned, rows), bins.moments(binned)[1 : rows.waves + 1]])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from causalgp.gp.selection import Belief
+from causalgp.gp.selection.evidence import Belief
 from causalgp.scm.terms import Gaussian, Term
 
 

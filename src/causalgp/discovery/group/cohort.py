@@ -48,7 +48,7 @@ class Cohort:
             raise InputError(
                 f"No column changes within a {group}. Name the column of subjects in group= (--group)."
             )
-        panels = to_panels(frame.drop(columns=list(traits)), group)
+        panels = to_panels(frame.drop(columns=list(traits)), group, dict(settings.kinds), settings.periods)
         whole = _union(list(panels.values()))
         return cls(group, panels, traits, settings, whole.names, rules_for(settings, whole))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.group.records import Record
-from causalgp.gp.noise import fit_noise
+from causalgp.gp.likelihoods.student import fit_noise
 from causalgp.scm.equation import Equation
 from causalgp.scm.terms import Term
 

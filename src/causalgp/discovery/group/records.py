@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from causalgp.discovery.design import Design
+from causalgp.discovery.equations.fitter import Fitter
 from causalgp.discovery.families import family_of
 from causalgp.discovery.fitting import Fitted, design_of
 from causalgp.discovery.lags import FARTHEST, Candidates
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.terms import Fitter
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term
 
@@ -32,9 +32,9 @@ class Record:
     @classmethod
     def of(cls, fitted: Fitted) -> "Record":
         model, settings, _ = fitted
-        design = design_of(model.panel, settings)
+        design = replace(design_of(model.panel, settings), longest=0)
         prior = Candidates.sparse(design.names, rules_for(settings, model.panel))
-        terms = {name: frozenset(equation.mechanism.terms) for name, equation in model.equations.items()}
+        terms = {name: frozenset(equation.listed) for name, equation in model.equations.items()}
         return cls(design, settings, prior, terms)
 
     def fitter(self) -> Fitter:
@@ -52,7 +52,7 @@ def hints(models: Sequence[SCM], names: list[str], rules: Rules) -> Iterator[tup
     scores = np.zeros((longest + 1, len(names), len(names)))
     seen: Counter[tuple[Term, str]] = Counter()
     for model in models:
-        own = {(term, name) for name, each in model.equations.items() for term in each.mechanism.terms}
+        own = {(term, name) for name, each in model.equations.items() for term in each.listed}
         own |= {(Term(effect, 0), term.cause) for term, effect in own if term.lag == 0}
         seen.update(own)
         scores += _echoes(model, names, longest, own) / np.sqrt(len(models))
@@ -83,7 +83,7 @@ def _echoes(model: SCM, names: list[str], longest: int, own: set[tuple[Term, str
     for term, effect in own:  # the fit took these out of the noise; it does so from about this score
         if term.lag <= longest:
             source, target = (term, effect)
-            if term not in model.equations[effect].mechanism.terms:
+            if term not in model.equations[effect].listed:
                 source, target = Term(effect, 0), term.cause
             slope = model.equations[target].mechanism.slope(source, model.knots(target, 64)).mean.mean()
             scores[term.lag, names.index(effect), names.index(term.cause)] = 3 * np.sign(slope)

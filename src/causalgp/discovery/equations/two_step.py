@@ -11,28 +11,33 @@ import networkx as nx
 import numpy as np
 from scipy import fft
 
-from causalgp.discovery.linear import LinearFitter, LinearMechanism, draft
+from causalgp.discovery.design import Design
+from causalgp.discovery.equations.columns import columns_of
 from causalgp.discovery.terms import on_rows
-from causalgp.gp.assessment import Column
-from causalgp.gp.basis import Layout
-from causalgp.gp.refinement import Curves, Refined, finish_together
-from causalgp.gp.varying import Target, regress
+from causalgp.gp.basis import Curves, Layout
+from causalgp.gp.blocks.curve import Column
+from causalgp.gp.likelihoods.target import Target
+from causalgp.gp.refinement import Refined, Refinement, finish_together
+from causalgp.gp.regression import regress
 from causalgp.scm.equation import Equation
+from causalgp.scm.linear import LinearMechanism
 from causalgp.scm.terms import Term, in_force
 
 DRAWS = 400  # posterior draws that carry the uncertainty through the products
 
 
-def two_step(fitter: LinearFitter, equations: Mapping[str, Equation], seed: int) -> dict[str, Equation]:
+def two_step(
+    design: Design, smoothness: str, equations: Mapping[str, Equation], seed: int
+) -> dict[str, Equation]:
     """The same equations with their curves estimated in two steps."""
-    design, terms = fitter.design, {name: equation.mechanism.terms for name, equation in equations.items()}
+    terms = {name: equation.mechanism.terms for name, equation in equations.items()}
     graph = nx.DiGraph([(term.cause, name) for name in terms for term in terms[name] if term.lag == 0])
     graph.add_nodes_from(terms)
     problems = {}
     for name in terms:
         inherited = sorted({t for other in nx.ancestors(graph, name) | {name} for t in terms[other] if t.lag})
-        problems[name] = design.target(name), fitter.columns(name, dict.fromkeys(inherited, np.inf))
-    first, left = _fit(problems, fitter.smoothness)
+        problems[name] = design.target(name), columns_of(design, name, dict.fromkeys(inherited, np.inf))
+    first, left = _fit(problems, smoothness)
     problems = {}
     for name in terms:
         columns: dict[Hashable, Column] = {}
@@ -44,15 +49,15 @@ def two_step(fitter: LinearFitter, equations: Mapping[str, Equation], seed: int)
                 design.target(name), values=np.nan_to_num(left[name]), present=~np.isnan(left[name])
             )
             problems[name] = target, columns
-    second, noise = _fit(problems, fitter.smoothness)
+    second, noise = _fit(problems, smoothness)
     rng, result = np.random.default_rng(seed), {}
     for name, equation in equations.items():
         last, residual = (second[name], noise[name]) if name in second else (first[name], left[name])
         result[name] = replace(
             equation,
-            mechanism=_combine(fitter, name, equation, first, second.get(name), rng),
+            mechanism=_combine(design, name, equation, first, second.get(name), rng),
             residual=residual,
-            scale=on_rows(last.noise.scale, ~np.isnan(residual)),
+            scale=on_rows(last.scatter.noise.scale, ~np.isnan(residual)),
         )
     return result
 
@@ -64,13 +69,16 @@ def _fit(
     drafts = []
     for target, columns in problems.values():
         smooth = {key: replace(column, may_jump=False, breaks=()) for key, column in columns.items()}
-        drafts.append(draft(target, smooth, regress(target, smooth)))
+        fit = regress(target, smooth)
+        drafts.append(Refinement(target, {key: smooth[key] for key in fit.blocks}, fit))
     refined = dict(zip(problems, finish_together(drafts, smoothness)))
-    return refined, {name: on_rows(refined[name].residual, each.rows) for name, each in zip(problems, drafts)}
+    return refined, {
+        name: on_rows(each.scatter.residual, each.scatter.rows) for name, each in refined.items()
+    }
 
 
 def _combine(
-    fitter: LinearFitter,
+    design: Design,
     name: str,
     equation: Equation,
     first: Mapping[str, Refined],
@@ -86,16 +94,14 @@ def _combine(
     def drawn(refined: Refined) -> dict[Hashable, np.ndarray]:
         """Each curve at `steps`: its mean in the first column, then the draws."""
         curves = refined.curves
-        normals = np.hstack([np.zeros((len(curves.mean), 1)), rng.standard_normal((len(curves.mean), DRAWS))])
-        weights = curves.mean[:, None] + curves.spread @ normals
-        return {
-            key: curves.features(j, steps) @ weights[curves.part(j)] for j, key in enumerate(refined.keys)
-        }
+        normals = np.pad(rng.standard_normal((curves.cov_factor.shape[1], DRAWS)), ((0, 0), (1, 0)))
+        weights = curves.mean[:, None] + curves.cov_factor @ normals
+        return {key: curves.at(j, steps, weights) for j, key in enumerate(refined.keys)}
 
     values = drawn(first[name])
     for term, strength in (drawn(second) if second else {}).items():
         assert isinstance(term, Term)
-        values[term], acts = strength, in_force(fitter.design.windows, term, name, steps)[:, None]
+        values[term], acts = strength, in_force(design.windows, term, name, steps)[:, None]
         for key, curve in drawn(first[term.cause]).items():
             values[key] = values.get(key, 0) - acts * strength * curve
     known = equation.mechanism

@@ -6,10 +6,10 @@ from math import lgamma
 import numpy as np
 from scipy import fft
 
-from causalgp.gp.assessment import Assessment, Column, assess
 from causalgp.gp.basis import Layout
-from causalgp.gp.evidence import log_sum
-from causalgp.gp.posterior import Posterior, Shape
+from causalgp.gp.blocks.curve import Assessment, Column, assess
+from causalgp.gp.linalg import log_sum
+from causalgp.gp.posterior import BlockPrior, Posterior
 
 MOST_JUMPS = 120
 
@@ -81,16 +81,16 @@ def level_shifts(values: np.ndarray) -> list[int]:
 
 def with_jumps(
     rest: Posterior, j: int, column: Column, smooth: Assessment, rungs: range, known: int
-) -> Shape:
+) -> BlockPrior:
     """The part without cosines that suits term `j` best: a constant, or a constant and jumps.
 
     `known` is how many jumps an earlier look found.
     """
-    bins, posterior = rest.sums.bins, rest.including(j, smooth.shape)
+    bins, posterior = rest.sums.bins, rest.including({j: smooth.prior})
     information = rest.sums.products(j)[:, j]
     score = posterior.scores()[:, j] + information * posterior.curves[j]
     found = partition(
-        score, information, max(150, 2 * smooth.shape.layout.waves, 8 * known), np.log(bins.count)
+        score, information, max(150, 2 * smooth.prior.layout.waves, 8 * known), np.log(bins.count)
     )
     options = [(smooth.gain, column.constant())]
     if column.shared:
@@ -102,13 +102,13 @@ def with_jumps(
     starts = np.array([0] + [cut for cut, _ in found])
     levels = np.add.reduceat(score, starts) / np.maximum(np.add.reduceat(information, starts), 1e-300)
 
-    def shape(chosen: list[int]) -> Shape:
+    def shape(chosen: list[int]) -> BlockPrior:
         n = len(chosen)
         # Any number n of jumps has prior 1 / n(n + 1), and their places are uniform.
         cost = np.log(n * (n + 1)) - lgamma(n + 1) + sum(np.log(bins.count) - found[i][1] for i in chosen) + 1
         size = np.mean(np.diff(levels)[chosen] ** 2)
         layout = Layout(0, tuple(found[i][0] * bins.width for i in chosen))
-        return Shape(layout, np.array([column.variance] + [size] * n), log_prior=column.cost - cost)
+        return BlockPrior(layout, np.array([column.variance] + [size] * n), log_prior=column.cost - cost)
 
     every = shape(list(range(len(found))))
     options.append((assess(rest, j, column, range(0), fixed=every).gain, every))

@@ -1,12 +1,36 @@
-"""Finding the frequencies of the cycles in a series."""
+"""Cycles: their regressors, and finding their frequencies in a series."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 from scipy.optimize import minimize_scalar
 
 MOST_CYCLES = 12  # per series, harmonics included
-LEAST_TURNS = 8  # a slower cycle is a trend
+LEAST_TURNS = 8  # a slower line can't be told from a trend, unless its period is known
 BLOCK = 48  # the fewest frequencies, on the doubled grid, that share one background level
+
+
+class Wave(NamedTuple):
+    """A regressor of the confounder term: a cosine or a sine of time. At frequency 0, the level."""
+
+    frequency: float
+    shift: float = 0.0  # in turns
+
+    def at(self, steps: np.ndarray) -> np.ndarray:
+        return (
+            np.cos(2 * np.pi * (self.frequency * steps - self.shift))
+            if self.frequency
+            else np.ones(len(steps))
+        )
+
+
+LEVEL = Wave(0.0)
+
+
+def harmonics(period: float) -> list[float]:
+    """The frequencies that a known period is tried at. Sharper shapes show as spectral lines."""
+    return [k / period for k in (1, 2, 3) if 2 * k <= period]
 
 
 def find_cycles(steps: np.ndarray, values: np.ndarray) -> list[tuple[float, float]]:

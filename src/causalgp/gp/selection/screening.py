@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from causalgp.gp.components import SIZES, Component, Unexplained, log_factors, size_prior
-from causalgp.gp.joint import Inputs
+from causalgp.gp.blocks.component import Component, ModalRegressors
+from causalgp.gp.linalg import log_bayes_factor
+from causalgp.gp.priors import COMPONENT_SIZES, component_size_prior
 
 ALONE, PAIRED, TIMES = 10, 3, 12  # how many modes are looked at: of one input, in products, and of time
 ALIKE = 0.5  # the share of one input's variance that another must explain to pass for it
@@ -15,10 +16,11 @@ FEW = 20  # inputs
 MOST_PAIRS = 40  # the strongest, of which the odds are worked out
 
 
-class Screen:
-    def __init__(self, inputs: Inputs, unit: float) -> None:
-        self.inputs, self.unit, self.keys = inputs, unit, sorted(inputs.modes)
-        self.prior = size_prior(unit)[::2] + np.log(2)  # of every other size
+class ComponentScreen:
+    def __init__(self, inputs: ModalRegressors, innovation: float) -> None:
+        self.inputs, self.innovation = inputs, innovation
+        self.keys = [j for j, column in enumerate(inputs.priors) if column.modes]
+        self.prior = component_size_prior(innovation)[::2] + np.log(2)  # of every other size
 
     @cached_property
     def _modes(self) -> np.ndarray:
@@ -42,16 +44,13 @@ class Screen:
         self, weights: np.ndarray, residual: np.ndarray, anchors: Collection[Any]
     ) -> dict[Component, float]:
         """Log Bayes factors. Among many inputs, drifting pairs are only sought with those in `anchors`."""
-        if not self.keys:
-            return {}
         places = [i for i, key in enumerate(self.keys) if key in anchors or len(self.keys) <= FEW]
         time = self.inputs.time[:, :TIMES].astype(np.float32)
         scores = _sums(self._modes, time, (weights * residual).astype(np.float32), places)
         informations = _sums(self._modes**2, time**2, weights.astype(np.float32), places)
         found: dict[Component, float] = {}
-        left = Unexplained(weights @ residual**2, int(np.count_nonzero(weights)))
         for (members, drifts, score), (_, _, information) in zip(scores, informations):
-            found |= self._weigh(members, drifts, score.astype(float) ** 2, information.astype(float), left)
+            found |= self._weigh(members, drifts, score.astype(float) ** 2, information.astype(float))
         return found
 
     def _weigh(
@@ -60,7 +59,6 @@ class Screen:
         drifts: bool,
         squares: np.ndarray,
         information: np.ndarray,
-        left: Unexplained,
     ) -> dict[Component, float]:
         if not len(members):
             return {}
@@ -71,9 +69,8 @@ class Screen:
         profiles = kind.profiles[:, seen]
         strength = squares / (information + 1e-9) @ profiles.mean(0) ** 0.5
         best = np.argsort(-strength)[: MOST_PAIRS if members.shape[1] == 2 else None]
-        table = log_factors(
-            information[best, None] * profiles, squares[best, None] * profiles, SIZES[::2], left
-        )
+        variances = profiles[:, None] * COMPONENT_SIZES[::2, None] ** 2
+        table = log_bayes_factor(information[best, None, None], squares[best, None, None], variances).sum(-1)
         table = (table + self.prior).reshape(len(best), -1)
         factors = np.log(np.exp(table - table.max(1, keepdims=True)).sum(1) / len(profiles)) + table.max(1)
         return {

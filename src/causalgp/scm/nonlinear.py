@@ -1,4 +1,4 @@
-"""The posterior of one nonlinear equation."""
+"""The posterior of one nonlinear equation: eq. 3 of Huang, Zhang and Schölkopf (2015)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from causalgp.discovery.linear import LinearMechanism
-from causalgp.gp.components import Component
-from causalgp.gp.locality import CELLS
-from causalgp.gp.modes import Modes, clock
+from causalgp.gp.blocks.component import Component
+from causalgp.gp.blocks.locality import CELLS
+from causalgp.gp.blocks.modes import Modes, clock
 from causalgp.scm.equation import Coefficients
+from causalgp.scm.linear import LinearMechanism
 from causalgp.scm.terms import Gaussian, Term
 
-_ARRAYS = ("mean", "spread", "gradients", "doubts")
+_ARRAYS = {"mean": "mean", "spread": "cov_factor", "gradients": "gradients", "doubts": "sizes"}  # as stored
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class NonlinearMechanism:
-    """Time-varying lines and components. The weights of the components are `mean + spread @ z`.
+    """Time-varying lines and components. The weights of the components are `mean + cov_factor @ z`.
 
     z is the last of the standard normals behind `lines`, which makes the posterior a joint one.
     """
@@ -75,15 +75,9 @@ class NonlinearMechanism:
     lines: LinearMechanism
     basis: Basis
     mean: np.ndarray
-    spread: np.ndarray
+    cov_factor: np.ndarray
     gradients: np.ndarray  # (terms, cells, features): the average slope of the static features in each cell
-    doubts: np.ndarray  # for each term, the size of its components: how far off f may be beyond the data
-
-    @classmethod
-    def straight(cls, lines: LinearMechanism, basis: Basis) -> "NonlinearMechanism":
-        """Without components."""
-        count = len(lines.terms)
-        return cls(lines, basis, np.zeros(0), np.zeros((0, 0)), np.zeros((count, CELLS, 0)), np.zeros(count))
+    sizes: np.ndarray  # for each term, the size of its components: how far off f may be beyond the data
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -100,9 +94,9 @@ class NonlinearMechanism:
     def _joined(self, lines: Gaussian, features: np.ndarray) -> Gaussian:
         if not self.basis.components:
             return lines
-        spread = lines.cov_factor.copy()
-        spread[:, -len(self.mean) :] += features @ self.spread
-        return Gaussian(lines.mean + features @ self.mean, spread)
+        factor = lines.cov_factor.copy()
+        factor[:, -self.cov_factor.shape[1] :] += features @ self.cov_factor
+        return Gaussian(lines.mean + features @ self.mean, factor)
 
     def _reined(self, causes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The causes for the lines, and the standard deviation that each adds beyond the data.
@@ -115,7 +109,7 @@ class NonlinearMechanism:
             j = self.terms.index(term)
             inside = causes[..., j].clip(modes.knots[0], modes.knots[-1])
             excess = np.tanh(causes[..., j] - inside)
-            reined[..., j], beyond[..., j] = inside + excess, 2 * self.doubts[j] * excess
+            reined[..., j], beyond[..., j] = inside + excess, 2 * self.sizes[j] * excess
         return reined, beyond
 
     def evaluate(self, steps: np.ndarray, causes: np.ndarray) -> Gaussian:
@@ -139,7 +133,7 @@ class NonlinearMechanism:
         paths = self.basis.timing(self.basis.moments) * self.mean @ groups
         shape = np.linalg.svd(paths, full_matrices=False)[2][0]
         features = self.basis.timing(steps) * (groups @ shape) * np.copysign(1, (paths @ shape).sum())
-        return Gaussian(features @ self.mean, features @ self.spread)
+        return Gaussian(features @ self.mean, features @ self.cov_factor)
 
     def jumps(self, term: Term | None) -> tuple[int, ...]:
         return self.lines.jumps(term)
@@ -155,9 +149,9 @@ class NonlinearMechanism:
         )
 
     def sampler(self, rng: np.random.Generator, count: int) -> Callable[[int, np.ndarray], np.ndarray]:
-        normals = rng.standard_normal((count, self.lines.curves.spread.shape[1]))
+        normals = rng.standard_normal((count, self.lines.curves.cov_factor.shape[1]))
         novel = rng.standard_normal((count, len(self.terms)))
-        weights = self.mean + normals[:, normals.shape[1] - len(self.mean) :] @ self.spread.T
+        weights = self.mean + normals[:, normals.shape[1] - self.cov_factor.shape[1] :] @ self.cov_factor.T
         # The lines are affine in the causes, so zero and the unit vectors fix them.
         probes = np.eye(len(self.terms) + 1)[:, 1:]
 
@@ -178,7 +172,7 @@ class NonlinearMechanism:
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         lines, arrays = self.lines.stored()
         arrays = {f"lines.{key}": array for key, array in arrays.items()}
-        arrays |= {name: getattr(self, name) for name in _ARRAYS}
+        arrays |= {key: getattr(self, name) for key, name in _ARRAYS.items()}
         for term, modes in self.basis.modes.items():
             arrays[f"modes{self.terms.index(term)}"] = np.column_stack([modes.knots, modes.table])
         return {"lines": lines, "components": self.basis.components, "last": self.basis.last}, arrays

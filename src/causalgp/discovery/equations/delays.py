@@ -7,15 +7,12 @@ from scipy.special import chdtri
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.terms import Fit
-from causalgp.gp.modes import Modes
 from causalgp.scm.terms import Term
 
 BENDS = 4  # the modes of each cause that are tried
 
 
-def bent_delays(
-    design: Design, fits: Mapping[str, Fit], modes: Mapping[str, Modes], lags: range
-) -> dict[str, set[Term]]:
+def bent_delays(design: Design, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:
     """For each equation and cause, the lag at which the cause's bends match the residuals best."""
     names = design.names
     found: dict[str, set[Term]] = {name: set() for name in names}
@@ -25,7 +22,7 @@ def bent_delays(
     shocks, bends = (np.zeros((steps[-1] + 1, len(names) * k), dtype=np.float32) for k in (1, BENDS))
     for i, (name, series) in enumerate(design.series.items()):
         shocks[steps, i] = np.nan_to_num(fits[name].shocks - np.nanmean(fits[name].shocks)).clip(-4, 4)
-        own = modes[name].at(series.filled, BENDS + 1)[:, 1:] * series.present[:, None]
+        own = series.modes.at(series.filled, BENDS + 1)[:, 1:] * series.present[:, None]
         bends[steps, i * BENDS : (i + 1) * BENDS] = own.clip(-4, 4)
     squares = shocks**2, bends**2
     strength = (

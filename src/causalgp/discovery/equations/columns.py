@@ -1,0 +1,145 @@
+"""An equation's candidates as the columns of a regression, each with its prior."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causalgp.discovery.design import Design
+from causalgp.gp import priors
+from causalgp.gp.blocks.curve import Column
+from causalgp.gp.blocks.cycle import LEVEL, Wave
+from causalgp.gp.blocks.lag_response import lag_responses
+from causalgp.gp.blocks.length_scales import SLOW
+from causalgp.scm.terms import Term
+
+
+class Filter(NamedTuple):
+    """A cause whose effect is spread over lags in a fixed shape."""
+
+    cause: str
+    taps: tuple[float, ...]
+
+
+def terms_of(key: Term | Filter) -> list[Term]:
+    """The candidates that a regressor counts as. A spread response is offered along with lag 1."""
+    return [key] if isinstance(key, Term) else [Term(key.cause, lag) for lag in (0, 1)[not key.taps[0] :]]
+
+
+def taps_of(design: Design, key: Term | Filter) -> dict[Term, float]:
+    """The weight of each lag in a regressor."""
+    if isinstance(key, Term):
+        return {key: 1.0}
+    scale = design.filtered(*key).scale
+    return {Term(key.cause, lag): scale * tap for lag, tap in enumerate(key.taps) if tap}
+
+
+def _regressor(design: Design, key: Term | Filter, effect: str) -> tuple[np.ndarray, np.ndarray]:
+    return design.regressor(key, effect) if isinstance(key, Term) else design.filtered(*key)[:2]
+
+
+def columns_of(
+    design: Design, effect: str, candidates: Mapping[Term, float], filters: Any = None, bends: bool = False
+) -> dict[Any, Column]:
+    """The confounder term, the candidates, and the filters of each cause that is offered at lag 1.
+
+    Args:
+        candidates: With their prior log odds of being a link's only term.
+        filters: The only spread responses to try; None for all.
+        bends: Whether the candidates may enter nonlinear components.
+    """
+    target, columns = design.series[effect], _confounder(design, effect)
+    link_odds = dict(_link_odds(design, effect, candidates))
+
+    def column(key: Term | Filter, odds: float) -> Column:
+        cause = key.cause
+        # A series that moves little from step to step can only have small coefficients on quick causes.
+        unit = priors.LINK_UNITS.get(target.likelihood) or min(
+            1.0, target.innovation / design.series[cause].innovation
+        )
+        return Column(
+            *_regressor(design, key, effect),
+            odds - link_odds[cause],
+            (priors.SLAB_SD * unit) ** 2,
+            unit,
+            shortest=_shortest(design, effect),
+            link=cause,
+            link_odds=link_odds[cause],
+            smooth=(lambda: _regressor(design.smoothed, key, effect)[0])
+            if effect != cause in design.smooth
+            else None,
+        )
+
+    for term, odds in candidates.items():
+        columns[term] = column(term, odds + bends * priors.STRAIGHT)
+        if bends:
+            columns[term] = replace(columns[term], modes=design.series[term.cause].modes)
+    for term, odds in candidates.items():
+        if term.lag != 1 or (term.cause, effect) in design.sharp:
+            continue
+        for response in lag_responses(design.longest):
+            key = Filter(term.cause, response.taps)
+            if response.taps[0]:
+                if Term(term.cause, 0) not in candidates or (term.cause, effect) in design.windows:
+                    continue
+            elif (filters is not None and key not in filters) or (
+                term.cause == effect and not response.decays
+            ):
+                continue
+            if design.filtered(*key).present.sum() > 0.7 * design.series[term.cause].present.sum():
+                first = link_odds[term.cause] + priors.FURTHER_TERM if odds == np.inf else odds
+                columns[key] = column(key, first + response.log_odds)
+    return columns
+
+
+def _link_odds(design: Design, effect: str, candidates: Mapping[Term, float]) -> Iterator[tuple[str, float]]:
+    """By cause, the part of a first term's prior odds that further terms of the link needn't pay again."""
+    best = dict.fromkeys((term.cause for term in candidates), -np.log(len(design.series)))
+    for term, odds in candidates.items():
+        best[term.cause] = max(best[term.cause], odds)
+    for cause, odds in best.items():
+        yield cause, 0.0 if cause == effect else min(0.0, odds - priors.FURTHER_TERM)
+
+
+def _shortest(design: Design, effect: str) -> float:
+    """A series that rarely moves can't show quick change: a quick curve would just fit single moves."""
+    return design.steps[-1] / 12 if design.series[effect].sticky else 0.0
+
+
+def _confounder(design: Design, effect: str) -> dict[Any, Column]:
+    """g(t) of eq. 2: a level that may drift and jump, and cycles."""
+    steps, series = design.steps, design.series[effect]
+    size = series.innovation if series.likelihood == "gaussian" else 1.0
+    level = Column(
+        LEVEL.at(steps),
+        variance=priors.LEVEL_SD**2,
+        unit=max(2 * size, 0.05),
+        varying_odds=0.0,
+        shortest=max(
+            priors.SHORTEST_LEVEL, _shortest(design, effect), 0.99 * priors.SCALES[SLOW] * steps[-1]
+        ),
+        pooled=False,
+        nuisance=True,
+        trend=series.innovation < 0.9,
+        breaks=series.shifts,
+        shared=design.common_shifts,
+    )
+    columns = {LEVEL: level}
+    for frequency in design.cycles_for(effect):
+        # A cycle's size and phase may drift, but only over many turns.
+        slowly = max(3 / frequency, steps[-1] / 20)
+        for wave in (Wave(frequency), Wave(frequency, 0.25))[: 1 if frequency == 0.5 else 2]:
+            columns[wave] = Column(
+                wave.at(steps),
+                log_odds=0.0,
+                variance=size**2,
+                unit=size,
+                varying_odds=priors.CYCLE_VARYING,
+                shortest=slowly,
+                link=frequency,
+                may_jump=False,
+                pooled=False,
+                nuisance=True,
+            )
+    return columns

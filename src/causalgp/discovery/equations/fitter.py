@@ -1,0 +1,92 @@
+"""Choosing the terms of equations: eq. 2 of Huang, Zhang and Schölkopf (2015) or, with bends, eq. 3."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.equations.columns import Filter, columns_of, taps_of, terms_of
+from causalgp.discovery.equations.delays import bent_delays
+from causalgp.discovery.equations.finishing import finish
+from causalgp.discovery.terms import Fit
+from causalgp.gp.blocks.curve import Column
+from causalgp.gp.blocks.cycle import LEVEL, Wave
+from causalgp.gp.likelihoods.discrete import Discrete
+from causalgp.gp.regression import Regression, regress
+from causalgp.scm.equation import Equation
+from causalgp.scm.terms import Term
+
+PILOT_ROWS = 30_000  # in longer records, spread responses must first show in a sample of this size
+
+
+@dataclass(frozen=True)
+class Fitter:
+    design: Design
+    smoothness: str = "pooled"
+    bends: bool = False  # may causes act along curves?
+
+    def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
+        """Choose among candidates, given with their prior log odds (infinite: required)."""
+        design, filters = self.design, None
+        if start and not thorough:
+            filters = start.state.blocks
+        elif (sample := design.thinned(PILOT_ROWS)) is not design:
+            pilot = replace(self, design=sample, bends=False).fit(effect, candidates, None, False)
+            filters = pilot.state.blocks
+        columns = columns_of(design, effect, candidates, filters, self.bends)
+        # Starting with the likely terms saves a round of the search.
+        first: list[Any] = [] if thorough else [term for term in candidates if not term.lag]
+        if start is None:
+            own = [
+                key
+                for key in columns
+                if isinstance(key, Wave) and effect in design.frequencies.get(key[0], ())
+            ]
+            first = [Term(effect, 1), *own]
+        found = regress(design.target(effect), columns, first, start.state if start else None, thorough)
+        return self._as_fit(found)
+
+    def _as_fit(self, found: Regression) -> Fit:
+        _, rows, residual, noise = found.scatter
+        slope = noise.slope.mean() if isinstance(noise, Discrete) else 1.0
+        terms, strengths = set(), Counter[Term]()
+        for key, average in found.averages.items():
+            if isinstance(key, Term | Filter):
+                taps = taps_of(self.design, key)
+                terms.update(terms_of(key))
+                strengths.update({term: slope * average * tap for term, tap in taps.items()})
+        beliefs = {key: belief for key, belief in found.beliefs.items() if isinstance(key, Term)}
+        return Fit(frozenset(terms), rows, residual, noise, found.complexity, beliefs, found, dict(strengths))
+
+    def neighbours(self, effect: str, others: list[str], lagged: Mapping[str, Fit]) -> set[str]:
+        """Which others may share a same-time link with `effect`, given fits without such links.
+
+        What the lags leave of it is regressed on what they leave of the others (eq. 10). A bend shows only
+        in the series themselves.
+        """
+        left = self.design.left_by(lagged)
+        odds = min(-0.5, 1.5 - np.log(len(others)))  # liberal: the order search drops what is false
+        columns: dict[Any, Column] = {
+            name: Column(left.series[name].filled, log_odds=odds) for name in others
+        }
+        columns[LEVEL] = Column(LEVEL.at(left.steps), varying_odds=-20)
+        found = {name for name in regress(left.target(effect), columns).blocks if isinstance(name, str)}
+        if self.bends:
+            offered = dict.fromkeys(
+                [*(Term(name, 0) for name in others), *sorted(lagged[effect].terms)], odds
+            )
+            found |= {
+                term.cause for term in self.fit(effect, offered, lagged[effect], False).terms if not term.lag
+            }
+        return found
+
+    def delays(self, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:
+        """For each equation, terms at these lags that are worth a try though they show no correlation."""
+        return bent_delays(self.design, fits, lags if self.bends else range(0))
+
+    def finish(self, fits: Mapping[str, Fit], doubt: str = "") -> dict[str, Equation]:
+        """The posterior of every equation, from thorough fits. `finish_together` explains `doubt`."""
+        return finish(self.design, fits, self.smoothness, self.bends, doubt)

@@ -1,0 +1,43 @@
+"""Each series' own trend and cycles."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg.lapack import dtbtrs
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.equations.columns import columns_of
+from causalgp.discovery.terms import on_rows
+from causalgp.gp.blocks.cycle import LEVEL, Wave
+from causalgp.gp.regression import regress
+from causalgp.scm.terms import Term
+
+MOST_ROWS = 30_000  # with more, a free trend fits so much better than a cause that the two aren't confused
+
+
+def with_smooth_parts(design: Design) -> Design:
+    if len(design.steps) > MOST_ROWS:
+        return design
+    plain = replace(design, series={n: replace(s, likelihood="gaussian") for n, s in design.series.items()})
+    parts = {
+        n: replace(s, filled=part)
+        for n, s in design.series.items()
+        if (part := _smooth(plain, n)) is not None
+    }
+    return replace(design, smooth=parts)
+
+
+def _smooth(design: Design, name: str) -> np.ndarray | None:
+    """The series less what its noise has added, if an autoregression of it needs a function of time."""
+    own = [Term(name, 1), Term(name, 2)]
+    columns = columns_of(design, name, dict.fromkeys(own, 0.0), ())
+    columns |= {term: replace(columns[term], varying_odds=-np.inf) for term in own}
+    waves = [key for key in columns if isinstance(key, Wave) and name in design.frequencies.get(key[0], ())]
+    fit = regress(design.target(name), columns, [own[0], *waves])
+    if fit.blocks[LEVEL].constant and fit.blocks.keys() <= {LEVEL, *own}:
+        return None
+    polynomial = np.array([1, *(-fit.averages.get(term, 0.0) for term in own)])
+    polynomial /= max(1, np.abs(np.roots(polynomial)).max()) ** np.arange(3)  # keeps it stable
+    noise = np.nan_to_num(on_rows(fit.scatter.residual, fit.scatter.rows))
+    added = dtbtrs(np.repeat(polynomial[:, None], len(noise), axis=1), noise[:, None], uplo="L")[0]
+    return design.series[name].filled - added[:, 0]

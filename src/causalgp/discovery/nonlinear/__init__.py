@@ -1,1 +1,0 @@
-"""The nonlinear time-dependent model: eq. 3 of Huang, Zhang and Schölkopf (2015)."""

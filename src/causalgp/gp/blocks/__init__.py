@@ -1,0 +1,1 @@
+"""The kinds of block: groups of features with a prior and a grid of hyperparameters."""

@@ -1,0 +1,96 @@
+"""The evidence that a coefficient varies, over a grid of kernels, length scales and amplitudes.
+
+The hyperparameters are averaged over the grid, so there is no local optimum to fall into.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import fft
+
+from causalgp.gp.basis import PADDING, Bins
+from causalgp.gp.linalg import grid_evidence
+from causalgp.gp.posterior import Posterior
+from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, KERNELS, SCALES, SHORTEST
+
+# Cosines that a rung needs: the squared exponential's spectrum is spent at 4 / scale.
+WAVES = np.ceil(4 * PADDING / (np.pi * SCALES)).astype(int).clip(max=1800)
+REACH = (1, 3, 1)  # by kernel, how many times that many; the Matérn spectrum has a long tail
+SLOW = 11  # the finest rung that is cheap
+NEGLIGIBLE = -1e9
+
+
+def affordable_rung(rest: Posterior) -> int:
+    """The finest rung that one more curve may have; -1 for none.
+
+    Where the model fits badly, every coefficient would vary as quickly as it can to make up for it. That
+    costs cubic time, and says nothing about change.
+    """
+    budget = min(max(len(rest.sums.weights) // 3, 300), 2500)
+    return int((budget - len(rest.roots) >= WAVES).sum()) - 1
+
+
+def rungs_up_to(top: int) -> range:
+    """The grid up to `top`; of the costly rungs, only the last few."""
+    return range(0 if top <= SLOW + 1 else top - 2, top + 1)
+
+
+@dataclass(frozen=True)
+class LengthScaleGrid:
+    """The length scales that a record can resolve."""
+
+    bins: Bins
+
+    def rung_of(self, steps: float) -> int:
+        """The finest rung that it resolves whose length scale is at least `steps`."""
+        steps = max(steps, SHORTEST, 3 * self.bins.width)
+        return max(0, int((SCALES * self.bins.span >= steps).sum()) - 1)
+
+    @cached_property
+    def top(self) -> int:
+        return self.rung_of(0)
+
+    @cached_property
+    def roots(self) -> list[list[np.ndarray]]:
+        """By kernel and rung, the prior standard deviations of the cosines at unit amplitude."""
+        interval, most = self.bins.interval, (self.bins.padded - 1) // 2
+        return [
+            [
+                np.sqrt(interval.spectrum(kernel, scale * self.bins.span, min(most, waves * REACH[kernel])))
+                for scale, waves in zip(SCALES[: self.top + 1], WAVES)
+            ]
+            for kernel in range(len(KERNELS))
+        ]
+
+    def table(
+        self, information: np.ndarray, score: np.ndarray, unit: float, rungs: range, kernels: int
+    ) -> np.ndarray:
+        """Log Bayes factors of varying against constant, shaped like `CURVE_GRID`."""
+        profiles = [self.roots[kernel][rung][: len(score)] for kernel in range(kernels) for rung in rungs]
+        found = grid_evidence(information, score, profiles, unit * AMPLITUDES)
+        table = np.full(CURVE_GRID.shape, NEGLIGIBLE)
+        table[:kernels, rungs.start : rungs.stop] = found.reshape(kernels, len(rungs), -1)
+        return table
+
+    @cached_property
+    def _filters(self) -> tuple[np.ndarray, np.ndarray]:
+        """Wiener filters for each rung at a few signal-to-noise ratios, and their Occam terms."""
+        frequency = np.pi * np.arange(1, max(2, int(WAVES[self.top] / PADDING)))
+        shape = np.exp(-((frequency[:, None] * SCALES[: self.top + 1]) ** 2) / 2)
+        ratio = shape[:, :, None] * np.array([0.5, 2, 8, 32, 256])
+        prior = np.log(np.exp(CURVE_GRID).sum((0, 2)))[: self.top + 1, None] - np.log(ratio.shape[2])
+        return (ratio / (1 + ratio) / 2).reshape(len(ratio), -1), prior - np.log1p(ratio).sum(0) / 2
+
+    def screen(self, scores: np.ndarray, information: np.ndarray) -> np.ndarray:
+        """(columns, rungs): `table` roughly, with the prior, for all regressors at once.
+
+        It takes the information to be spread evenly over time, which makes the cosines independent.
+        """
+        filters, occam = self._filters
+        spectrum = fft.dct(scores, axis=0, norm="ortho")[1 : len(filters) + 1]
+        squares = spectrum**2 * (self.bins.count / np.maximum(information, 1e-300))
+        return ((squares.T @ filters).reshape(-1, *occam.shape) + occam).max(-1)
+
+
+grid_for = lru_cache(maxsize=8)(LengthScaleGrid)

@@ -1,0 +1,53 @@
+"""Yes/no series and counts: the regression gives their log odds or the log of their mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, gammaln
+
+DISPERSIONS = np.array([1e-6, *2.0 ** np.arange(-5, 4)])  # of a count; the first is Poisson's
+
+
+def _log_negative_binomial(counts: np.ndarray, mean: np.ndarray, dispersion: float) -> np.ndarray:
+    size = 1 / dispersion
+    ways = gammaln(counts + size) - gammaln(size) - gammaln(counts + 1)
+    return ways + counts * np.log(mean / (mean + size)) - size * np.log1p(mean / size)
+
+
+@dataclass(frozen=True)
+class Discrete:
+    """Bernoulli or negative binomial values round `mean`. Residuals and `scale` are in standard units."""
+
+    likelihood: str  # "bernoulli" or "poisson"
+    mean: np.ndarray
+    unit: float
+    dispersion: float = 0.0  # a count's variance is mean + dispersion * mean²
+    memory: float = np.inf
+    inflation: float = 1.0
+
+    @classmethod
+    def fit(cls, likelihood: str, values: np.ndarray, predictor: np.ndarray, unit: float) -> "Discrete":
+        if likelihood == "bernoulli":
+            return cls(likelihood, expit(predictor.clip(-12, 12)), unit)
+        mean = np.exp(predictor.clip(-12, np.log(10 * values.max() + 1)))
+        fits = [_log_negative_binomial(values, mean, each).sum() - (each > 1e-3) for each in DISPERSIONS]
+        return cls(likelihood, mean, unit, float(DISPERSIONS[np.argmax(fits)]))
+
+    @property
+    def slope(self) -> np.ndarray:
+        """How the mean, in standard units, moves with the regression."""
+        return (self.mean * (1 - self.mean) if self.likelihood == "bernoulli" else self.mean) / self.unit
+
+    @property
+    def scale(self) -> np.ndarray:
+        return np.sqrt(self.slope * (1 + self.dispersion * self.mean) / self.unit)
+
+    def working(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Weights and residuals of iteratively reweighted least squares (McCullagh and Nelder, 1989)."""
+        return (self.slope / self.scale) ** 2, residual / self.slope
+
+    def log_density(self, residual: np.ndarray) -> tuple[np.ndarray, float]:
+        values = np.rint(self.mean + self.unit * residual)
+        if self.likelihood == "bernoulli":
+            return np.log(np.where(values > 0, self.mean, 1 - self.mean)), 0.0
+        return _log_negative_binomial(values, self.mean, self.dispersion), 0.0

@@ -1,0 +1,88 @@
+"""The series that a regression explains."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from causalgp.gp.blocks.curve import Column
+from causalgp.gp.likelihoods.discrete import Discrete
+from causalgp.gp.likelihoods.student import Noise, fit_noise
+from causalgp.gp.posterior import BlockPrior, Posterior
+from causalgp.gp.sums import Key, Regressors, Sums
+
+
+class Scatter(NamedTuple):
+    """A target round a regression's values."""
+
+    fitted: np.ndarray  # on every row
+    rows: np.ndarray  # which rows count
+    residual: np.ndarray  # on those rows, in standard units
+    noise: Noise | Discrete
+
+    def sums(self, regressors: Regressors) -> Sums:
+        """The Gaussian regression that stands in for the true one near these values."""
+        weights, response = np.zeros(len(self.rows)), self.fitted.copy()
+        weights[self.rows], working = self.noise.working(self.residual)
+        response[self.rows] += working
+        return Sums(regressors, weights, response)
+
+
+@dataclass(frozen=True)
+class Target:
+    values: np.ndarray  # in standard units; 0 and 1, or the counts, if it is discrete
+    present: np.ndarray
+    steps: np.ndarray
+    robust: bool = True  # may the noise have heavy tails and a drifting level?
+    likelihood: str = "gaussian"  # or "bernoulli" or "poisson"
+    unit: float = 1.0  # of discrete values
+    innovation: float = 1.0  # the spread of what its last value doesn't predict
+
+    def rows(self, columns: Iterable[Column]) -> np.ndarray:
+        """The rows on which it and these regressors were measured."""
+        rows = self.present.copy()
+        for column in columns:
+            if column.present is not None:
+                rows &= column.present
+        return rows
+
+    def scatter(self, fitted: np.ndarray, rows: np.ndarray, freedom: float) -> Scatter:
+        if self.likelihood == "gaussian":
+            residual = (self.values - fitted)[rows]
+            return Scatter(fitted, rows, residual, fit_noise(residual, freedom, self.robust))
+        noise = Discrete.fit(self.likelihood, self.values[rows], fitted[rows], self.unit)
+        return Scatter(fitted, rows, (self.values[rows] - noise.mean) / self.unit, noise)
+
+    def rescored(self, posterior: Posterior, rows: np.ndarray, last: np.ndarray) -> Scatter:
+        """The scatter round a posterior that was fitted near the values `last`.
+
+        Additive noise needs no more. A discrete target takes further Fisher-scoring steps, each short
+        enough for the linearisation to hold.
+        """
+        if self.likelihood == "gaussian":
+            return self.scatter(posterior.fitted(), rows, posterior.freedom)
+        for _ in range(25):
+            step = posterior.fitted() - last
+            scatter = self.scatter(last := last + step.clip(-2, 2), rows, 0)
+            if np.abs(step[rows]).max() < 0.05:
+                break
+            posterior = Posterior(scatter.sums(posterior.sums.regressors), posterior.blocks)
+        return scatter
+
+    def first_scatter(
+        self, regressors: Regressors, blocks: dict[Key, BlockPrior], rows: np.ndarray, start: Scatter | None
+    ) -> Scatter:
+        """The scatter round a first fit of these blocks, near an earlier one if there is one."""
+        if self.likelihood != "gaussian":
+            mean = self.values[rows].mean().clip(1e-3, 1 - 1e-3 if self.likelihood == "bernoulli" else None)
+            level = np.log(mean / (1 - mean) if self.likelihood == "bernoulli" else mean)
+            last = start.fitted if start else np.full(len(rows), level)
+            return self.rescored(Posterior(self.scatter(last, rows, 0).sums(regressors), blocks), rows, last)
+        weights = np.zeros(len(rows))
+        if start:
+            weights[start.rows] = start.noise.working(start.residual)[0]
+        if np.count_nonzero(weights := weights * rows) < rows.sum() / 2:
+            # Wild values start out doubted, or a spike shared by two series would explain itself.
+            weights = rows * 9 / np.maximum(9, self.robust * self.values**2)
+        return self.rescored(Posterior(Sums(regressors, weights, self.values), blocks), rows, self.values)

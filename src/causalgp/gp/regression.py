@@ -1,0 +1,159 @@
+"""Regression with coefficients that vary over time: choosing its blocks and its noise in turn."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from causalgp.gp.basis import Bins
+from causalgp.gp.blocks.component import Component, ModalRegressors
+from causalgp.gp.blocks.curve import Column
+from causalgp.gp.blocks.length_scales import grid_for
+from causalgp.gp.likelihoods.target import Scatter, Target
+from causalgp.gp.posterior import BlockPrior, Posterior
+from causalgp.gp.selection.components import ComponentEvidence
+from causalgp.gp.selection.curves import CurveEvidence
+from causalgp.gp.selection.evidence import Belief
+from causalgp.gp.selection.search import LinkOdds, Selection, structure_of
+
+MOST_BINS = 8192
+LEAST_ROWS = 12
+
+
+def search_bins(span: int, widest: int = 4) -> Bins:
+    """Bins that are fine enough to choose terms by."""
+    return Bins(span, max(min(widest, span // 200), -(-span // MOST_BINS), 1))
+
+
+def widest_bin(values: np.ndarray) -> int:
+    """How many rows a bin may have before a trend's rise within it shows above the noise.
+
+    Series with a common trend would share that sawtooth. A trend's squared change grows with the square
+    of the distance, a random walk's only in proportion.
+    """
+    if len(values) < 400:
+        return 1
+    one, near, far = (np.mean((values[k:] - values[:-k]) ** 2) for k in (1, 8, 16))
+    if far - one <= 2.8 * max(near - one, 0):
+        return MOST_BINS
+    slope, noise = np.sqrt((far - one) / 255), np.sqrt(np.mean(np.diff(values, 2) ** 2) / 6)
+    return max(1, int(0.35 * noise / slope))
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A fit: the blocks that it kept, by the keys of their columns, and what they leave."""
+
+    blocks: dict[Any, BlockPrior]
+    scatter: Scatter
+    complexity: float
+    averages: dict[Any, float]  # each column's coefficient, averaged over time
+    # Of every column, after a thorough fit:
+    beliefs: dict[Any, Belief] = field(default_factory=dict)
+    links: dict[Any, LinkOdds] = field(default_factory=dict)
+
+
+def regressors_of(columns: list[Column], steps: np.ndarray, bins: Bins) -> ModalRegressors:
+    first: dict[Hashable, int] = {}
+    links = [j if c.link is None else first.setdefault(c.link, j) for j, c in enumerate(columns)]
+    regressors = ModalRegressors(
+        [c.values for c in columns], steps, bins, links, [c.link_odds for c in columns]
+    )
+    regressors.priors = columns
+    return regressors
+
+
+def rekeyed(blocks: Mapping[Any, BlockPrior], keys: Mapping[Any, Any]) -> dict[Any, BlockPrior]:
+    """The blocks whose columns are all among `keys`, under the names that it gives those."""
+    found: dict[Any, BlockPrior] = {}
+    for key, prior in blocks.items():
+        if not isinstance(key, Component):
+            found |= {keys[key]: prior} if key in keys else {}
+        elif all(each in keys for each in key.inputs):
+            found[key._replace(inputs=tuple(keys[each] for each in key.inputs))] = prior
+    return found
+
+
+def regress(
+    target: Target,
+    columns: Mapping[Any, Column],
+    first: Iterable[Hashable] = (),
+    start: Regression | None = None,
+    thorough: bool = False,
+) -> Regression:
+    """Choose among `columns`, beginning with the blocks of `start` and the columns named in `first`.
+
+    A blank costs only the rows of terms that are in the model: an absent term is tried on its
+    filled-in values, and once it is in it has to hold on the rows where it was measured.
+    """
+    # A series that is measured every third row has no lag 1 of its own to try.
+    columns = {key: c for key, c in columns.items() if c.required or target.rows([c]).sum() > LEAST_ROWS}
+    keys, priors = dict(enumerate(columns)), list(columns.values())
+    span = int(target.steps[-1]) + 1
+    widest = 1 if any(c.shared for c in priors) else 4 if thorough else max(8, 2 * span // MOST_BINS)
+    regressors = regressors_of(
+        priors, target.steps, search_bins(span, min(widest, widest_bin(target.values)))
+    )
+    blocks = _first_blocks(target, columns, regressors.bins, set(first), start)
+    rows = target.rows(priors[j] for j in blocks if isinstance(j, int))
+    scatter = target.first_scatter(regressors, blocks, rows, start.scatter if start else None)
+    curves, searching = CurveEvidence(regressors, priors, thorough), True
+    bends = any(column.modes for column in priors)
+    others = [ComponentEvidence(regressors, curves, target.innovation, thorough)] if bends else []
+    selection = Selection(curves, others)
+    for turn in range(10):
+        posterior, changed = Posterior(scatter.sums(regressors), blocks), False
+        if searching:
+            selection.run(posterior, thorough, start is None)
+            if thorough or bends or start is None or not target.robust:
+                selection.drop_coincidences()
+            selection.posterior = posterior = _affordable(selection.posterior, target, priors)
+            changed = structure_of(posterior.blocks) != structure_of(blocks)
+        blocks, last = posterior.blocks, scatter.fitted
+        scatter = target.rescored(posterior, target.rows(priors[j] for j in posterior.columns), last)
+        moved, count = posterior.sums.weights @ (scatter.fitted - last) ** 2, len(scatter.residual)
+        if not changed and moved < max(2, 1e-4 * count):
+            break
+        if moved > 0.3 * count:  # the noise is about to shrink, and finer detail to show
+            curves.tuned.clear()
+        searching = (changed or moved > 0.03 * count) and turn < 6
+    averages = {keys[j]: float(curve.mean()) for j, curve in posterior.curves.items()}
+    beliefs, links = selection.beliefs() if thorough else ([], [])
+    found = rekeyed(blocks, keys), scatter, posterior.complexity, averages
+    return Regression(*found, dict(zip(columns, beliefs)), dict(zip(columns, links)))
+
+
+def _first_blocks(
+    target: Target, columns: Mapping[Any, Column], bins: Bins, first: set[Hashable], start: Regression | None
+) -> dict[Any, BlockPrior]:
+    known = rekeyed(start.blocks if start else {}, {key: j for j, key in enumerate(columns)})
+    blocks: dict[Any, BlockPrior] = {}
+    rows = target.rows(column for column in columns.values() if column.required)
+    for j, (key, column) in enumerate(columns.items()):
+        if not (j in known or key in first or column.required):
+            continue
+        left = rows & target.rows([column])
+        if not column.required and left.sum() < LEAST_ROWS + len(blocks):
+            continue  # such as a sensor that replaced another
+        rows = left
+        if j in known and known[j].rung <= grid_for(bins).top:
+            blocks[j] = replace(known[j], log_prior=column.cost)
+        else:
+            blocks[j] = column.first_guess(bins)
+    return blocks | {
+        key: prior
+        for key, prior in known.items()
+        if isinstance(key, Component) and blocks.keys() >= {*key.inputs}
+    }
+
+
+def _affordable(posterior: Posterior, target: Target, columns: list[Column]) -> Posterior:
+    """Drop the emptiest optional terms until enough rows hold all the others."""
+    while target.rows(columns[j] for j in posterior.columns).sum() < LEAST_ROWS + len(posterior.blocks):
+        optional = [j for j in posterior.columns if not columns[j].required]
+        if not optional:
+            break
+        emptiest = min(optional, key=lambda j: target.rows([columns[j]]).sum())
+        posterior = posterior.without(*posterior.with_dependants([emptiest]))
+    return posterior

@@ -1,0 +1,1 @@
+"""Which blocks a regression has, and how probable each is."""

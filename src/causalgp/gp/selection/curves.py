@@ -1,0 +1,171 @@
+"""The evidence of columns: absent, constant, or varying and how."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from causalgp.gp.blocks.curve import Assessment, Column, assess
+from causalgp.gp.blocks.jumps import with_jumps
+from causalgp.gp.blocks.length_scales import SLOW, WAVES, affordable_rung, grid_for, rungs_up_to
+from causalgp.gp.linalg import factorise, log_bayes_factor, precision, solve_lower
+from causalgp.gp.pooling import pooled_priors
+from causalgp.gp.posterior import Posterior
+from causalgp.gp.sums import Key, Regressors
+
+# Finer rungs must earn their cubic cost. For a quick search and a thorough one: the finest rung that
+# is free, and the evidence per row that a finer one must promise.
+BUDGETS = {False: (8, 0.02), True: (SLOW, 0.004)}
+HOPE = {False: -1.0, True: -4.0}  # the rough log odds at which a term is weighed exactly
+SHARP = {False: 6, True: 4}  # a curve that needs this rung may be hiding jumps
+CLEAR = 6.0  # log odds that a small change elsewhere in the model won't overturn
+
+
+def _climbing(found: Assessment, top: int) -> bool:
+    """Is the evidence still rising steeply at the finest rung tried?"""
+    assert found.table is not None
+    return top == 0 or found.table[:, top].max() > found.table[:, top - 1].max() + 1
+
+
+class CurveEvidence:
+    def __init__(self, regressors: Regressors, columns: list[Column], thorough: bool) -> None:
+        self.columns, self.links, self.grid = columns, regressors.links, grid_for(regressors.bins)
+        self.variances = np.array([column.variance for column in columns])
+        self.costs = np.array([column.cost for column in columns])
+        self.varying_odds = np.array([column.varying_odds for column in columns])
+        limits = {shortest: self.grid.rung_of(shortest) for shortest in {c.shortest for c in columns}}
+        self.limits = np.array([limits[column.shortest] for column in columns])
+        (self.free, self.share), self.hope, self.sharp = BUDGETS[thorough], HOPE[thorough], SHARP[thorough]
+        self.tuned: dict[int, Assessment] = {}  # curves whose hyperparameters need no second look
+        self._hints = np.full(len(columns), -1)  # the rung that the last screen suggested; -1 for constant
+
+    def constant_odds(self, posterior: Posterior) -> np.ndarray:
+        """Of each absent column, as a constant."""
+        information, score = posterior.constants
+        odds = self.costs + posterior.entry_odds + log_bayes_factor(information, score**2, self.variances)
+        odds[posterior.columns] = -np.inf
+        return odds
+
+    def _screen(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rough log odds of each column and of its varying, and the rung that suits it."""
+        sums, gains, information = (
+            posterior.sums,
+            self.constant_odds(posterior),
+            posterior.constants[0].copy(),
+        )
+        scores = posterior.scores()
+        left = posterior.partialled(scores)
+        for j, curve in posterior.curves.items():
+            own, first = sums.products(j)[:, j], posterior.slices[j].start
+            left[:, j], information[j] = scores[:, j], sums.squares[j]
+            if len(curve) > 1:
+                left[:, j] += own * (curve - curve @ own / max(own.sum(), 1e-300))
+            variance = posterior.cov_factor[first] @ posterior.cov_factor[first]
+            savage_dickey = posterior.mean[first] ** 2 / variance + np.log(variance / self.variances[j])
+            gains[j] = self.costs[j] + sums.regressors.link_odds[j] + savage_dickey / 2
+        by_rung = self.grid.screen(left, information)
+        rung = np.arange(by_rung.shape[1])
+        promise = by_rung - by_rung[:, : self.free + 1].max(1, keepdims=True).clip(0)
+        least = np.maximum(WAVES[rung] / 4, self.share * len(sums.weights))
+        by_rung[(rung > self.limits[:, None]) | ((rung > self.free) & (promise < least))] = -np.inf
+        odds = self.varying_odds + np.logaddexp.reduce(by_rung, axis=1)
+        return gains + np.logaddexp(0, odds), odds, by_rung.argmax(1)
+
+    def due(self, posterior: Posterior, weighed: Collection[Key]) -> list[Key]:
+        gains, odds, rungs = self._screen(posterior)
+        self._hints, blocks = np.where(odds > -1, rungs, -1), posterior.blocks
+        # The screen is exact for a constant. The terms of one link look alike, so they enter in turn.
+        promising = np.flatnonzero(gains > np.where(odds > -1, self.hope, 0))
+        entering: dict[int, int] = {}
+        for j in promising[np.argsort(-gains[promising])].tolist():
+            if j not in blocks and j not in weighed:
+                entering.setdefault(self.links[j], j)
+
+        def doubtful(j: int) -> bool:
+            if blocks[j].constant:
+                return odds[j] > -1 or (gains[j] < 3 and not self.columns[j].required)
+            steady = blocks[j].layout.breaks or abs(rungs[j] - blocks[j].rung) < 3
+            return not (j in self.tuned and odds[j] > CLEAR and steady)
+
+        present = [j for j in posterior.columns if doubtful(j)]
+        plain = sorted(
+            (j for j in present if blocks[j].constant), key=lambda j: (self.costs[j] < -2, gains[j])
+        )
+        # Terms that vary are dear to weigh, so they wait until the others have come and gone.
+        varying = sorted((j for j in present if not blocks[j].constant), key=lambda j: odds[j])
+        return [*plain, *list(entering.values())[:6], *varying]
+
+    def weigh(self, posterior: Posterior, key: Key) -> tuple[Assessment, Posterior]:
+        old, rest, column, hint = (
+            posterior.blocks.get(key),
+            posterior.without(key),
+            self.columns[key],
+            self._hints[key],
+        )
+        start = max(hint, old.rung if old else -1)
+        limit = min(self.limits[key], affordable_rung(rest), max(self.free, hint + (hint > self.free), start))
+        top = min(max(start, 4), limit) if start >= 0 else -1
+        found = assess(rest, key, column, rungs_up_to(top))
+        while 0 <= found.prior.rung == top < limit and _climbing(found, top):
+            top += 1
+            found = assess(rest, key, column, rungs_up_to(top))
+        jumps = len(old.layout.breaks) if old else 0
+        # A smooth curve mimics a jump badly, and leaves a ripple that other series would explain.
+        if column.may_jump and (found.prior.rung >= self.sharp or (jumps and found.prior.rung >= 0)):
+            rungs = rungs_up_to(min(top, SHARP[False]))
+            fixed = with_jumps(rest, key, column, found, rungs, jumps)
+            if fixed.layout.breaks:
+                found = replace(assess(rest, key, column, rungs, fixed=fixed), varying_odds=np.inf)
+        self.tuned.pop(key, None)
+        if min(found.gain, found.varying_odds) > CLEAR:
+            self.tuned[key] = found
+        if found.gain <= 0 and not column.required and len(posterior.with_dependants([key])) == 1:
+            return found, rest
+        return found, posterior if old and old.constant and found.prior.constant else rest.including(
+            {key: found.prior}
+        )
+
+    def stand_ins(self, posterior: Posterior, j: int) -> dict[int, Posterior]:
+        own, sums = posterior.blocks[j], posterior.sums
+        if own.constant or len(posterior.with_dependants([j])) > 1:
+            return {}
+        alike = sums.products(j)[:, :-1].sum(0) ** 2 / (sums.squares * sums.squares[j] + 1e-300)
+        alike[posterior.columns], alike[self.costs == -np.inf], rest = 0, 0, posterior.without(j)
+        return {
+            k: rest.including({k: replace(own, log_prior=own.log_prior - self.costs[j] + self.costs[k])})
+            for k in np.argsort(-alike)[: min(3, (alike > 0.4).sum())].tolist()
+        }
+
+    def odds(self, posterior: Posterior, weighed: Mapping[Key, Assessment]) -> tuple[np.ndarray, np.ndarray]:
+        gains, odds, _ = self._screen(posterior)
+        for j, found in weighed.items():
+            if isinstance(j, int):
+                gains[j], odds[j] = found.gain, found.varying_odds if found.table is not None else odds[j]
+        return gains, odds
+
+    def together(self, posterior: Posterior, outside: list[int]) -> Posterior:
+        """With those of these absent columns that only matter together, such as the two ends of a flow."""
+        roots = np.sqrt(self.variances[outside])
+        inverse = solve_lower(
+            factorise(precision(posterior.joint_information(outside), roots)), np.eye(len(roots))
+        )
+        mean, variance = (
+            inverse.T @ (inverse @ (roots * posterior.constants[1][outside])),
+            (inverse**2).sum(0),
+        )
+        gains = (mean**2 / variance + np.log(variance)) / 2 + (self.costs + posterior.entry_odds)[outside]
+        added = {j: self.columns[j].constant() for j, gain in zip(outside, gains) if gain > 0}
+        return posterior.including(added) if len(added) > 1 else posterior
+
+    def weigh_by_peers(self, posterior: Posterior, j: int, near_miss: Assessment) -> Assessment:
+        """An absent column's evidence, under the hyperparameters that the clear curves imply for one more."""
+        peers = {k: a.table for k, a in self.tuned.items() if self.columns[k].pooled and a.table is not None}
+        if not (
+            peers and near_miss.gain > self.hope and self.columns[j].pooled and near_miss.table is not None
+        ):
+            return near_miss
+        prior, odds = pooled_priors(
+            [*peers.values(), near_miss.table], self.varying_odds[[*peers, j]].tolist()
+        )[-1]
+        column = replace(self.columns[j], varying_odds=odds)
+        return assess(posterior, j, column, range(min(7, self.limits[j]) + 1), grid_prior=prior)

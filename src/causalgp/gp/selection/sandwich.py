@@ -1,0 +1,36 @@
+"""Discounting evidence that the noise model overstates."""
+
+import numpy as np
+
+from causalgp.gp.posterior import Posterior
+
+FEW_EVENTS = 3
+OCCAM = 3.0  # what one weight costs; this part of a Bayes factor doesn't shrink with the likelihood
+
+
+def sandwich_correction(rest: Posterior, full: Posterior) -> float:
+    """The share of the log likelihood that `full` gains over `rest` which a robust score test confirms.
+
+    The test sums the score over blocks of rows, and takes its variance from those sums (White, 1980; Liang
+    and Zeger, 1986), so a run of correlated errors counts once. Its degrees of freedom are the rows that the
+    gain rests on, so a few events prove nothing, however large.
+    """
+    sums, before = rest.sums, rest.fitted()
+    used, change = sums.weights > 0, full.fitted() - before
+    scores, information = (sums.weights * change * [sums.target - before, change])[:, used]
+    total = scores.sum()
+    if total <= 0:
+        return 1.0
+    starts = np.arange(0, len(scores), round(len(scores) ** (1 / 3)))
+    leverage = np.add.reduceat(information, starts) / information.sum()
+    errors = (np.add.reduceat(scores, starts) - total * leverage) ** 2 / (1 - leverage).clip(0.01)
+    # The estimate is allowed one standard error of its own, so that a model that fits loses nothing.
+    variance = max(total, errors.sum() / (1 + np.sqrt(2 * leverage @ leverage)))
+    # A normal regressor's effective rows, by this measure, are a third of its rows.
+    freedom = 3 * max(information.sum() ** 2 / (information @ information) - FEW_EVENTS, 1e-3)
+    return float(freedom * np.log1p(total**2 / variance / freedom) / total)
+
+
+def tempered(log_factor: float, share: float) -> float:
+    """A log Bayes factor whose likelihood counts only by this share."""
+    return min(log_factor, share * (log_factor + OCCAM) - OCCAM)

@@ -1,0 +1,235 @@
+"""A greedy search over the blocks of one weighted regression: Tipping and Faul's (2003) sweep, by blocks."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causalgp.gp.blocks.curve import Assessment
+from causalgp.gp.blocks.smooth_part import SmoothPart
+from causalgp.gp.posterior import BlockPrior, Posterior
+from causalgp.gp.selection.curves import CurveEvidence
+from causalgp.gp.selection.evidence import Belief, TermEvidence
+from causalgp.gp.selection.sandwich import sandwich_correction, tempered
+from causalgp.gp.sums import Key
+
+WORTHWHILE = 0.5  # log odds below which an exchange is not made
+
+
+class LinkOdds(NamedTuple):
+    """Log odds that a link has any term at all."""
+
+    overall: float
+    given_others: float  # with the other links as they are: no rival may take its place, or it theirs
+
+
+class Rivals(NamedTuple):
+    """A regression that has lost some columns, and what could do their work."""
+
+    rest: Posterior
+    odds: np.ndarray  # by column, the log odds of the best such regression that has it, against `rest`
+    best: Posterior
+
+
+def structure_of(blocks: Mapping[Key, BlockPrior]) -> dict[Key, bool]:
+    """Which blocks there are, and which of them are constants."""
+    return {key: prior.constant for key, prior in blocks.items()}
+
+
+class Selection:
+    """`curves` weighs the columns, and `others` any further kinds of block."""
+
+    posterior: Posterior
+
+    def __init__(self, curves: CurveEvidence, others: Sequence[TermEvidence] = ()) -> None:
+        self.curves, self.columns, self.links = curves, curves.columns, curves.links
+        self.kinds: list[TermEvidence] = [curves, *others]
+        self.weighed: dict[Key, Assessment] = {}  # assessments that still hold
+        self.refuted: dict[Key, float] = {}  # the log odds of links, and other blocks, that may not return
+
+    def run(self, posterior: Posterior, thorough: bool, fresh: bool = False) -> None:
+        """Sweep from `posterior` until the blocks settle. A `fresh` model may be far off."""
+        self.posterior, self.weighed = posterior, {}
+        self._settle()
+        # Columns of one link differ only in their lags, and sums of lags are columns already.
+        outside = [j for j, c in enumerate(self.columns) if j not in self.posterior.blocks and c.pooled]
+        if (thorough or fresh) and 1 < len(outside) < len(self.posterior.sums.weights) / 3:
+            self._move_to(self.curves.together(self.posterior, outside))
+        moves = [[j] for j in self.posterior.columns if thorough or not self._plain(j)]
+        moves += [terms for terms in self._present_links().values() if len(terms) > 1 and thorough]
+        if [terms for terms in moves if self._exchange(terms)]:
+            self._settle()
+        if thorough:
+            self._causes_first()
+            self._admit_near_misses()
+
+    def _plain(self, j: int) -> bool:
+        return self.posterior.blocks[j].constant and len(self.posterior.with_dependants([j])) == 1
+
+    def _present_links(self) -> dict[int, list[int]]:
+        links: dict[int, list[int]] = {}
+        for j in self.posterior.columns:
+            links.setdefault(int(self.links[j]), []).append(j)
+        return links
+
+    def _settle(self) -> None:
+        for _ in range(16):
+            before = structure_of(self.posterior.blocks)
+            for kind in self.kinds:
+                for key in kind.due(self.posterior, self.weighed):
+                    if not isinstance(key, int) and key in self.refuted:
+                        continue
+                    if key not in self.weighed or (self.weighed[key].gain <= 0 and not isinstance(key, int)):
+                        found, posterior = kind.weigh(self.posterior, key)
+                        self._take(posterior)
+                        self.weighed[key] = found
+            if structure_of(self.posterior.blocks) == before:
+                return
+
+    def _take(self, posterior: Posterior) -> None:
+        if structure_of(posterior.blocks) != structure_of(self.posterior.blocks):
+            self.weighed = {}
+        self.posterior = posterior
+
+    def _move_to(self, posterior: Posterior) -> None:
+        if posterior is not self.posterior:
+            self._take(posterior)
+            self._settle()
+
+    def _refilled(self, rest: Posterior, barred: np.ndarray) -> Posterior:
+        """With the few constant terms that pay best, one after the other."""
+        for _ in range(4):
+            odds = np.where(barred, -np.inf, self.curves.constant_odds(rest))
+            if odds.max() <= 0:
+                break
+            rest = rest.including({int(odds.argmax()): self.columns[odds.argmax()].constant()})
+        return rest
+
+    def _rivals(self, terms: list[int], barred: np.ndarray) -> Rivals:
+        rest = self.posterior.without(*self.posterior.with_dependants(terms))
+        odds, best = self.curves.constant_odds(rest), self._refilled(rest, barred)
+        options = dict.fromkeys(list(best.blocks)[len(rest.blocks) :][:1], best)
+        for kind in self.kinds if len(terms) == 1 else ():
+            for k, rival in kind.stand_ins(self.posterior, terms[0]).items():
+                if not barred[k] and rival.log_evidence > options.get(k, rest).log_evidence:
+                    options[k] = rival
+        for k, rival in options.items():
+            odds[k] = max(odds[k], rival.log_evidence - rest.log_evidence)
+        return Rivals(rest, odds, max([rest, *options.values()], key=lambda rival: rival.log_evidence))
+
+    def _exchange(self, terms: list[int]) -> bool:
+        """Drop these columns for whatever does their work better."""
+        if any(self.columns[j].required or j not in self.posterior.blocks for j in terms):
+            return False
+        best = self._rivals(terms, np.zeros(len(self.columns), dtype=bool)).best
+        if best.log_evidence < self.posterior.log_evidence + WORTHWHILE:
+            return False
+        self._take(best)
+        return True
+
+    def _causes_first(self) -> None:
+        """Offer the work of the cycles, then of the trend, to measured causes; keep the better result.
+
+        Once a free function of time has absorbed a seasonal or slow cause, no single move brings it back.
+        """
+        nuisance = np.array([column.nuisance for column in self.columns])
+        for required in (False, True):
+            posterior, weighed, tuned = self.posterior, self.weighed, dict(self.curves.tuned)
+            free = [j for j in posterior.columns if nuisance[j] and self.columns[j].required == required]
+            if all(posterior.blocks[j].constant and required for j in free):
+                continue
+            stiff = posterior.without(*free).including(
+                {j: self.columns[j].constant() for j in free if required}
+            )
+            causes = self._refilled(stiff, nuisance)
+            if set(self.links[causes.columns]) - set(self.links[stiff.columns]):
+                self._move_to(causes)
+                if self.posterior.log_evidence < posterior.log_evidence + WORTHWHILE:
+                    self.posterior, self.weighed, self.curves.tuned = posterior, weighed, tuned
+
+    def _admit_near_misses(self) -> None:
+        for j, found in list(self.weighed.items()):
+            if isinstance(j, int) and j not in self.posterior.blocks and self.links[j] not in self.refuted:
+                self.weighed[j] = again = self.curves.weigh_by_peers(self.posterior, j, found)
+                if again.gain > 0:
+                    self.posterior = self.posterior.including({j: again.prior})
+
+    def _link_gain(self, terms: list[int], rest: Posterior) -> tuple[float, float]:
+        """A present link's log odds against `rest`, and the share of its likelihood that counted."""
+        regressors, share = rest.sums.regressors, sandwich_correction(rest, self.posterior)
+        prior = regressors.link_odds[terms[0]] + max(self.columns[j].cost for j in terms)
+        factor = self.posterior.log_evidence - rest.log_evidence - prior
+        gain = prior + tempered(factor, share)
+        if not self.columns[terms[0]].smooth:
+            return gain, share
+        shared = rest.including({SmoothPart(j): self.columns[j].constant() for j in terms})
+        lead = self.posterior.log_evidence - shared.log_evidence - regressors.link_odds[terms[0]]
+        lead *= sandwich_correction(shared, self.posterior) if lead > 0 else 1
+        return -float(np.logaddexp(-gain, -lead)), share
+
+    def drop_coincidences(self) -> None:
+        """Drop for good what fails the sandwich correction, or what a shared trend explains as well."""
+        for _ in range(4):
+            before = self.posterior
+            for terms in self._present_links().values():
+                if not any(self.columns[j].required for j in terms):
+                    rest = self.posterior.without(*self.posterior.with_dependants(terms))
+                    if (gain := self._link_gain(terms, rest)[0]) < 0:
+                        self.refuted[int(self.links[terms[0]])] = gain
+                        self.curves.costs[self.links == self.links[terms[0]]] = -np.inf
+                        self._take(rest)
+            for key in [key for key in self.posterior.blocks if not isinstance(key, int)]:
+                rest = self.posterior.without(key)
+                if (
+                    tempered(
+                        self.posterior.log_evidence - rest.log_evidence,
+                        sandwich_correction(rest, self.posterior),
+                    )
+                    < 0
+                ):
+                    self.refuted[key] = 0.0
+                    self._take(rest)
+            if self.posterior is before:
+                return
+            self._settle()
+
+    def beliefs(self) -> tuple[list[Belief], list[LinkOdds]]:
+        """The odds of each column, and of its link."""
+        posterior, links = self.posterior, self.links
+        gains, varying = np.logaddexp.reduce([kind.odds(posterior, self.weighed) for kind in self.kinds])
+        given = np.array([self.refuted.get(link, -np.inf) for link in range(len(links))])
+        gains = np.where(np.isfinite(given[links]), -np.inf, gains.clip(max=0))
+        np.logaddexp.at(given, links, gains)
+        overall, present = given.clip(max=0), self._present_links()
+        for j in posterior.columns:
+            rest = posterior.without(*posterior.with_dependants([j]))
+            gains[j] = (
+                np.inf if self.columns[j].required else max(posterior.log_evidence - rest.log_evidence, 0)
+            )
+        absent = ~np.isin(links, list(present))
+        for link, terms in present.items():
+            given[link], rivals = self._link_odds(terms)
+            # A link that a look-alike could replace shares its odds with it.
+            overall[link] = given[link] - np.logaddexp.reduce([0, *rivals])
+            gains[absent] = np.logaddexp(gains, rivals - given[link])[absent]
+            np.logaddexp.at(overall, links[absent], rivals[absent] - given[link])
+        information, score = posterior.constants
+        total = information + 1 / self.curves.variances
+        rows = zip(np.minimum(gains, overall[links]), varying, score / total, total**-0.5)
+        by_link = map(LinkOdds, overall[links].tolist(), given[links].tolist())
+        return [Belief(*map(float, row)) for row in rows], list(by_link)
+
+    def _link_odds(self, terms: list[int]) -> tuple[float, np.ndarray]:
+        """The log odds of a present link, and of each other link's column in its place, against neither."""
+        own = self.links == self.links[terms[0]]
+        if any(self.columns[j].required for j in terms):
+            return np.inf, np.full(len(own), -np.inf)
+        rest, odds, _ = self._rivals(terms, own)
+        gain, share = self._link_gain(terms, rest)
+        behind = share * (odds - self.posterior.log_evidence + rest.log_evidence)
+        # With other lags the link would be there all the same.
+        other_lags = own & (np.arange(len(own)) != (terms[0] if len(terms) == 1 else -1))
+        # Only what a rival gains from this link's absence counts against it.
+        rivals = ~own & (odds > self.curves.constant_odds(self.posterior) + 1)
+        total = gain + np.logaddexp.reduce([0, *behind[other_lags].clip(max=0)])
+        return float(total), np.where(rivals, gain + behind, -np.inf)
