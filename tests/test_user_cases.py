@@ -56,7 +56,7 @@ def test_one_weight_changes_sign_and_another_stays(run):
     pd.DataFrame({"a": a, "b": b, "y": y}, days)[::-1].to_csv("log.csv", sep=";", decimal=",")
     found = run("discover log.csv --json")
     assert {edge["cause"]: edge["varying"] for edge in found["edges"]} == {"a": True, "b": False}
-    assert re.search(r"2020-12-1\d[^.]* a on y 1 day later changes sign", " ".join(found["summary"].split()))
+    assert re.search(r"2020-12-1\d[^.]* a on y changes sign", " ".join(found["summary"].split()))
 
 
 def test_the_summary_says_what_was_fitted(run):

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import tostring
 from causalgp.decision.levers import Value
 from causalgp.decision.study import Study
 from causalgp.discovery.group.result import GroupDiscovery
-from causalgp.discovery.result import Discovery
+from causalgp.discovery.result import Discovery, findings_of
 from causalgp.errors import InputError
 from causalgp.reporting import curves, group_page, network, study_figures, web
 from causalgp.reporting.figures import Drawing, Panel
@@ -28,16 +28,21 @@ __all__ = [
     "arrange",
     "by_subject",
     "coefficient",
+    "compare_responses",
     "confounder",
+    "connectedness",
     "forecast",
     "front",
     "graph",
+    "historical_decomposition",
     "impulse_response",
     "intervention",
+    "link",
     "noise",
     "periods",
     "progress",
     "response",
+    "step_response",
     "what_if",
 ]
 
@@ -145,9 +150,53 @@ def forecast(found: Discovery, name: str, steps: int) -> Figure:
     return _alone(curves.forecast(_checked(found, Discovery), name, steps))
 
 
-def impulse_response(found: Discovery, cause: str, effect: str, at: object = None, steps: int = 10) -> Figure:
-    """How a rise of 1 in the cause works through to the effect."""
-    return _alone(curves.impulse_response(_checked(found, Discovery), cause, effect, at, steps))
+def impulse_response(
+    found: Discovery, cause: str, effect: str, at: object = None, steps: int = 10, *, level: float = 0.95
+) -> Figure:
+    """How a shock of 1 to the cause works through to the effect. A list of times gives a line for each."""
+    return _alone(curves.responses(_checked(found, Discovery), cause, effect, at, steps, False, level))
+
+
+def step_response(
+    found: Discovery, cause: str, effect: str, at: object = None, steps: int = 10, *, level: float = 0.95
+) -> Figure:
+    """The same for a cause that is raised by 1 and held."""
+    return _alone(curves.responses(_checked(found, Discovery), cause, effect, at, steps, True, level))
+
+
+def compare_responses(
+    found: Discovery,
+    cause: str,
+    effect: str,
+    first: object,
+    second: object = None,
+    steps: int = 10,
+    *,
+    held: bool = False,
+    level: float = 0.95,
+) -> Figure:
+    """The responses of two times, beside their difference."""
+    asked = _checked(found, Discovery), cause, effect, [first, second], steps, held, level
+    return Figure([[curves.responses(*asked), curves.response_difference(*asked)]])
+
+
+def link(found: Discovery, cause: str, effect: str) -> Figure:
+    """A link's direct step response, beside its gain over time."""
+    pair = _checked(found, Discovery).model.name(cause, "the cause"), found.model.name(effect, "the effect")
+    for each in findings_of(found).links:
+        if (each.cause, each.effect) == pair:
+            return Figure([curves.link_charts(found, each)])
+    raise InputError(f"No link from {cause!r} to {effect!r} was found. Pick a row of the table of links.")
+
+
+def connectedness(found: Discovery, steps: int = 10, *, level: float = 0.95) -> Figure:
+    """The share of the forecast errors that comes from other series, over time."""
+    return _alone(curves.connectedness(_checked(found, Discovery).connectedness(steps, level=level), steps))
+
+
+def historical_decomposition(found: Discovery, name: str) -> Figure:
+    """What the shocks of the largest sources have added to a series."""
+    return _alone(curves.history(_checked(found, Discovery), name))
 
 
 def what_if(found: Discovery, do: Mapping[str, Any], name: str, steps: int, at: object = None) -> Figure:

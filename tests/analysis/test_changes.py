@@ -72,7 +72,7 @@ def test_periods_have_the_users_stamps_and_their_own_graphs(switched_on):
     assert before.edges.empty and after.edges.strength.item() == pytest.approx(0.6, abs=0.06)
     assert after.start - before.end == pd.Timedelta(days=1) and after.end == switched_on.data.index[-1]
     assert len(switched_on.periods(most=1)) == 1
-    assert "the effect of x on y 1 day later appears" in " ".join(repr(switched_on).split())
+    assert "the effect of x on y appears" in " ".join(repr(switched_on).split())
 
 
 def test_many_swings_are_told_in_one_sentence_and_few_periods():

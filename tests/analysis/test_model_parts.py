@@ -173,3 +173,42 @@ def test_the_parts_are_stored(tmp_path):
         0.2,
         links,
     )
+
+
+def said(found):
+    return " ".join(str(found).split())
+
+
+def test_the_summary_and_the_graph_show_hidden_causes_and_sensors(build, tmp_path):
+    found = build(TANKS, hidden=[RAIN], sensor={"a": 4.0}, grounds={("a", "b"): "hidden cause"})
+    assert "makes part of the noise of a (78%) and b (86%)" in said(found)
+    assert "noisy for a (sd 2)" in said(found) and "but the link is a guess" in said(found)
+    page = cg.report(found, tmp_path / "report.html").read_text("utf-8")
+    assert "hidden cause makes 86% of the noise of b" in page and ">noisy sensor</text>" in page
+
+
+@pytest.mark.parametrize(
+    ("weights", "fields", "words"),
+    [
+        ({("a", "b", 2): -0.8}, {}, "A rise of 1 in a lowers b by 0.8 (0.8 to 0.8) after 2 rows."),
+        (
+            {("a", "b", 1): 1, ("b", "b", 1): 0.5},
+            {},
+            "raises b by 2 (2 to 2), starting after 1 row and settling within 4 rows.",
+        ),
+        (
+            {("a", "b", 0): 0.36, ("a", "b", 1): -0.28},
+            {},
+            "by 0.36 (0.36 to 0.36) in the same step, after which it fades",
+        ),
+        (
+            {("a", "b", 1): 0.1, ("b", "b", 1): 1},
+            {},
+            "after 11 rows, starting after 1 row, with no end in sight",
+        ),
+        ({("a", "b", 1): 0.4}, {"likelihood": {"b": "poisson"}}, "multiplies the rate of b by 1.49"),
+        ({("a", "b", 1): 0.4}, {"likelihood": {"b": "bernoulli"}}, "raises the probability of b by 0.09"),
+    ],
+)
+def test_a_link_is_told_as_a_whole(build, weights, fields, words):
+    assert words in said(build(weights, **fields))

@@ -94,3 +94,38 @@ def test_a_folder_keeps_any_kind_of_time(tmp_path, index):
     for each in (folder, study):
         each.add({"valve": 1}, {"room": 1.5})
     assert folder.study().time == index[300] and folder.best() == study.best()
+
+
+def test_respond(run, found):
+    result = run("respond model.nc valve --at 2026-03-05 --at 2026-03-20 --steps 3 --json --out step.csv")
+    assert (result["links"][0]["delay"], result["links"][0]["gain"]) == (1, pytest.approx(0.8, abs=0.05))
+    last = found.step_response("valve", "2026-03-20", 3)["room"].iloc[-1]
+    assert result["response"][-1] == {
+        "time": "2026-03-20 00:00:00+01:00",
+        "step": 2,
+        "variable": "room",
+        **last,
+    }
+    assert len(pd.read_csv("step.csv")) == 12
+    assert "raises room by 0." in run("respond . valve")
+    assert "Did you mean 'valve'" in run("respond . valv", 2)
+
+
+def test_explain_a_new_file_with_an_exit_status(run, found, capsys):
+    valve, noise = np.random.default_rng(1).laplace(size=(2, 49))
+    valve[0] = found.data.valve.iloc[-1]
+    index = pd.date_range(found.data.index[-1], periods=49, freq="h", name="time")
+    for name, push in {"calm.csv": 0, "upset.csv": 40}.items():
+        valve[20] += push
+        pd.DataFrame({"valve": valve, "room": 0.8 * np.roll(valve, 1) + 0.3 * noise}, index)[1:].to_csv(name)
+    assert run("explain model.nc --new calm.csv").startswith("No upsets in 48 new rows")
+    assert main(["explain", "model.nc", "--new", "upset.csv", "--json"]) == 1
+    (upset,) = json.loads(capsys.readouterr().out)["anomalies"]
+    assert (pd.Timestamp(upset["time"]), upset["series"], upset["kind"]) == (index[20], "valve", "shock")
+    why = run(f"explain model.nc room --at '{index[21]}' --new upset.csv --json")
+    assert why["sources"][0]["path"] == ["valve", "room"]
+    assert sum(each["contribution"] for each in why["sources"]) == pytest.approx(why["value"] - why["usual"])
+    assert "from shocks to" in run("explain model.nc room")
+    assert "needs the series" in run("explain model.nc --at 2026-03-05", 2)
+    found.data.to_csv("old.csv")
+    assert "within the record" in run("explain model.nc --new old.csv", 2)

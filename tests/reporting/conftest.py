@@ -31,8 +31,8 @@ def awkward(awkward_names):
 
 @pytest.fixture(scope="session")
 def many():
-    """Seven pairs. The first cause's weight goes from 0.8 to -0.8, and the others are 0.8."""
-    values = np.random.default_rng(0).normal(size=(300, 14))
+    """Nine pairs. The first cause's weight goes from 0.8 to -0.8, and the others are 0.8."""
+    values = np.random.default_rng(0).normal(size=(300, 18))
     values[1:, 1::2] += 0.8 * values[:-1, ::2]
     values[150:, 1] -= 1.6 * values[149:-1, 0]
     return cg.discover(pd.DataFrame(values).add_prefix("s"), lags=1)

@@ -23,6 +23,17 @@ def test_the_slider_changes_the_graph(heated, visit, tmp_path):
     assert shown(page) == whole
 
 
+def test_an_arrow_opens_its_link(heated, browser, tmp_path):
+    page = browser.new_page(offline=True)
+    page.goto(cg.report(heated, tmp_path / "report.html").as_uri())
+    link = page.locator("details.link", has_text="outdoor → bedroom")
+    assert link.get_attribute("open") is None
+    page.locator("#graph g:visible", has_text="outdoor [°C] → bedroom").last.click()
+    link.locator(".main-svg").first.wait_for()
+    assert "Step response" in link.inner_text() and "Gain, over time" in link.inner_text()
+    page.close()
+
+
 def test_the_slider_changes_the_heat_map(many, visit, tmp_path):
     page = visit(cg.plot.graph(many).save(tmp_path / "graph.html"))
     cell, signs = page.locator("svg > g:visible", has_text="s0 → s1,").locator("text"), []
@@ -61,7 +72,7 @@ def test_figures_can_be_saved_from_the_page(heated, visit, tmp_path):
 def test_charts_are_drawn_when_reached_and_fit_a_phone(awkward, browser, tmp_path):
     page = browser.new_page(offline=True, viewport={"width": 390, "height": 700})
     page.goto(cg.report(awkward, tmp_path / "report.html").as_uri())
-    page.get_by_role("link", name="Strengths").click()
+    page.get_by_role("link", name="Links").click()
     page.locator(".main-svg").first.wait_for()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.close()

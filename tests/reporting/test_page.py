@@ -29,17 +29,17 @@ def pair(index=None, rows=200):
 
 def test_a_discovery_has_every_section(heated, text_of):
     page = text_of(heated)
-    assert headings(page) == [
-        "Findings",
+    assert [heading for heading in headings(page) if heading != "Upsets"] == [
         "Graph",
-        "Strengths",
+        "Links",
         "Changes",
+        "What drives what",
         "Hidden influences and noise",
         "Model checks",
         "Run it again",
     ]
-    assert re.search(r"A rise of 1 °C in living room raises bedroom by 0\.3\d °C", page)
-    assert "Period 2" in page
+    assert re.search(r"lasting rise of 1 °C in living room raises bedroom by 0\.[67]\d? °C", page)
+    assert "Period 2" in page and re.search(r"valve → living room</td><td>not seen</td><td>\+0\.0[56]", page)
 
 
 def test_the_printed_settings_give_the_same_result(text_of):
@@ -76,7 +76,7 @@ def test_charts_run_on_the_users_clock(index, start, text_of):
 def test_nothing_found_is_still_a_report(text_of):
     page = text_of(cg.discover(pair(), lags=0))
     assert "No series was found to cause another." in page
-    assert "Strengths" not in headings(page)
+    assert "What drives what" not in headings(page)
     assert 'type="range"' not in page
 
 
@@ -84,9 +84,18 @@ def test_a_curved_edge_gets_its_response_curve_and_a_linear_fit_is_flagged(text_
     data = pair(rows=300)
     data["river [m]"] = data["rain [mm]"].shift(1) ** 2 + np.random.default_rng(1).normal(0, 0.3, 300)
     page = text_of(cg.discover(data, model="nonlinear", lags=1))
-    assert "Response curves" in headings(page)
+    assert "1 row later · other causes held" in page
     assert "along a curve</text>" in page
     assert "<mark>" in text_of(cg.discover(data, lags=1)).split("<h2>Model checks")[1]
+
+
+def test_an_upset_is_shown_with_what_followed(text_of):
+    data = pair(rows=600)
+    data.iloc[300, 0] += 25
+    data.iloc[302, 1] -= 20
+    page = text_of(cg.discover(data, lags=2)).split("<h2>Upsets")[1]
+    assert re.search(r"At 300, rain had a shock of \+2\d", page) and "At 302, river was" in page
+    assert "from shocks to rain, the largest at 300, by way of rain -> river" in page
 
 
 def test_a_group_is_shown_subject_by_subject(text_of):

@@ -18,12 +18,18 @@ def test_every_figure_of_a_discovery_can_be_printed(heated, tmp_path):
         [cg.plot.confounder(heated, LIVING), cg.plot.noise(heated, LIVING)],
         [cg.plot.response(heated, VALVE, LIVING, 1), cg.plot.impulse_response(heated, VALVE, BEDROOM)],
         [cg.plot.forecast(heated, LIVING, 1), cg.plot.what_if(heated, {VALVE: 80}, LIVING, 4)],
+        cg.plot.compare_responses(heated, VALVE, BEDROOM, "2026-10-10", held=True),
+        cg.plot.link(heated, VALVE, LIVING),
+        [cg.plot.connectedness(heated), cg.plot.historical_decomposition(heated, BEDROOM)],
         cg.plot.graph(heated, at="2026-10-05").titled("Before the boiler"),
     )
     expected = {
         "Period 2",
         "Noise level (sd)",
         "valve → bedroom",
+        "2026-10-10",
+        "Gain, over time",
+        "own shocks",
         "forecast",
         "left alone",
         "Before the boiler",

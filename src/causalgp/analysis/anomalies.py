@@ -20,6 +20,7 @@ from causalgp.stats.tails import upper_tail
 from causalgp.tables.panel import Panel
 
 COLUMNS = ["time", "series", "size", "probability", "kind", "cause"]
+FALSE_ALARMS = 0.001  # in each row
 _LEAD = 40  # steps of the record, beyond the longest lag, that tell the hidden state when new rows begin
 _ECHO = 3.0  # standard deviations of the later steps' evidence, to call a shock a bad reading
 
@@ -97,7 +98,7 @@ def _shocks(
 ) -> Iterator[tuple[Any, ...]]:
     size, usual = len(model.names), record.values / record.sd
     tested = np.flatnonzero(~np.isnan(usual).all(axis=0))
-    tested = np.setdiff1d(tested, [j for j, name in enumerate(model.names) if _switched_at_will(model, name)])
+    tested = np.setdiff1d(tested, [j for j, name in enumerate(model.names) if model.switched(name)])
 
     def rarity(values: np.ndarray) -> np.ndarray:
         """The two-sided p-value of every entry."""
@@ -128,10 +129,6 @@ def _shocks(
             kind,
             "",
         )
-
-
-def _switched_at_will(model: SCM, name: str) -> bool:
-    return model.two_valued(name) and model.equations[name].likelihood == "gaussian"
 
 
 def _discrete_tail(model: SCM, name: str, seen: np.ndarray, mean: np.ndarray) -> np.ndarray:

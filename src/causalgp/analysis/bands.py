@@ -39,10 +39,11 @@ def draws_for(model: SCM, steps: int) -> int:
 
 def interval(draws: np.ndarray, level: float) -> np.ndarray:
     """The lower and upper end over the last axis, in a new last axis."""
-    return _ends(np.sort(draws, axis=-1), level)
+    return ends(np.sort(draws, axis=-1), level)
 
 
-def _ends(ranked: np.ndarray, level: float) -> np.ndarray:
+def ends(ranked: np.ndarray, level: float) -> np.ndarray:
+    """`interval` of sorted draws."""
     beyond = int(ranked.shape[-1] * (1 - level) / 2 - 1e-9)
     return ranked[..., [beyond, -1 - beyond]]
 
@@ -59,7 +60,7 @@ def bands(model: SCM, paths: Iterable[np.ndarray], index: pd.Index, level: float
         ranked = np.sort(draws, axis=1)
         middle = ranked[:, ranked.shape[1] // 2, None]
         tame = (np.abs(ranked[:, [0, -1]] - middle) <= reach).all() or np.abs(ranked - middle) <= reach
-        rows.append(np.column_stack([ranked.mean(axis=1, where=tame), _ends(ranked, level)]).ravel())
+        rows.append(np.column_stack([ranked.mean(axis=1, where=tame), ends(ranked, level)]).ravel())
     return pd.DataFrame(np.array(rows), index, band_columns(model.names))
 
 

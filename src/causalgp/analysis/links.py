@@ -1,23 +1,25 @@
 """Links: how late and how much one series acts on another, with the other causes held fixed."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from causalgp.analysis.bands import BAND, interval
-from causalgp.analysis.edges import SETTLED, direction_of
+from causalgp.analysis.bands import ends
+from causalgp.analysis.edges import SETTLED, acts, direction_of
+from causalgp.scm.draws import term_count
 from causalgp.scm.equation import Link
 from causalgp.scm.linearised import hidden_loadings, link_slope, slope_draws
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term
 
-DRAWS = 1000
 SETTLING = 0.1  # a response has settled once it stays within this share of its gain
+MEASURES = {"gaussian": "change", "bernoulli": "probability", "poisson": "rate ratio"}
 _LONGEST = 200  # steps for which a response is followed
-_PROBES = 64  # rows at which the strengths are read, for their average
+_BRIEF = 0.01  # the share of the record, at either extreme, that doesn't count for a link's range
+_KNOTS = 160  # rows at which the strengths are read
+_WORK = 4e8  # drawn coefficients, beyond which there are fewer draws
 _COLUMNS = {"cause": str, "effect": str, "probability": float, "settled": bool, "direction": str}
 _COLUMNS |= {"varying": bool, "delay": int, "gain": float, "lower": float, "upper": float}
 _COLUMNS |= {"measure": str, "nonlinear": bool}
@@ -35,7 +37,11 @@ class LinkEffect:
         path: The effect at each step.
         course: "settles", "fades" (most of an early peak is lost again) or "grows" (no end is known).
         horizon: The step by which it has settled, that of the peak, or an early one.
-        size: The effect then, in standard deviations of both series.
+        span: The least and greatest of `history`, but for brief extremes.
+        size: The greater of those, in standard deviations of both series.
+        rows: Rows spread through the record.
+        history: `headline` with the link's strengths on each of them, and the effect's average dynamics.
+        contrast: The place among `rows` at which that is least like the last, and the paths at both.
     """
 
     model: SCM
@@ -45,8 +51,11 @@ class LinkEffect:
     path: np.ndarray
     course: str
     horizon: int
+    span: np.ndarray
     size: float
-    _at_horizon: Callable[[np.ndarray], np.ndarray]
+    rows: np.ndarray
+    history: np.ndarray
+    contrast: tuple[int, np.ndarray, np.ndarray]
 
     @property
     def link(self) -> Link:
@@ -89,112 +98,123 @@ class LinkEffect:
         """The one figure that tells its size."""
         return self.gain if self.course == "settles" else self.path[self.horizon]
 
-    def at(self, steps: np.ndarray) -> np.ndarray:
-        """`headline` with the link's strengths of each step. The effect's own dynamics stay the average."""
-        return self._at_horizon(steps)
+    @property
+    def delay(self) -> int:
+        return self.link.lags[0]
 
     @cached_property
-    def history(self) -> pd.DataFrame:
-        """`at` through the record, by time."""
-        rows = np.unique(np.searchsorted(self.model.steps, self.model.knots(self.effect, 240)))
-        return pd.DataFrame(self.at(self.model.steps[rows]), self.model.panel.timeline.index[rows], BAND)
-
-
-MEASURES = {"gaussian": "change", "bernoulli": "probability", "poisson": "rate ratio"}
+    def acts(self) -> np.ndarray:
+        """On which of `rows` it shows: all if it is constant, or else those where its band is clear."""
+        shows = (self.history[:, 1:] - self.none).prod(axis=1) > 0
+        for term in self.terms if self.nonlinear else ():
+            shows |= acts(self.model, term, self.effect, self.model.steps[self.rows])
+        return shows | (not self.varying)
 
 
 def link_effects(model: SCM) -> list[LinkEffect]:
     """Of every listed link between different series."""
-    return [each for effect in model.names for each in _into(model, effect)]
+    found: list[LinkEffect] = []
+    count = int(np.clip(_WORK / (_KNOTS * term_count(model)), 200, 1000))
+    for effect, equation in model.equations.items():
+        if causes := {term.cause for term in equation.listed} - {effect}:
+            found += map(_Dynamics(model, effect, count).of, sorted(causes, key=model.names.index))
+    return found
 
 
-def _into(model: SCM, effect: str) -> Iterator[LinkEffect]:
-    links, (columns, lags) = model.equations[effect].links, model.places(effect)
-    causes = [name for name in model.names if name != effect and name in links and links[name].listed]
-    if not causes:
-        return
-    # The golden ratio's multiples keep in step with no swing.
-    rows = np.sort(np.arange(4 * _PROBES) * 0.6180339887 % 1 * len(model.steps)).astype(int)
-    draws = slope_draws(model, effect, DRAWS)
-    slopes = np.mean([draws(part).mean(axis=0) for part in np.split(model.steps[rows], 4)], axis=0)
-    own = columns == model.names.index(effect)
-    length = max(min(_LONGEST, len(model.steps) // 4), lags.max() + 12)
-    held = np.zeros((length + lags.max(), DRAWS))  # its answer to an input of 1; zeros stand before step 0
-    for step in range(length):
-        held[step] = (1 + (slopes[own] * held[step - lags[own]]).sum(axis=0)).clip(-1e30, 1e30)
-    damping = 1 - slopes[own].sum(axis=0)
-    final = np.where(damping > 0, 1 / damping.clip(1e-30), 1e60)
-    for cause in causes:
-        yield _effect(model, cause, effect, draws, slopes, held, final)
+class _Dynamics:
+    """Draws of one equation's strengths through the record, and of how its own lags pass an input on."""
 
+    def __init__(self, model: SCM, effect: str, count: int) -> None:
+        self.model, self.effect, (self.columns, self.lags) = model, effect, model.places(effect)
+        self.rows = np.unique(np.searchsorted(model.steps, model.knots(effect, _KNOTS)))
+        self.slopes = slope_draws(model, effect, count)(model.steps[self.rows])
+        self.average = np.average(self.slopes, axis=0, weights=np.gradient(self.rows))
+        own = self.columns == model.names.index(effect)
+        self.length = max(min(_LONGEST, len(model.steps) // 4), self.lags.max() + 12)
+        # The answer to a lasting input of 1. The zeros at its end stand for the steps before the first.
+        self.held = np.zeros((self.length + self.lags.max(), count))
+        for step in range(self.length):
+            fed_back = (self.average[own] * self.held[step - self.lags[own]]).sum(axis=0)
+            self.held[step] = (1 + fed_back).clip(-1e25, 1e25)
+        damping = 1 - self.average[own].sum(axis=0)
+        self.final = np.where(damping > 0, 1 / damping.clip(1e-25), 1e60)
 
-def _effect(
-    model: SCM,
-    cause: str,
-    effect: str,
-    draws: Callable[[np.ndarray], np.ndarray],
-    slopes: np.ndarray,
-    held: np.ndarray,
-    final: np.ndarray,
-) -> LinkEffect:
-    columns, lags = model.places(effect)
-    mine, length, delay = (
-        columns == model.names.index(cause),
-        len(held) - lags.max(),
-        _delay(model, cause, effect),
-    )
-    path = _band(np.einsum("jd,hjd->hd", slopes[mine], held[np.arange(length)[:, None] - lags[mine]]))
-    gain = _band(slopes[mine].sum(axis=0) * final)
-    gain[np.abs(gain) > 1e30] *= np.inf
-    # Far out, a slow response is mostly doubt, so a peak is sought where it is clearest.
-    middle, clear = path[:, 0], (path[:, 1] * path[:, 2] > 0) & (np.arange(length) >= delay)
-    peak = int(np.argmax(np.abs(middle) * clear)) if clear.any() else delay
-    far = np.flatnonzero(np.abs(middle - gain[0]) > SETTLING * abs(gain[0]))
-    settled = max(int(far.max(initial=-1)) + 1, delay)
-    if middle[-1] * np.sign(middle[peak]) < abs(middle[peak]) / 2:
-        course, horizon = "fades", peak
-    elif np.isfinite(gain).all() and settled < length:
-        course, horizon = "settles", settled
-    else:
-        course, horizon = "grows", min(delay + 10, peak if clear.any() else length)
-    weights = final[None] if course == "settles" else held[horizon - lags[mine]]
+    def of(self, cause: str) -> LinkEffect:
+        mine = self.columns == self.model.names.index(cause)
+        delay, lags = self.model.equations[self.effect].links[cause].lags[0], self.lags[mine]
+        answers = self.held[np.arange(self.length)[:, None] - lags]
 
-    def told(standard: np.ndarray) -> np.ndarray:
-        change = standard * model.scales[effect][1] / model.scales[cause][1]
+        def path(slopes: np.ndarray) -> np.ndarray:
+            return _band(np.einsum("jd,hjd->hd", slopes[mine], answers))
+
+        # A strength that changes sign averages to nothing, so its course is judged where it is greatest.
+        strongest = self._extremes(np.abs(self.slopes[:, mine].mean(axis=2)).sum(axis=1))[1]
+        varies = self.model.equations[self.effect].links[cause].varying > 0.5
+        typical = self.slopes[strongest] if varies else self.average
+        course, horizon = _course(path(typical), self._gain(typical[mine]), delay)
+        weights = self.final if course == "settles" else answers[horizon]
+        history = _band((self.slopes[:, mine] * weights).sum(axis=1))
+        extremes, told = self._extremes(history[:, 0]), partial(self._told, Term(cause, delay))
+        span = history[extremes, 0]
+        other = int(extremes[np.abs(span - history[-1, 0]).argmax()])
+        return LinkEffect(
+            self.model,
+            cause,
+            self.effect,
+            told(self._gain(self.average[mine])),
+            told(path(self.average)),
+            course,
+            horizon,
+            told(span),
+            float(np.abs(span).max()),
+            self.rows,
+            told(history),
+            (other, told(path(self.slopes[other])), told(path(self.slopes[-1]))),
+        )
+
+    def _extremes(self, values: np.ndarray) -> np.ndarray:
+        """The places of the least and the greatest."""
+        ranked = np.argsort(values)
+        shares = np.cumsum(np.gradient(self.rows)[ranked])
+        return ranked[np.searchsorted(shares, shares[-1] * np.array([_BRIEF, 1 - _BRIEF]))]
+
+    def _gain(self, slopes: np.ndarray) -> np.ndarray:
+        gain = _band(slopes.sum(axis=0) * self.final)
+        return np.where(np.abs(gain) > 1e30, np.copysign(np.inf, gain), gain)
+
+    def _told(self, term: Term, standard: np.ndarray) -> np.ndarray:
+        """From standard units to the link's measure."""
+        model, effect = self.model, self.effect
+        per_unit = standard / model.scales[term.cause][1]
         match model.equations[effect].likelihood:
             case "bernoulli":
-                return change / np.ptp(model.ranges[effect])
+                return per_unit * model.scales[effect][1] / np.ptp(model.ranges[effect])
             case "poisson":
-                return np.exp((change / usual_rate).clip(max=700))
-        return change
-
-    def at_horizon(steps: np.ndarray) -> np.ndarray:
-        parts = np.array_split(steps, 1 + len(steps) // _PROBES)
-        return told(np.vstack([_band((draws(part)[:, mine] * weights).sum(axis=1)) for part in parts]))
-
-    usual_rate = _rate_per_log(model, cause, effect)
-    size = abs(gain[0] if course == "settles" else middle[horizon])
-    return LinkEffect(model, cause, effect, told(gain), told(path), course, horizon, size, at_horizon)
+                return np.exp((per_unit / link_slope(model, term, effect)).clip(max=700))
+        return per_unit * model.scales[effect][1]
 
 
-def _delay(model: SCM, cause: str, effect: str) -> int:
-    return model.equations[effect].links[cause].lags[0]
-
-
-def _rate_per_log(model: SCM, cause: str, effect: str) -> float:
-    """The change in a count that the link's linear form gives to a change of 1 in the log rate."""
-    return model.scales[effect][1] * link_slope(model, Term(cause, _delay(model, cause, effect)), effect)
+def _course(path: np.ndarray, gain: np.ndarray, delay: int) -> tuple[str, int]:
+    middle, clear = path[:, 0], (path[:, 1] * path[:, 2] > 0) & (np.arange(len(path)) >= delay)
+    peak = int(np.argmax(np.abs(middle) * clear)) if clear.any() else delay  # far out it is mostly doubt
+    if middle[-1] * np.sign(middle[peak]) < abs(middle[peak]) / 2:
+        return "fades", peak
+    if np.isfinite(gain).all():
+        far = np.flatnonzero(np.abs(middle - gain[0]) > SETTLING * abs(gain[0]))
+        if (settled := max(int(far.max(initial=-1)) + 1, delay)) < len(path):
+            return "settles", settled
+    return "grows", min(delay + 10, peak if clear.any() else len(path))
 
 
 def _band(draws: np.ndarray) -> np.ndarray:
     ranked = np.sort(draws, axis=-1)
-    return np.concatenate([ranked[..., DRAWS // 2, None], interval(ranked, 0.95)], axis=-1)
+    return np.concatenate([ranked[..., ranked.shape[-1] // 2, None], ends(ranked, 0.95)], axis=-1)
 
 
 def link_table(effects: list[LinkEffect]) -> pd.DataFrame:
     def row(each: LinkEffect) -> tuple[object, ...]:
         belief = each.link.probability, each.settled, each.direction, each.varying
-        return each.cause, each.effect, *belief, each.link.lags[0], *each.gain, each.measure, each.nonlinear
+        return each.cause, each.effect, *belief, each.delay, *each.gain, each.measure, each.nonlinear
 
     return pd.DataFrame(map(row, effects), columns=list(_COLUMNS)).astype(_COLUMNS)
 

@@ -45,7 +45,7 @@ class Experiment:
         steps = list(dict.fromkeys(map(self.model.step_at, times)))
         stamps = self.model.panel.timeline.index[np.searchsorted(self.model.steps, steps)]
         tables = [self._table(self._changes(step), level, steps) for step in steps]
-        return pd.concat(tables, keys=stamps, names=["time"])
+        return pd.concat(tables, keys=stamps, names=["time"])  # their notes are the same, so they are kept
 
     def difference(self, first: object, second: object, level: float) -> pd.DataFrame:
         """The response at the second time less that at the first, within each draw of the posterior."""

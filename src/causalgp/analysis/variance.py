@@ -14,7 +14,7 @@ from causalgp.scm.model import SCM
 from causalgp.scm.simulation import Action, Simulation
 from causalgp.scm.unoriented import Reading, unoriented_edges
 
-_WORK = 1.5e9  # multiplications that one answer should stay within
+_WORK = 6e9  # multiplications that one answer should stay within
 _MEMORY = 4e6  # coefficients that are held at once
 _BURN_IN = 5  # steps in which a nonlinear model leaves the state that it happened to be in
 _NEGLIGIBLE = 0.01  # of the largest response
@@ -82,7 +82,7 @@ def _bends(model: SCM) -> bool:
 
 def _cost(model: SCM, steps: int) -> float:
     """Of one draw at one time. A small product of matrices costs more than its arithmetic."""
-    return steps * ((len(model.names) + len(model.hidden)) ** 3 * min(model.longest_lag + 1, steps) + 1000)
+    return steps * ((len(model.names) + len(model.hidden)) ** 3 * min(model.longest_lag + 1, steps) + 4000)
 
 
 def _knots(model: SCM, count: int) -> np.ndarray:
@@ -97,20 +97,32 @@ def _responses(model: SCM, times: np.ndarray, steps: int, count: int) -> Iterato
     size, hidden = len(model.names), np.arange(len(model.hidden)) + len(model.names)
     total, longest = size + len(hidden), max(min(model.longest_lag, steps - 1), 1)
     draws = {name: slope_draws(model, name, count) for name in model.names}
-    noise = np.ones((len(times), 1, 1, total))
-    noise[:, 0, 0, :size] = np.column_stack([model.noise_sd(name, times) for name in model.names])
+    noise = np.ones((len(times), 1, 1, total), np.float32)
+    noise[:, 0, 0, :size] = np.column_stack([_noise_near(model, name, times) for name in model.names])
     chunks = min(int(len(times) * count * (longest + 1) * total**2 / _MEMORY) + 1, len(times))
     for part in np.array_split(np.arange(len(times)), chunks):
-        weights = np.zeros((len(part), count, total, longest + 1, total))  # by effect, lag and cause
+        weights = np.zeros(
+            (len(part), count, total, longest + 1, total), np.float32
+        )  # by effect, lag and cause
         for row, name in enumerate(model.names):
             columns, lags = model.places(name)
             near = lags <= longest
             weights[:, :, row, lags[near], columns[near]] = draws[name](times[part])[:, near].swapaxes(1, 2)
         weights[:, :, :size, :2, size:] = hidden_loadings(model).swapaxes(0, 1)
         weights[:, :, hidden, 1, hidden] = [cause.persistence for cause in model.hidden]
-        mixing = np.linalg.inv(np.eye(total) - weights[:, :, :, 0])
+        mixing = np.linalg.inv(np.eye(total, dtype=np.float32) - weights[:, :, :, 0])
         lagged = mixing @ weights[:, :, :, 1:].reshape(len(part), count, total, -1)
         yield islice(_recursion(_reoriented(model, mixing * noise[part]), lagged), steps)
+
+
+def _noise_near(model: SCM, name: str, times: np.ndarray) -> np.ndarray:
+    """The noise level at one time or, of several, over the rows nearest to each."""
+    if len(times) == 1:
+        return model.noise_sd(name, times)
+    nearest = np.searchsorted((times[1:] + times[:-1]) / 2, model.steps)
+    totals = np.bincount(nearest, model.noise_sd(name, model.steps) ** 2, len(times))
+    counts = np.bincount(nearest, minlength=len(times))
+    return np.where(counts, np.sqrt(totals / counts.clip(1)), model.noise_sd(name, times))
 
 
 def _recursion(impact: np.ndarray, lagged: np.ndarray) -> Iterator[np.ndarray]:
@@ -119,7 +131,7 @@ def _recursion(impact: np.ndarray, lagged: np.ndarray) -> Iterator[np.ndarray]:
     while True:
         yield response
         recent = np.concatenate([response, recent], axis=-2)[..., : lagged.shape[-1], :]
-        response = (lagged[..., : recent.shape[-2]] @ recent).clip(-1e50, 1e50)
+        response = (lagged[..., : recent.shape[-2]] @ recent).clip(-1e15, 1e15)
 
 
 def _reoriented(model: SCM, impact: np.ndarray) -> np.ndarray:

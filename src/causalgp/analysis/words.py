@@ -1,5 +1,6 @@
 """Numbers, times and names as a sentence shows them."""
 
+import math
 import re
 from typing import Any
 
@@ -34,3 +35,27 @@ def name_and_unit(name: str) -> tuple[str, str]:
 def listing(items: list[str], most: int = 8) -> str:
     shown = items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} others"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def signed(value: float) -> str:
+    return "+" * bool(value > 0) + number(value)
+
+
+def figures(*values: float) -> list[str]:
+    """Numbers that stand together, with no more decimals than the greatest of them needs."""
+    greatest = max((abs(value) for value in values if math.isfinite(value)), default=0)
+    digits = 2 - math.floor(math.log10(greatest or 1))
+    return [number(round(float(value), digits) + 0.0) for value in values]
+
+
+def percent(share: float) -> str:
+    return "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
+def bare(name: str) -> str:
+    """A name without its unit."""
+    return name_and_unit(name)[0]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

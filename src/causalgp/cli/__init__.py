@@ -18,6 +18,8 @@ for name, purpose in {
     "discover": "Find the causes in time series, and how they change.",
     "check": "Show how files are read, and what is wrong with them.",
     "forecast": "Forecast from a saved model.",
+    "respond": "Show how late and how much a cause acts, from a saved model.",
+    "explain": "Find upsets and where they came from, from a saved model.",
     "effect": "Estimate what an intervention would do, from a table and a graph.",
     "study": "Choose experiments, one after another, from a folder.",
 }.items():
@@ -32,14 +34,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-        command(*bound.args, **bound.kwargs)
+        return command(*bound.args, **bound.kwargs) or 0
     except (InputError, CycloptsError, OSError) as error:
         print("causalgp:", *str(error).split(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("causalgp: interrupted", file=sys.stderr)
         return 130
-    return 0
 
 
 def run() -> int:

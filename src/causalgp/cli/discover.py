@@ -28,6 +28,7 @@ def discover(
     fdr: float = 0.05,
     seed: int = 0,
     contrast: str | None = None,
+    paired: str | None = None,
     estimator: Literal["one-step", "two-step"] = "one-step",
     smoothness: Literal["pooled", "shared", "separate"] = "pooled",
     noise: Literal["robust", "gaussian"] = "robust",
@@ -68,6 +69,8 @@ def discover(
     contrast
         With --group, compare sets of subjects: a column that is constant within each subject,
         or a file with two columns, subject and label.
+    paired
+        A column that pairs the records across the contrast, such as the person.
     estimator
         All equations in one step, or the two steps of Huang, Zhang and Schölkopf.
     smoothness
@@ -101,6 +104,7 @@ def discover(
         if contrast is None
         else options.labels(contrast, data, group, reading.encoding if reading else None)
     )
+    options.check_pairs(paired, contrast, data, group)
     found = api.discover(
         data,
         model=model,
@@ -122,7 +126,9 @@ def discover(
         resume=None if group is None else out / output.UNFINISHED,
     )
     differences = (
-        found.contrast(labels) if labels is not None and isinstance(found, api.GroupDiscovery) else None
+        found.contrast(labels, paired)
+        if labels is not None and isinstance(found, api.GroupDiscovery)
+        else None
     )
     written = output.write(found, differences, out)
     account = output.account(found, differences, written)

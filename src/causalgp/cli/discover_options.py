@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from causalgp.discovery.group.cohort import traits_of
-from causalgp.discovery.group.contrast import sides
+from causalgp.discovery.group.contrast import labels_of, sides
 from causalgp.errors import InputError
 from causalgp.tables.read.cells import read_cells
 
@@ -58,3 +58,10 @@ def labels(
         by = table.iloc[:, 1].mask(lambda label: label == "").set_axis(subjects)
     sides(by, traits)
     return by
+
+
+def check_pairs(paired: str | None, contrast: str | None, data: pd.DataFrame, group: str | None) -> None:
+    if paired is not None:
+        if contrast is None or group is None:
+            raise InputError("--paired goes with --contrast, which names the sets to compare.")
+        labels_of(paired, traits_of(data, group))

@@ -6,19 +6,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from causalgp.errors import InputError
-
 
 def forecast(
     model: Path,
     /,
     *,
     steps: int,
+    level: float = 0.95,
     subject: str | None = None,
     out: Path | None = None,
     json: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
-    """Forecast from a saved model: each series' mean and 95% band, one row a step.
+    """Forecast from a saved model: each series' mean and band, one row a step.
 
     Parameters
     ----------
@@ -26,6 +25,8 @@ def forecast(
         The model.nc that discover wrote, or its folder.
     steps
         How many steps to look ahead.
+    level
+        The share of outcomes that the band holds.
     subject
         Whose forecast, if the model is of a group.
     out
@@ -33,12 +34,11 @@ def forecast(
     json
         Print the result as JSON.
     """
-    from causalgp.cli.models import open_model
+    from causalgp.cli.models import open_model, refuse_other_than_csv
     from causalgp.tables.write import write_csv
 
-    if out and out.suffix.lower() != ".csv":
-        raise InputError(f"A forecast is written as CSV, so {str(out)!r} must end in .csv.")
-    ahead = open_model(model, subject).forecast(steps)
+    refuse_other_than_csv(out)
+    ahead = open_model(model, subject).forecast(steps, level=level)
     if ahead.index.dtype.kind not in "iuf":
         ahead.index = ahead.index.astype(str)
     table = ahead.rename_axis("time").stack("variable", future_stack=True).reset_index()

@@ -1,11 +1,14 @@
-"""Opening a saved model, for the commands that start from one."""
+"""What the commands that start from a saved model share."""
 
+import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from causalgp.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from causalgp.discovery.result import Discovery
 
 
@@ -27,3 +30,19 @@ def open_model(path: Path, subject: str | None) -> "Discovery":
     if subject not in subjects:
         raise unknown_name(subject, subjects, "--subject")
     return subjects[subject]
+
+
+def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    """A table's rows as JSON values. Times are text, and what is not finite is null."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        return value if isinstance(value, int | str | tuple) else None if value != value else str(value)
+
+    return [{key: plain(value) for key, value in row.items()} for row in table.to_dict("records")]
+
+
+def refuse_other_than_csv(out: Path | None) -> None:
+    if out and out.suffix.lower() != ".csv":
+        raise InputError(f"The table is written as CSV, so {str(out)!r} must end in .csv.")

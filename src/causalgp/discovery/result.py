@@ -11,9 +11,9 @@ import pandas as pd
 
 from causalgp.analysis import curves, forecasting, history, variance
 from causalgp.analysis import edges as edge_tables
-from causalgp.analysis.anomalies import anomalies
-from causalgp.analysis.changes import change_table
-from causalgp.analysis.links import LinkEffect, hidden_table, link_effects, link_table
+from causalgp.analysis.anomalies import FALSE_ALARMS, anomalies
+from causalgp.analysis.explanation import explain
+from causalgp.analysis.links import hidden_table, link_table
 from causalgp.analysis.periods import Period, compare, periods
 from causalgp.analysis.responses import Experiment
 from causalgp.analysis.what_if import WhatIf, what_if
@@ -22,7 +22,7 @@ from causalgp.discovery.backtest import backtest
 from causalgp.discovery.fitting import Fitted
 from causalgp.discovery.progress import Progress
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.summary import as_html, findings, headline, laid_out
+from causalgp.discovery.summary import Findings, as_html, laid_out
 from causalgp.discovery.updating import updated
 from causalgp.discovery.validation import cross_validate
 from causalgp.scm.model import SCM
@@ -53,17 +53,16 @@ class Discovery:
         )
 
     @cached_property
-    def _edges(self) -> pd.DataFrame:
-        return edge_tables.edge_table(self.model)
+    def _findings(self) -> Findings:
+        return Findings(Fitted(self.model, self.settings, self.checks))
 
     @property
     def edges(self) -> pd.DataFrame:
-        """One row per edge, own lags included."""
-        return self._edges.copy()
+        """One row per lag of each link, own lags included.
 
-    @cached_property
-    def _links(self) -> list[LinkEffect]:
-        return link_effects(self.model)
+        `min` and `max` are the strength's range over time, not an interval: `coefficient` has that.
+        """
+        return self._findings.edges.copy()
 
     @property
     def links(self) -> pd.DataFrame:
@@ -72,7 +71,7 @@ class Discovery:
         `gain` is where a lasting rise of 1 takes the effect while its other causes are held, with a 95%
         interval from `lower` to `upper`. Strengths that vary are averaged over the record.
         """
-        return link_table(self._links)
+        return link_table(self._findings.links)
 
     @property
     def hidden(self) -> pd.DataFrame:
@@ -93,7 +92,7 @@ class Discovery:
     @property
     def lags(self) -> int:
         """The lag order: the longest lag among the edges."""
-        return int(max(self._edges.lag, default=0))
+        return int(max(self._findings.edges.lag, default=0))
 
     @property
     def orders(self) -> pd.DataFrame:
@@ -103,7 +102,7 @@ class Discovery:
 
     def edges_at(self, time: object) -> pd.DataFrame:
         """The edges in force at that time, with their strength then."""
-        return edge_tables.edges_at(self.model, self._edges, self.model.step_at(time))
+        return edge_tables.edges_at(self.model, self._findings.edges, self.model.step_at(time))
 
     def coefficient(self, cause: str, effect: str, lag: int, *, level: float = 0.95) -> pd.DataFrame:
         """An edge's strength over time, with its band. On a yes/no series it is in log odds, and on a
@@ -146,28 +145,24 @@ class Discovery:
         }
         return pd.DataFrame(columns, self.model.panel.timeline.index)
 
-    @cached_property
-    def _changes(self) -> pd.DataFrame:
-        return change_table(self.model, self._edges)
-
     @property
     def changes(self) -> pd.DataFrame:
         """When an edge appears, vanishes, jumps, changes sign or turns round.
 
         `before` and `after` are its strengths; `earliest` and `latest` are a 95% interval for the time.
         """
-        return self._changes.copy()
+        return self._findings.changes.copy()
 
     def periods(self, most: int = 4) -> list[Period]:
         """The record as a few periods with a graph each, cut at the changes that matter most."""
-        return periods(self.model, self._edges, self._changes, most)
+        return periods(self.model, self._findings.edges, self._findings.changes, most)
 
     def compare(self, first: Any, second: Any) -> pd.DataFrame:
         """Each edge's average strength in two periods, and their difference with a 95% interval.
 
         A period is `(start, end)`, a partial date such as "2008", or one of `periods()`.
         """
-        return compare(self.model, self._edges, first, second)
+        return compare(self.model, self._findings.edges, first, second)
 
     def forecast(self, steps: int, *, level: float = 0.95) -> pd.DataFrame:
         """The steps after the last row. Columns are (variable, "mean" / "lower" / "upper")."""
@@ -243,11 +238,13 @@ class Discovery:
         """What each source's shocks have added to a series, beside the baseline that it has without any."""
         return history.historical_decomposition(self.model, name)
 
-    def anomalies(self, new_rows: Any = None, *, false_alarms: float = 0.001) -> pd.DataFrame:
+    def anomalies(self, new_rows: Any = None, *, false_alarms: float = FALSE_ALARMS) -> pd.DataFrame:
         """Surprising shocks in the record or, given later rows, in those, at the series where they arose.
 
         `false_alarms` is how many to expect in each row of a system that runs as usual.
         """
+        if new_rows is None and false_alarms == FALSE_ALARMS:
+            return self._findings.anomalies.copy()
         return anomalies(self.model, new_rows, false_alarms)
 
     def explain(
@@ -257,7 +254,7 @@ class Discovery:
 
         With `new_rows`, the time may lie in those.
         """
-        return history.explain(self.model, name, at, new_rows, level)
+        return explain(self.model, name, at, new_rows, level)
 
     def backtest(
         self,
@@ -283,13 +280,13 @@ class Discovery:
 
     def to_networkx(self) -> "nx.MultiDiGraph":
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
-        return edge_tables.as_graph(self.names, self._edges)
+        return edge_tables.as_graph(self.names, self._findings.edges)
 
     def to_xarray(self) -> "xr.Dataset":
         """Coefficients by (edge, time, band), and confounder terms and data by variable. Times are in UTC."""
         import xarray as xr
 
-        edges, shape = self._edges, (-1, len(self.model.steps), 3)
+        edges, shape = self._findings.edges, (-1, len(self.model.steps), 3)
         curves = [self.coefficient(*edge) for edge in zip(edges.cause, edges.effect, edges.lag)]
         variables: dict[str, Any] = {
             "coefficient": (("edge", "time", "band"), np.reshape(curves, shape)),
@@ -316,18 +313,15 @@ class Discovery:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole model to a NetCDF file, which `causalgp.load` reads."""
-        storage.write(self._fitted, path)
-
-    @property
-    def _fitted(self) -> Fitted:
-        return Fitted(self.model, self.settings, self.checks)
-
-    @cached_property
-    def _said(self) -> tuple[str, dict[str, list[str]]]:
-        return headline(self._fitted, self._edges), findings(self._fitted, self._edges)
+        storage.write(self._findings.fitted, path)
 
     def __repr__(self) -> str:
-        return laid_out(*self._said)
+        return laid_out(self._findings.headline, self._findings.sections)
 
     def _repr_html_(self) -> str:
-        return as_html(*self._said, self._edges)
+        return as_html(self._findings.headline, self._findings.sections, self.links)
+
+
+def findings_of(found: Discovery) -> Findings:
+    """For the report and the commands, which say more than the public tables hold."""
+    return found._findings

@@ -1,19 +1,25 @@
 """Charts of a discovery over time."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from causalgp.analysis.words import listing, name_and_unit, number, stamp
+from causalgp.analysis.bands import BAND
+from causalgp.analysis.links import LinkEffect
+from causalgp.analysis.sentences import when
+from causalgp.analysis.words import bare, listing, name_and_unit, number, stamp
 from causalgp.discovery.result import Discovery
-from causalgp.reporting.figures import BLUE, GREY, VERMILION, Chart, Dots, Line
+from causalgp.errors import InputError
+from causalgp.reporting.figures import BLUE, GREEN, GREY, INK, VERMILION, Chart, Dots, Line
 from causalgp.reporting.network import delay
 from causalgp.tables.time.steps import is_dated, local
 
 POINTS = 360  # a curve's most, however long the record
+_COLOURS = (BLUE, VERMILION, GREEN, INK, GREY)
 _CYCLES = 12  # more than this many would be a blur
 
 
@@ -22,23 +28,30 @@ def coefficient(found: Discovery, cause: str, effect: str, lag: int) -> Chart:
     cause, effect = found.model.name(cause, "the cause"), found.model.name(effect, "the effect")
     edge = edges[(edges.cause == cause) & (edges.effect == effect) & (edges.lag == lag)]
     notes = [
-        delay(found, lag),
+        delay(found.model, lag),
         "not found" if edge.empty else "varies" if edge.varying.all() else "no clear change",
     ]
     if not edge.settled.all():
         notes.append("direction is a guess")
     title = arrow(cause, effect)
     line = banded(band, dashed=not edge.settled.all())
+    measure = {"bernoulli": "log odds", "poisson": "log rate"}.get(
+        found.model.equations[effect].likelihood, ""
+    )
     return Chart(
-        title, " · ".join(notes), [line], time_label(band.index), slope_unit(found, cause, effect), zero=True
+        title,
+        " · ".join(notes),
+        [line],
+        time_label(band.index),
+        slope_unit(found, cause, effect, measure),
+        zero=True,
     )
 
 
-def slope_unit(found: Discovery, cause: str, effect: str) -> str:
+def slope_unit(found: Discovery, cause: str, effect: str, measure: str = "") -> str:
     per, unit = (name_and_unit(name)[1].strip() for name in (cause, effect))
-    return (
-        f"{unit or 'change'} {'when on' if cause in found.model.panel.codings else 'per ' + (per or 'unit')}"
-    )
+    per = "when on" if cause in found.model.panel.codings else f"per {per or 'unit'}"
+    return f"{measure or unit or 'change'} {per}"
 
 
 def confounder(found: Discovery, name: str) -> Chart:
@@ -70,7 +83,9 @@ def response(found: Discovery, cause: str, effect: str, lag: int, times: Sequenc
         for at, colour, dashed in zip(times[::-1], (BLUE, VERMILION), (False, True))
     ]
     cause, effect = found.model.name(cause, "the cause"), found.model.name(effect, "the effect")
-    return Chart(arrow(cause, effect), f"{delay(found, lag)} · other causes held", lines[::-1], cause, effect)
+    return Chart(
+        arrow(cause, effect), f"{delay(found.model, lag)} · other causes held", lines[::-1], cause, effect
+    )
 
 
 def forecast(found: Discovery, name: str, steps: int) -> Chart:
@@ -92,12 +107,90 @@ def what_if(found: Discovery, do: Mapping[str, Any], name: str, steps: int, at: 
     return _over_time(name, note, [_recent(found, name, at, steps), alone, held], answer.held.index)
 
 
-def impulse_response(found: Discovery, cause: str, effect: str, at: object, steps: int) -> Chart:
+def responses(
+    found: Discovery, cause: str, effect: str, at: Any, steps: int, held: bool, level: float = 0.95
+) -> Chart:
+    """The impulse or step response through all paths, with a line for each time in `at`."""
     cause, effect = found.model.name(cause, "the cause"), found.model.name(effect, "the effect")
-    marks = [_ahead(found.impulse_response(cause, at, steps)[effect], "")]
-    note = "Impulse response " + ("at the end of the record" if at is None else f"at {stamp(at)}")
-    across = f"steps of {found.model.panel.timeline.phrase()}"
-    return Chart(arrow(cause, effect), note, marks, across, slope_unit(found, cause, effect), zero=True)
+    times = list(at) if pd.api.types.is_list_like(at) else [at]
+    if len(times) > len(_COLOURS):
+        raise InputError(f"One figure holds the responses of up to {len(_COLOURS)} times, not {len(times)}.")
+    ask = found.step_response if held else found.impulse_response
+    tables = ask(cause, times, steps, level=level)[effect].groupby("time", sort=False)
+    marks = [
+        _ahead(table.droplevel("time"), stamp(time) * (len(tables) > 1), colour, bool(i % 2))
+        for i, ((time, table), colour) in enumerate(zip(tables, _COLOURS))
+    ]
+    note = f"{'Step' if held else 'Impulse'} response"
+    if len(tables) == 1:
+        note += " at the end of the record" if times[0] is None else f" at {stamp(times[0])}"
+    return _by_step(found, cause, effect, note, marks)
+
+
+def response_difference(
+    found: Discovery, cause: str, effect: str, times: Sequence[Any], steps: int, held: bool, level: float
+) -> Chart:
+    cause, effect = found.model.name(cause, "the cause"), found.model.name(effect, "the effect")
+    table = found.compare_responses(cause, times[0], times[1], steps, held=held, level=level)[effect]
+    first, second = ("the end" if time is None else stamp(time) for time in times)
+    return _by_step(found, cause, effect, f"Response at {second} less that at {first}", [_ahead(table, "")])
+
+
+def link_charts(found: Discovery, link: LinkEffect) -> list[Chart]:
+    """Its direct step response, and its effect over time."""
+    index, (other, then, now) = found.model.panel.timeline.index, link.contrast
+    length, measure = max(2 * link.horizon, link.horizon + 6), link.measure * (link.measure != "change")
+
+    def line(path: np.ndarray, *looks: Any) -> Line | Dots:
+        return _ahead(pd.DataFrame(path[:length], columns=BAND), *looks)
+
+    marks = [line(link.path, "")]
+    if link.varying:
+        marks = [line(then, stamp(index[link.rows[other]]), VERMILION, True), line(now, stamp(index[-1]))]
+    response = _by_step(
+        found, link.cause, link.effect, "Step response, with the other causes held", marks, measure
+    )
+    history = banded(pd.DataFrame(link.history, index[link.rows], BAND), dashed=not link.settled)
+    what = "Gain" if link.course == "settles" else f"Effect {when(found.model, link.horizon)}"
+    note = f"{what}, over time" + " · no clear change" * (not link.varying)
+    return [response, replace(response, note=note, marks=[history], x_label=time_label(index))]
+
+
+def _by_step(
+    found: Discovery, cause: str, effect: str, note: str, marks: Sequence[Line | Dots], measure: str = ""
+) -> Chart:
+    across, unit = (
+        f"steps of {found.model.panel.timeline.phrase()}",
+        slope_unit(found, cause, effect, measure),
+    )
+    return Chart(arrow(cause, effect), note, marks, across, unit, zero=measure != "rate ratio")
+
+
+def connectedness(table: pd.DataFrame, steps: int) -> Chart:
+    """The total of `Discovery.connectedness`."""
+    note = f"Share of {steps}-step forecast errors that comes from other series"
+    return Chart(
+        "Connectedness", note, [banded(100 * table["total"])], time_label(table.index), "%", zero=True
+    )
+
+
+def history(found: Discovery, name: str) -> Chart:
+    """The sources that have moved a series most. Any others share a line."""
+    name, parts = (
+        found.model.name(name, "the decomposition"),
+        found.historical_decomposition(name).iloc[:, :-1],
+    )
+    spread = parts.std().sort_values(ascending=False)
+    largest = list(spread.index[spread > 0.05 * spread.max()][: len(_COLOURS) - 2])
+    lines = {"own shocks" if source == name else bare(source): parts[source] for source in largest}
+    if (rest := parts.drop(columns=largest).sum(axis=1, min_count=1)).std() > 0.05 * spread.max():
+        lines["others"] = rest
+    marks = [
+        replace(banded(pd.DataFrame(dict.fromkeys(BAND, part)), colour=colour, name=label), band=None)
+        for (label, part), colour in zip(lines.items(), (*_COLOURS[: len(largest)], GREY))
+    ]
+    averaged = f" · means of {len(parts) / POINTS:.0f} rows" if len(parts) >= 1.5 * POINTS else ""
+    return _over_time(name, f"What each source's shocks have added{averaged}", marks, parts.index, zero=True)
 
 
 def _recent(found: Discovery, name: str, at: object, steps: int) -> Line:

@@ -45,6 +45,7 @@ class Arrow:
     dash: str = "solid"  # a dashed arrow has an open head; a dotted one has a head at each end
     label: tuple[str, ...] = ()
     tip: str = ""
+    opens: str = ""
 
 
 GUESS, HIDDEN = Arrow(dash="dashed"), Arrow(GREY, 1.4, "dotted")
@@ -80,8 +81,14 @@ def diagram(
     ]
     parts = [
         [
-            *(Part(_arrow(arrow, curve + shift), arrow.tip) for arrow, curve in zip(arrows, curves)),
-            *(Part(_plaque(arrow, spot + shift), arrow.tip) for arrow, spot in zip(arrows, spots)),
+            *(
+                Part(_arrow(arrow, curve + shift), arrow.tip, arrow.opens)
+                for arrow, curve in zip(arrows, curves)
+            ),
+            *(
+                Part(_plaque(arrow, spot + shift), arrow.tip, arrow.opens)
+                for arrow, spot in zip(arrows, spots)
+            ),
             *boxes,
             legend,
         ]

@@ -1,32 +1,28 @@
 """The sections of a discovery's report."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from xml.etree.ElementTree import Element
 
 import numpy as np
 import pandas as pd
 
-from causalgp.analysis.words import listing, name_and_unit, number
+from causalgp.analysis.links import LinkEffect
+from causalgp.analysis.periods import periods
+from causalgp.analysis.sentences import link_sentence
+from causalgp.analysis.words import listing, name_and_unit, number, stamp
 from causalgp.discovery.diagnostics import LEVEL
-from causalgp.discovery.result import Discovery
+from causalgp.discovery.result import Discovery, findings_of
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.summary import strongest_first
-from causalgp.reporting import curves, network
-from causalgp.reporting.figures import Chart
+from causalgp.discovery.summary import PLAIN_COLUMNS
+from causalgp.reporting import answers_page, curves, network
+from causalgp.reporting.curves import arrow
 from causalgp.reporting.markup import aside, bullets, folded, section, table, tag, tiles
 from causalgp.reporting.web import MOST_CHARTS, figure, gallery, grid
 
 _OPEN_SENTENCES = 6
+_OPEN_LINKS = 12
 _TALL = 600  # pixels; several such graphs would bury the rest of the page
-# The summary's headings that stand beside their figures, not among the findings.
-_PLACED = (
-    "Same-time order",
-    "Changes",
-    "Periods",
-    "Own past and hidden influences",
-    "Model checks",
-    "How the data were read",
-)
 _CHECKS = {
     "rows": "rows used",
     "hsic_p": "independent noise (p)",
@@ -37,38 +33,35 @@ _CHECKS = {
 
 
 def opening(found: Discovery) -> list[Element]:
-    return [aside(found._said[0]), counts(found.names, found.edges)]
+    return [aside(findings_of(found).headline), counts(found.names, found.edges)]
 
 
 def counts(names: Sequence[str], edges: pd.DataFrame) -> Element:
-    cross = edges[edges.cause != edges.effect]
+    links = edges[edges.cause != edges.effect].groupby(["cause", "effect"])
     facts = {
         "series": len(names),
-        "edge between them" if len(cross) == 1 else "edges between them": len(cross),
-        "changing over time": cross.varying.sum(),
-        "with a guessed direction": (~cross.settled).sum(),
+        "link between them" if len(links) == 1 else "links between them": len(links),
+        "changing over time": links.varying.any().sum(),
+        "only a guess": (~links.settled.all()).sum(),
     }
     return tiles([(f"{count:,}", what) for what, count in facts.items()])
 
 
 def sections(found: Discovery) -> Iterator[Element]:
-    said = dict(found._said[1])
+    findings = findings_of(found)
+    said = findings.sections
+    note = f"The effect of a lasting rise of 1 in each cause. {graph_note(found.edges)}"
+    click = " Click one for its step response and its strength over time." * bool(findings.links)
     yield section(
-        "Findings",
-        "",
-        sentences(said.pop("Causes")),
-        *under({k: v for k, v in said.items() if k not in _PLACED}),
+        "Graph", note + click, figure(network.graph(found)), *under(said, "Hidden causes and sensors")
     )
-    yield section(
-        "Graph", graph_note(len(found.names)), figure(network.graph(found)), *under(said, "Same-time order")
-    )
-    if charts := _responses(found):
-        note = "Each curved edge with its 95% band, at the last time and, if it varies, at the first."
-        yield section("Response curves", note, gallery(charts))
-    if len(found.edges):
-        yield _strengths(found)
-    if len(found.changes):
-        yield _periods(found, said.get("Changes", []))
+    yield _links(found, said)
+    if "Changes" in said:
+        yield _changes(found, said["Changes"])
+    if len(findings.anomalies):
+        yield answers_page.upsets(found)
+    if findings.links or found.model.hidden:
+        yield answers_page.decompositions(found)
     yield _background(found, said.get("Own past and hidden influences", []))
     yield _checks(found, said["Model checks"])
     yield rerun(found.settings, found.model.panel.origin, said.get("How the data were read", []))
@@ -86,62 +79,75 @@ def sentences(texts: list[str]) -> Element:
     return tag("div", bullets(texts[:_OPEN_SENTENCES]), folded("More", bullets(texts[_OPEN_SENTENCES:])))
 
 
-def graph_note(series: int) -> str:
-    note = (
-        "Heavier marks are stronger, measured in standard deviations. Point at one for its numbers: the "
-        "change in the effect for a rise of 1 in the cause. A series' own past is not drawn."
+def graph_note(edges: pd.DataFrame) -> str:
+    pairs = edges[edges.cause != edges.effect][["cause", "effect"]].drop_duplicates()
+    linked = len({*pairs.cause, *pairs.effect})
+    note = "Heavier marks are stronger, in standard deviations. Point at one for its numbers."
+    if linked > network.MOST_IN_HEATMAP:
+        return f"{note} The {network.MOST_IN_HEATMAP} series with the surest and strongest links are shown."
+    if linked <= network.MOST_BOXES and len(pairs) > network.MOST_ARROWS:
+        return f"{note} The {network.MOST_ARROWS} surest and strongest of {len(pairs)} links are drawn."
+    return note
+
+
+def _links(found: Discovery, said: dict[str, list[str]]) -> Element:
+    findings = findings_of(found)
+    folds = [_link(found, link, first=not i) for i, link in enumerate(findings.ranked[:MOST_CHARTS])]
+    if len(folds) > _OPEN_LINKS + 2:
+        folds = [*folds[:_OPEN_LINKS], folded(f"{len(folds) - _OPEN_LINKS} more", *folds[_OPEN_LINKS:])]
+    links, edges = found.links, found.edges.rename(columns=PLAIN_COLUMNS)
+    tables = [
+        table(each.drop(columns="settled"), what, pd.DataFrame({"direction": ~each.settled}), fold=True)
+        for what, each in {"links": links, "single lags": edges}.items()
+        if len(each)
+    ]
+    note = "Sure and strong ones first. Open one for its charts; drag to zoom, and double-click to undo."
+    caveats = [tag("p", caveat) for caveat in findings.caveats]
+    return section("Links", note * bool(folds), *caveats, *folds, *tables, *under(said, "Same-time order"))
+
+
+def _link(found: Discovery, link: LinkEffect, first: bool) -> Element:
+    charts, mechanism = curves.link_charts(found, link), found.model.equations[link.effect].mechanism
+    times = list(found.model.panel.timeline.index[[0, -1] if link.varying else [-1]])
+    for term in list(filter(mechanism.partners, link.terms))[:2]:
+        charts.append(curves.response(found, link.cause, link.effect, term.lag, times))
+    summary = tag("summary", tag("b", arrow(link.cause, link.effect)), " " + link_sentence(link))
+    return tag(
+        "details", summary, grid(charts), id=network.anchor(link), class_="link", open="" if first else None
     )
-    if series > network.MOST_IN_HEATMAP:
-        return f"{note} At most the {network.MOST_IN_HEATMAP} series with the strongest edges are shown."
-    return f"{note} Nor is a series without edges." if series > network.MOST_BOXES else note
 
 
-def _responses(found: Discovery) -> list[Chart]:
-    ends, edges = list(found.model.panel.timeline.index[[0, -1]]), found.edges
-    ranked = pd.concat([strongest_first(found.model, edges), edges[edges.cause == edges.effect]])
-    curved = ranked[ranked.nonlinear].head(MOST_CHARTS).itertuples()
-    return [curves.response(found, e.cause, e.effect, e.lag, ends if e.varying else ends[1:]) for e in curved]
+def _changes(found: Discovery, said: list[str]) -> Element:
+    edges, changes = (each[each.cause != each.effect] for each in (found.edges, found.changes))
+    spans = periods(found.model, edges, changes, most=4)
+    listed = table(changes, "changes of single lags", fold=True)
+    during = [{arrow(k.cause, k.effect): k for k in links} for links in network.period_links(found, spans)]
+    differing = [
+        key for key in dict.fromkeys(chain(*during)) if _differs([links.get(key) for links in during])
+    ]
+    if not differing:
+        return section("Changes", "", sentences(said), listed)
+    columns = {
+        f"{stamp(span.start)} to {stamp(span.end)}": [
+            links[key].amount if key in links else "not seen" for key in differing
+        ]
+        for span, links in zip(spans, during)
+    }
+    drawings = network.period_graphs(found, spans)
+    graphs = grid(drawings) if drawings[0].height <= _TALL else folded("Their graphs", grid(drawings))
+    note = "The record, cut where the links change most, with the average effect of each link that differs."
+    numbers = table(pd.DataFrame({"link": differing} | columns), "links by period")
+    return section("Changes", "", sentences(said), listed, tag("h3", "Periods"), aside(note), numbers, graphs)
 
 
-def _periods(found: Discovery, changes: list[str]) -> Element:
-    periods = found.periods()
-    listed = table(found.changes, "changes", fold=True)
-    if len(periods) == 1:
-        return section("Changes", "", sentences(changes), listed)
-    drawings = network.period_graphs(found, periods)
-    graphs = grid(drawings)
-    if drawings[0].height > _TALL:
-        graphs = folded(f"Graphs of {len(periods)} periods", graphs)
-    note = "The record, cut where the graph changes most. Numbers are each period's average strengths."
-    return section("Changes", "", sentences(changes), listed, tag("h3", "Periods"), aside(note), graphs)
-
-
-def _strengths(found: Discovery) -> Element:
-    edges = found.edges
-    cross = strongest_first(found.model, edges).sort_values("varying", ascending=False, kind="stable")
-    own = edges[edges.cause == edges.effect].sort_values("varying", ascending=False, kind="stable")
-    ranked = pd.concat([cross, own])
-    top = ranked.head(MOST_CHARTS)
-    charts = [curves.coefficient(found, *edge) for edge in zip(top.cause, top.effect, top.lag)]
-    what = "coefficient" if found.settings.model == "linear" else "average slope"
-    note = f"Each edge's {what} with its 95% band, varying ones first. Drag to zoom; double-click to undo."
-    if len(ranked) > len(top):
-        note += f" The first {len(top)} of {len(ranked)} are drawn."
-    idle = ["settled"] if ranked.nonlinear.any() else ["settled", "nonlinear"]
-    listed = table(ranked.drop(columns=idle), "edges", pd.DataFrame({"direction": ~ranked.settled}))
-    return section(
-        "Strengths",
-        note,
-        gallery(charts, (len(cross) if len(cross) < 7 else 9) or 3),
-        tag("h3", "Edge table"),
-        listed,
-    )
+def _differs(link: list[network.Link | None]) -> bool:
+    """Whether it is absent in some period, or changes by a third of its greatest effect."""
+    effects = np.array([each.low - each.ratio for each in link if each])
+    return None in link or np.ptp(effects) > np.abs(effects).max() / 3
 
 
 def _background(found: Discovery, said: list[str]) -> Element:
-    equations = {
-        name: found.model.equations[name] for name in found.names if name not in found.model.panel.drivers
-    }
+    equations = {name: found.model.equations[name] for name in found.names if not found.model.switched(name)}
     moving = [
         n for n, e in equations.items() if np.isfinite(e.mechanism.timescale(None)) or e.mechanism.periods
     ]
@@ -152,11 +158,16 @@ def _background(found: Discovery, said: list[str]) -> Element:
         for n in equations
         if n not in restless
     ]
-    shown = min(len(moving), 6)
+    shown, own = min(len(moving), 6), found.edges.query("cause == effect and varying").head(MOST_CHARTS)
     return section(
         "Hidden influences and noise",
         "",
         sentences(said),
+        gallery(
+            [curves.coefficient(found, e.cause, e.effect, e.lag) for e in own.itertuples()],
+            0,
+            "own lags that vary",
+        ),
         tag("h3", "Confounder terms"),
         aside(
             "The level of each series with its causes held at their medians, and a 95% band. It moves when "
@@ -174,7 +185,9 @@ def _background(found: Discovery, said: list[str]) -> Element:
 
 def _checks(found: Discovery, verdicts: list[str]) -> Element:
     level = LEVEL / len(found.names)
-    checks = found.checks.drop(index=list(found.model.panel.drivers))[list(_CHECKS)].reset_index()
+    checks = found.checks.drop(index=list(filter(found.model.switched, found.names)))[
+        list(_CHECKS)
+    ].reset_index()
     failed = checks.filter(like="_p") < level
     note = f"A p-value below {level:.2g} fails, and is marked: the model misses something in that series."
     listed = table(checks.rename(columns=_CHECKS), "series", failed.rename(columns=_CHECKS))

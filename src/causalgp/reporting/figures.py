@@ -101,6 +101,7 @@ class Part:
 
     shapes: tuple[Shape, ...]
     tip: str = ""
+    opens: str = ""  # the id of what a click on it opens, if the page has that
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causalgp.discovery.group.fitting import KEYS
-from causalgp.discovery.group.result import GroupDiscovery
+from causalgp.discovery.group.result import GroupDiscovery, sentences_of
 from causalgp.errors import InputError
 from causalgp.reporting import curves, discovery_page, network
 from causalgp.reporting.figures import BLUE, INK, Chart, Dots, Drawing, Line
@@ -19,18 +19,22 @@ _NAMED = 12  # more subjects than this are ranked, not named
 
 
 def opening(group: GroupDiscovery) -> list[Element]:
-    return [aside(group._said[0]), discovery_page.counts(group.names, group.edges)]
+    return [aside(sentences_of(group)[0]), discovery_page.counts(group.names, group.edges)]
 
 
 def sections(group: GroupDiscovery) -> Iterator[Element]:
-    said = dict(group._said[1])
+    said = sentences_of(group)[1]
     verdicts, reading = said.pop("Model checks"), said.pop("How the data were read", [])
     yield section("Findings", "", *discovery_page.under(said))
-    note = discovery_page.graph_note(len(group.names))
-    yield section("Graph", f"The group's mean strengths. {note}", figure(graph(group)))
+    note = discovery_page.graph_note(group.edges)
+    yield section(
+        "Graph",
+        f"The group's mean direct effect of a rise of 1, at the strongest lag. {note}",
+        figure(graph(group)),
+    )
     if len(edges := _edges(group)):
         links, strengths = _links(group)[:MOST_CHARTS], group.strengths
-        charts = [_chart(group, edges, strengths, link.cause, link.effect, link.lag) for link in links]
+        charts = [_chart(group, edges, strengths, link.cause, link.effect, lag) for link, lag in links]
         note = (
             "Each subject's mean over time, and the group's, with 95% intervals. A ring is a subject whose "
             "record doesn't show the edge alone."
@@ -45,7 +49,10 @@ def sections(group: GroupDiscovery) -> Iterator[Element]:
 
 
 def graph(group: GroupDiscovery) -> Drawing:
-    links = _links(group)
+    strongest: dict[tuple[str, str], network.Link] = {}
+    for link, _ in _links(group):
+        strongest.setdefault((link.cause, link.effect), link)
+    links = list(strongest.values())
     return network.drawn(group.names, links, [links])
 
 
@@ -66,18 +73,23 @@ def _rows(frame: pd.DataFrame, cause: str, effect: str, lag: int) -> pd.DataFram
     return frame[(frame.cause == cause) & (frame.effect == effect) & (frame.lag == lag)]
 
 
-def _links(group: GroupDiscovery) -> list[network.Link]:
+def _links(group: GroupDiscovery) -> list[tuple[network.Link, int]]:
+    """Each edge between series with its lag, the strongest first."""
+
     def link(edge: Any) -> network.Link:
         models = [model for model in group.subjects.values() if {edge.cause, edge.effect} <= {*model.names}]
         agreed = edge.lower * edge.upper > 0 or edge.same_sign == edge.subjects
         low, high = (edge.mean, edge.mean) if agreed else (edge.min, edge.max)
         size = max(-low, high) / np.median([model.model.ratio(edge.cause, edge.effect) for model in models])
         kinds = edge.settled, edge.direction == "hidden cause", edge.nonlinear
-        when = network.delay(models[0], edge.lag)
-        return network.Link(edge.cause, edge.effect, edge.lag, low, high, size, when, *kinds)
+        when = network.delay(models[0].model, edge.lag)
+        return network.Link(edge.cause, edge.effect, low, high, size, when, *kinds)
 
     edges = _edges(group)
-    return sorted(map(link, edges[edges.cause != edges.effect].itertuples()), key=lambda link: -link.size)
+    return sorted(
+        ((link(e), e.lag) for e in edges[edges.cause != edges.effect].itertuples()),
+        key=lambda each: -each[0].size,
+    )
 
 
 def _chart(group: GroupDiscovery, edges: pd.DataFrame, strengths: pd.DataFrame, *key: Any) -> Chart:
@@ -94,7 +106,7 @@ def _chart(group: GroupDiscovery, edges: pd.DataFrame, strengths: pd.DataFrame, 
             Dots(x[kept], mean[kept], (lower[kept], upper[kept]), "", INK, "dot" if shown else "ring")
         )
     model = group.subjects[rows.subject.iloc[0]]
-    note = network.delay(model, lag) + ("" if edge.settled else " · direction is a guess")
+    note = network.delay(model.model, lag) + ("" if edge.settled else " · direction is a guess")
     across = str(group.group) if named else f"{group.group}, by rank"
     names = list(map(str, rows.subject)) if named else []
     return Chart(

@@ -28,6 +28,7 @@ class Cell:
     depth: float  # from 0 to 1
     sign: str  # one character, so that colour isn't needed
     tip: str = ""
+    opens: str = ""
 
 
 def heatmap(
@@ -77,4 +78,8 @@ def _cell(cell: Cell | None, x: float, y: float, side: float) -> Part:
     if cell is None:
         return Part(())
     box = Box(x, y, side - 1, side - 1, tint(cell.colour, 0.25 + 0.75 * cell.depth), radius=2)
-    return Part((box, Text(x, y, cell.sign, min(side - 2, 14), WHITE if cell.depth > 0.6 else INK)), cell.tip)
+    return Part(
+        (box, Text(x, y, cell.sign, min(side - 2, 14), WHITE if cell.depth > 0.6 else INK)),
+        cell.tip,
+        cell.opens,
+    )

@@ -1,11 +1,13 @@
 """Where a small graph's boxes, arrows and labels go."""
 
 from collections.abc import Sequence
+from graphlib import TopologicalSorter
 from itertools import combinations
 from typing import NamedTuple
 
-import networkx as nx
 import numpy as np
+
+from causalgp.graph.walks import reach
 
 Pair = tuple[str, str]
 Size = tuple[float, float]
@@ -59,16 +61,17 @@ def stretch(curve: np.ndarray, first: float, last: float) -> np.ndarray:
 
 
 def _columns(names: Sequence[str], pairs: Sequence[Pair]) -> list[list[str]]:
-    graph = nx.DiGraph()
-    graph.add_nodes_from(names)
+    effects: dict[str, list[str]] = {name: [] for name in names}
     for cause, effect in pairs:
-        if not nx.has_path(graph, effect, cause):
-            graph.add_edge(cause, effect)
-    depth = {name: i for i, layer in enumerate(nx.topological_generations(graph)) for name in layer}
-    for name in graph:
-        if not graph.pred[name] and graph.succ[name]:
-            depth[name] = min(depth[child] for child in graph.succ[name]) - 1
-    return [[name for name in graph if depth[name] == i] for i in sorted(set(depth.values()))]
+        if cause not in reach([effect], effects.__getitem__):
+            effects[cause].append(effect)
+    causes, depth = {name: [n for n in names if name in effects[n]] for name in names}, dict[str, int]()
+    for name in TopologicalSorter(causes).static_order():
+        depth[name] = max((depth[cause] + 1 for cause in causes[name]), default=0)
+    for name in names:
+        if effects[name] and not causes[name]:
+            depth[name] = min(depth[effect] for effect in effects[name]) - 1
+    return [[name for name in names if depth[name] == i] for i in sorted(set(depth.values()))]
 
 
 def _ring(names: list[str], pairs: Sequence[Pair], box: Size, gap: float) -> Centres:
@@ -100,7 +103,7 @@ def _routed(
     for i in np.argsort([np.hypot(*(centres[a] - centres[b])) for a, b in pairs], kind="stable").tolist():
         start, end = (centres[name] for name in pairs[i])
         boxes = [centre for name, centre in centres.items() if name not in pairs[i]]
-        drawn = [points_on(curve) for curve in curves.values()]
+        drawn = np.reshape([points_on(curve) for curve in curves.values()], (-1, len(_ALONG), 2))
         bows = _BOWS
         if sum(set(pair) == set(pairs[i]) for pair in pairs) == 2:
             # Two arrows between the same boxes part evenly, and further where labels stand side by side.
@@ -132,11 +135,13 @@ def _inside(points: np.ndarray, centre: np.ndarray, half: np.ndarray | float) ->
     return (np.abs(points - centre) < half).all(axis=-1)
 
 
-def _clash(points: np.ndarray, boxes: list[np.ndarray], half: np.ndarray, drawn: list[np.ndarray]) -> float:
-    through = sum(_inside(points, centre, half).sum() for centre in boxes)
-    beside = sum(_inside(points[::2, None], other[::2], 11).any(axis=1).sum() for other in drawn)
+def _clash(points: np.ndarray, boxes: list[np.ndarray], half: np.ndarray, drawn: np.ndarray) -> float:
+    through = _inside(points[:, None], np.reshape(boxes, (-1, 2)), half).sum()
+    # As complex numbers, the points of all arrows are compared at once.
+    own, others = points[::4] @ [1, 1j], drawn[:, ::2] @ [1, 1j]
+    beside = 2 * (np.abs(own[:, None, None] - others) < 12).any(axis=2).sum()
     # Arrows need more room at their middles, for the labels.
-    crowded = sum(_inside(points[len(points) // 2], other[len(other) // 2], 34) for other in drawn)
+    crowded = _inside(points[len(points) // 2], drawn[:, len(points) // 2], 34).sum()
     return float(10 * through + beside + 6 * crowded)
 
 
@@ -144,8 +149,11 @@ def _label_spot(
     curve: np.ndarray, half: np.ndarray, others: list[np.ndarray], taken: list[tuple[np.ndarray, np.ndarray]]
 ) -> tuple[np.ndarray, float]:
     spots, costs = points_on(curve, _LABEL_SPOTS), []
+    if not half.any():
+        return spots[0], 0.0
+    lines = np.reshape([points_on(other) for other in others], (-1, 2))
     for spot in spots:
-        covered = sum(np.prod((half + reach + 3 - abs(spot - at)).clip(0, 2 * half)) for at, reach in taken)
-        crossed = sum(_inside(points_on(other), spot, half + 3).sum() for other in others)
-        costs.append(covered / 10 + half.any() * (crossed + 20 * _inside(curve[2], spot, half + 14)))
+        covered = sum(np.prod((half + size + 3 - abs(spot - at)).clip(0, 2 * half)) for at, size in taken)
+        crossed = _inside(lines, spot, half + 3).sum()
+        costs.append(covered / 10 + crossed + 20 * _inside(curve[2], spot, half + 14))
     return spots[np.argmin(costs)], min(costs)

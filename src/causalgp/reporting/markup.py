@@ -77,7 +77,3 @@ def _cell(value: Any, marked: bool) -> Element | str:
     else:
         text = number(value) if is_float(value) else stamp(value)
     return tag("mark", text) if marked else text
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

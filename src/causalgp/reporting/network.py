@@ -1,26 +1,25 @@
 """A discovery's graph, over the whole record and at each time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.links import LinkEffect
 from causalgp.analysis.periods import Period
-from causalgp.analysis.words import name_and_unit, number, stamp
-from causalgp.discovery.result import Discovery
-from causalgp.discovery.summary import strongest_first
+from causalgp.analysis.words import figures, name_and_unit, stamp
+from causalgp.discovery.result import Discovery, findings_of
 from causalgp.reporting.diagram import GUESS, HIDDEN, Arrow, Node, diagram
-from causalgp.reporting.figures import BLUE, FAINT, GREEN, INK, VERMILION, WHITE, Drawing
+from causalgp.reporting.figures import BLUE, FAINT, GREEN, GREY, INK, VERMILION, WHITE, Drawing
 from causalgp.reporting.heatmap import Cell, heatmap
-from causalgp.reporting.markup import counted
-from causalgp.scm.terms import Term
+from causalgp.scm.model import SCM
 
-MOST_BOXES, MOST_ARROWS = 12, 20
+MOST_BOXES, MOST_ARROWS, MOST_LABELS = 16, 48, 18
 MOST_IN_HEATMAP = 60
 FRAMES = 48
 _IDLE = Arrow(FAINT, 1)
+_UNMEASURED = Node("", "not measured", WHITE, GREY, GREY)
 _SENSES = {
     "+": ("raises", BLUE),
     "\N{MINUS SIGN}": ("lowers", VERMILION),
@@ -31,34 +30,35 @@ _SENSES = {
 
 @dataclass(frozen=True)
 class Link:
-    """An edge as it is drawn."""
+    """A link as it is drawn."""
 
     cause: str
     effect: str
-    lag: int
-    low: float  # its strength runs from low to high, in the user's units
+    low: float  # its effect runs from low to high, in the user's units
     high: float
     size: float  # in standard units
     when: str
     settled: bool
     confounded: bool = False
-    curved: bool = False  # its strength is then only an average slope
+    curved: bool = False  # its effect is then only that of an average slope
+    ratio: bool = False  # whether it multiplies a rate
+    opens: str = ""
 
     @property
     def sign(self) -> str:
         """A brief dip past zero is within the error, and doesn't count as a change of sign."""
         plus, minus, both, curve = _SENSES
+        low, high = self.low - self.ratio, self.high - self.ratio
         if self.curved:
             return curve
-        if min(self.high, -self.low) > 0.2 * max(self.high, -self.low):
-            return both
-        return plus if self.high > -self.low else minus
+        return both if min(high, -low) > 0.2 * max(high, -low) else plus if high > -low else minus
 
     @property
     def amount(self) -> str:
-        ends = (f"+{number(value)}" if value > 0 else number(value) for value in (self.low, self.high))
+        mark = "\N{MULTIPLICATION SIGN}" if self.ratio else "+"
+        ends = (mark * (float(end.replace(",", "")) > 0) + end for end in figures(self.low, self.high))
         span = " to ".join(dict.fromkeys(ends)).replace("-", "\N{MINUS SIGN}")
-        return f"mean slope {span}" if self.curved else span
+        return f"on average {span}" if self.curved else span
 
     @property
     def tip(self) -> str:
@@ -68,22 +68,25 @@ class Link:
 
 def graph(found: Discovery, at: object = None) -> Drawing:
     """The graph at one time, or over the whole record with frames through it if anything varies."""
-    edges = strongest_first(found.model, found.edges)
-    whole = links_of(found, edges)
+    effects, timeline = findings_of(found).ranked, found.model.panel.timeline
+    whole = list(map(_link, effects))
     if at is not None:
-        frames, captions = [_acting(found, whole, found.edges_at(at))], []
-    else:
-        index = found.model.panel.timeline.index
-        rows = np.unique(np.linspace(0, len(index) - 1, FRAMES if edges.varying.any() else 0).round())
-        times = index[rows.astype(int)]
-        frames = [whole, *(_acting(found, whole, found.edges_at(time)) for time in times)]
-        captions = ["Whole record", *map(stamp, times)]
-    return drawn(found.names, whole, frames, captions)
+        return _drawn(found, whole, [_during(effects, whole, np.array([timeline.row_at(at)]))])
+    count = FRAMES if any(each.varying for each in effects) else 0
+    rows = np.unique(np.linspace(0, len(timeline.index) - 1, count).round().astype(int))
+    frames = [whole, *(_during(effects, whole, row) for row in rows[:, None])]
+    return _drawn(found, whole, frames, ["Whole record", *map(stamp, timeline.index[rows])])
+
+
+def period_links(found: Discovery, periods: Sequence[Period]) -> list[list[Link]]:
+    """The links that act in most of each period, with their average effect in it."""
+    effects, index = findings_of(found).ranked, found.model.panel.timeline.index
+    whole, spans = list(map(_link, effects)), (index.get_indexer([each.start, each.end]) for each in periods)
+    return [_during(effects, whole, np.linspace(first, last, 100).astype(int)) for first, last in spans]
 
 
 def period_graphs(found: Discovery, periods: Sequence[Period]) -> list[Drawing]:
-    whole = links_of(found, strongest_first(found.model, found.edges))
-    every = drawn(found.names, whole, [_acting(found, whole, period.edges) for period in periods])
+    every = _drawn(found, list(map(_link, findings_of(found).ranked)), period_links(found, periods))
     return [
         replace(
             every, title=f"Period {i}", note=f"{stamp(period.start)} to {stamp(period.end)}", frames=[frame]
@@ -92,52 +95,45 @@ def period_graphs(found: Discovery, periods: Sequence[Period]) -> list[Drawing]:
     ]
 
 
-def links_of(found: Discovery, edges: pd.DataFrame) -> list[Link]:
-    def link(edge: Any) -> Link:
-        low, high = (edge.min, edge.max) if edge.varying else (edge.mean, edge.mean)
-        if (
-            abs(low) < 0.05 * high or abs(high) < -0.05 * low
-        ):  # "0 to 0.03" reads better than "-2e-05 to 0.03"
-            low, high = (0, high) if high > -low else (low, 0)
-        size = max(-low, high) / found.model.ratio(edge.cause, edge.effect)
-        if edge.nonlinear:
-            bend = found.model.equations[edge.effect].mechanism.bend(
-                Term(edge.cause, edge.lag), found.model.knots(edge.effect, 64)
-            )
-            size = float(np.hypot(size, np.abs(bend.mean).max()))
-        when, confounded = delay(found, edge.lag), edge.direction == "hidden cause"
-        return Link(
-            edge.cause,
-            edge.effect,
-            edge.lag,
-            low,
-            high,
-            size,
-            when,
-            edge.settled,
-            confounded,
-            edge.nonlinear,
-        )
-
-    return [link(edge) for edge in edges.itertuples()]
+def anchor(link: LinkEffect) -> str:
+    """The id of its part of a report."""
+    return f"link-{link.model.names.index(link.cause)}-{link.model.names.index(link.effect)}"
 
 
-def delay(found: Discovery, lag: int) -> str:
-    return f"{found.model.panel.timeline.phrase(lag)} later" if lag else "same step"
+def delay(model: SCM, lag: int) -> str:
+    return f"{model.panel.timeline.phrase(lag)} later" if lag else "same step"
 
 
-def _acting(found: Discovery, whole: Sequence[Link], now: pd.DataFrame) -> list[Link]:
-    strengths = dict(zip(zip(now.cause, now.effect, now.lag), now.strength))
-    return [
-        replace(
-            link,
-            low=value,
-            high=value,
-            size=link.size if link.curved else abs(value) / found.model.ratio(link.cause, link.effect),
-        )
-        for link in whole
-        if (value := strengths.get((link.cause, link.effect, link.lag))) is not None
-    ]
+def _link(each: LinkEffect) -> Link:
+    model, size = each.model, each.size
+    low, high = each.span if each.varying else [each.headline[0]] * 2
+    for term in each.terms if each.nonlinear else ():
+        bend = model.equations[each.effect].mechanism.bend(term, model.knots(each.effect, 64))
+        size = float(np.hypot(size, np.abs(bend.mean).max()))
+    kinds = each.settled, each.direction == "hidden cause", each.nonlinear, each.measure == "rate ratio"
+    when = delay(model, each.delay) + ", fades" * (each.course == "fades")
+    return Link(each.cause, each.effect, low, high, size, when, *kinds, anchor(each))
+
+
+def _during(effects: Sequence[LinkEffect], whole: Sequence[Link], rows: np.ndarray) -> list[Link]:
+    found = []
+    for each, link in zip(effects, whole):
+        if not each.varying:
+            found.append(link)
+        elif np.interp(rows, each.rows, each.acts).mean() >= 0.5:
+            value = np.interp(rows, each.rows, each.history[:, 0]).mean()
+            share = abs(value - each.none) / np.abs(each.history[:, 0] - each.none).max()
+            found.append(replace(link, low=value, high=value, size=link.size * (1 if link.curved else share)))
+    return found
+
+
+def _drawn(
+    found: Discovery, whole: Sequence[Link], frames: Sequence[Sequence[Link]], captions: Sequence[str] = ()
+) -> Drawing:
+    model, exogenous = found.model, found.settings.exogenous
+    notes = {name: "driver" for name in model.names if model.switched(name) or name in exogenous}
+    notes |= {name: "noisy sensor" for name, equation in model.equations.items() if equation.sensor}
+    return drawn(found.names, whole, frames, captions, notes, found.hidden)
 
 
 def drawn(
@@ -145,23 +141,38 @@ def drawn(
     whole: Sequence[Link],
     frames: Sequence[Sequence[Link]],
     captions: Sequence[str] = (),
+    notes: Mapping[str, str] | None = None,
+    hidden: pd.DataFrame | None = None,
 ) -> Drawing:
-    """Arrows if they can be read, or else a heat map. `whole` has every frame's links, strongest first."""
+    """Arrows if they can be read, or else a heat map. `whole` has every frame's links, in order of rank.
+
+    `notes` stand under the series' names, and `hidden` is the table of quick hidden causes.
+    """
     ranked = list(dict.fromkeys(name for link in whole for name in (link.cause, link.effect)))
-    if len(ranked) > MOST_BOXES or len(_bundles(whole, by_timing=True)) > MOST_ARROWS:
+    if len(ranked) > MOST_BOXES:
         kept = set(ranked[:MOST_IN_HEATMAP])
         inside = [link for link in whole if {link.cause, link.effect} <= kept]
         return _heatmap([name for name in names if name in kept], inside, frames, captions)
     shown = names if len(names) <= MOST_BOXES else [n for n in names if n in ranked] or names[:MOST_BOXES]
-    return _arrows(shown, whole, frames, captions)
+    nodes = {}
+    for name in shown:
+        title, unit = map(str.strip, name_and_unit(name))
+        nodes[name] = Node(title, " · ".join(filter(None, [unit, (notes or {}).get(name)])))
+    reached = [] if hidden is None else list(hidden[hidden.series.isin(shown)].itertuples())
+    nodes |= {row.hidden: replace(_UNMEASURED, name=row.hidden) for row in reached}
+    fixed = {
+        (row.hidden, row.series): Arrow(
+            GREY,
+            0.6 + 1.6 * row.share,
+            tip=f"{row.hidden} makes {row.share:.0%} of the noise of {row.series}",
+        )
+        for row in reached
+    }
+    return _arrows(nodes, whole[:MOST_ARROWS], frames, captions, fixed)
 
 
-def _bundles(links: Iterable[Link], by_timing: bool) -> dict[tuple[str, str, bool], list[Link]]:
-    """The links that share an arrow or a cell, strongest first."""
-    bundles: dict[tuple[str, str, bool], list[Link]] = {}
-    for link in sorted(links, key=lambda link: -link.size):
-        bundles.setdefault((link.cause, link.effect, by_timing and link.lag > 0), []).append(link)
-    return bundles
+def _by_pair(links: Sequence[Link]) -> dict[tuple[str, str], Link]:
+    return {(link.cause, link.effect): link for link in links}
 
 
 def _share(link: Link, strongest: float) -> float:
@@ -169,29 +180,38 @@ def _share(link: Link, strongest: float) -> float:
     return round(float(np.sqrt(min(link.size / (strongest or 1), 1))), 2)
 
 
-def _arrows(
-    names: Sequence[str], whole: Sequence[Link], frames: Sequence[Sequence[Link]], captions: Sequence[str]
-) -> Drawing:
-    def arrow(links: list[Link] | None) -> Arrow:
-        if not links:
-            return _IDLE
-        top, *others = links
-        more = [f"and {counted(len(others), 'more lag')}"] if others else []
-        label = (top.amount if top.settled else f"{top.amount} ?", top.when, *more)
-        dash, tip = "solid" if top.settled else "dashed", "\n".join(link.tip for link in links)
-        return Arrow(_SENSES[top.sign][1], round(1 + 3.5 * _share(top, strongest), 1), dash, label, tip)
+def _strongest(links: Sequence[Link]) -> float:
+    """One link that is far stronger than the rest must not make them all look faint."""
+    return min(max((link.size for link in links), default=0), 1.5)
 
-    strongest = max((link.size for link in whole), default=0)
-    slots = list(_bundles(whole, by_timing=True))
-    hidden = list(
-        {frozenset(pair): pair for pair in [(k.cause, k.effect) for k in whole if k.confounded]}.values()
-    )
-    doubts = [replace(HIDDEN, tip=f"{a} and {b} may share a hidden cause") for a, b in hidden]
-    looks = [[*map(arrow, map(_bundles(links, by_timing=True).get, slots)), *doubts] for links in frames]
+
+def _arrows(
+    nodes: Mapping[str, Node],
+    whole: Sequence[Link],
+    frames: Sequence[Sequence[Link]],
+    captions: Sequence[str],
+    fixed: Mapping[tuple[str, str], Arrow],
+) -> Drawing:
+    def arrow(link: Link | None) -> Arrow:
+        if not link:
+            return _IDLE
+        label = (link.amount + " ?" * (not link.settled), link.when) if len(whole) <= MOST_LABELS else ()
+        width, dash = round(1 + 3 * _share(link, strongest), 1), "solid" if link.settled else "dashed"
+        return Arrow(_SENSES[link.sign][1], width, dash, label, link.tip, link.opens)
+
+    strongest, slots = _strongest(whole), list(_by_pair(whole))
+    doubted = {frozenset(pair): pair for pair, link in _by_pair(whole).items() if link.confounded}
+    shared = (
+        list(doubted.values()) if len(whole) + len(doubted) <= MOST_LABELS else []
+    )  # else only in the tips
+    others = [
+        *fixed.values(),
+        *(replace(HIDDEN, tip=f"{a} and {b} may share a hidden cause") for a, b in shared),
+    ]
+    looks = [[*map(arrow, map(_by_pair(links).get, slots)), *others] for links in frames]
     # The key stays still while the slider moves.
     keys = [_key(looks[:1]), *[_key(looks[1:])] * len(looks[1:])]
-    nodes = {name: Node(*map(str.strip, name_and_unit(name))) for name in names}
-    return diagram("Causal graph", nodes, [slot[:2] for slot in slots] + hidden, looks, keys, captions)
+    return diagram("Causal graph", nodes, [*slots, *fixed, *shared], looks, keys, captions)
 
 
 def _key(frames: Sequence[Sequence[Arrow]]) -> dict[str, Arrow]:
@@ -199,7 +219,7 @@ def _key(frames: Sequence[Sequence[Arrow]]) -> dict[str, Arrow]:
     colours = {arrow.colour for frame in frames for arrow in frame}
     dashes = {arrow.dash for frame in frames for arrow in frame}
     kinds = {word: (Arrow(colour, 2), colour in colours) for word, colour in _SENSES.values()} | {
-        "direction is a guess": (GUESS, "dashed" in dashes),
+        "a guess": (GUESS, "dashed" in dashes),
         "possible hidden common cause": (HIDDEN, HIDDEN.dash in dashes),
         "not seen then": (_IDLE, _IDLE.colour in colours),
     }
@@ -209,21 +229,19 @@ def _key(frames: Sequence[Sequence[Arrow]]) -> dict[str, Arrow]:
 def _heatmap(
     names: Sequence[str], whole: Sequence[Link], frames: Sequence[Sequence[Link]], captions: Sequence[str]
 ) -> Drawing:
-    def cell(links: list[Link] | None) -> Cell | None:
-        if not links:
+    def cell(link: Link | None) -> Cell | None:
+        if not link:
             return None
-        top, tip = links[0], "\n".join(link.tip for link in links)
-        sign = top.sign if all(link.settled for link in links) else "?"
-        return Cell(_SENSES[top.sign][1], _share(top, strongest), sign, tip)
+        sign = link.sign if link.settled else "?"
+        return Cell(_SENSES[link.sign][1], _share(link, strongest), sign, link.tip, link.opens)
 
-    strongest = max((link.size for link in whole), default=0)
-    slots = list(_bundles(whole, by_timing=False))
-    cells = [list(map(cell, map(_bundles(links, by_timing=False).get, slots))) for links in frames]
+    strongest, slots = _strongest(whole), list(_by_pair(whole))
+    cells = [list(map(cell, map(_by_pair(links).get, slots))) for links in frames]
     key = {
         f"{sign} {word}": Node("", fill=colour, outline=colour)
         for sign, (word, colour) in _SENSES.items()
         if any(cell and cell.colour == colour for frame in cells for cell in frame)
     }
     if not all(link.settled for link in whole):
-        key["? direction is a guess"] = Node("", fill=WHITE)
-    return heatmap("Causal heat map", names, [slot[:2] for slot in slots], cells, key, captions)
+        key["? a guess"] = Node("", fill=WHITE)
+    return heatmap("Causal heat map", names, slots, cells, key, captions)

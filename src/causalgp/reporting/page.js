@@ -30,6 +30,17 @@ for (const controls of document.querySelectorAll(".slider")) {
   whole.addEventListener("click", () => show("0"));
 }
 
+for (const part of document.querySelectorAll("[data-opens]")) {
+  const fold = document.getElementById(part.dataset.opens);
+  if (!fold) continue;
+  part.style.cursor = "pointer";
+  part.addEventListener("click", () => {
+    for (let each = fold; each; each = each.parentElement.closest("details")) each.open = true;
+    fold.querySelectorAll("[data-chart]").forEach(draw);
+    fold.scrollIntoView({ block: "center" });
+  });
+}
+
 async function picture(figure) {
   const plot = figure.querySelector("[data-chart]");
   if (plot) {

@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 
 import pandas as pd
 
-from causalgp.analysis.words import listing, stamp
+from causalgp.analysis.words import counted, listing, stamp
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.levers import Constraint
 from causalgp.decision.study import DynamicStudy, Study
 from causalgp.decision.trial import Trial
 from causalgp.reporting import curves, study_figures
-from causalgp.reporting.markup import aside, bullets, counted, section, table, tiles
+from causalgp.reporting.markup import aside, bullets, section, table, tiles
 from causalgp.reporting.web import figure, gallery
 
 MOST_CURVES = 30

@@ -173,11 +173,20 @@ def svg(drawing: Drawing, zoom: float) -> Element:
             tip = tag("title", part.tip) if part.tip else None
             if part.shapes:
                 hidden = "none" if shown[0] else None
-                groups.append(tag("g", tip, *map(_shape, part.shapes), data_frames=when, display=hidden))
+                shapes = [*map(_shape, part.shapes), *_wider(part)]
+                groups.append(
+                    tag("g", tip, *shapes, data_frames=when, data_opens=part.opens or None, display=hidden)
+                )
     wide, high = round(drawing.width), round(drawing.height)
     size = {"viewBox": f"0 0 {wide} {high}", "width": round(zoom * wide), "height": round(zoom * high)}
     least = f"min-width:{0.62 * wide:.0f}px"  # any smaller and the text can't be read, so it scrolls
     return tag("svg", *groups, **size, style=least, font_family=_FONT, role="img", aria_label=drawing.title)
+
+
+def _wider(part: Part) -> list[Element]:
+    """An unseen margin round a thin arrow, so that a click finds it."""
+    curves = [shape for shape in part.shapes if isinstance(shape, Curve) and part.opens]
+    return [_shape(Curve(curve.points, "transparent", 12)) for curve in curves]
 
 
 def _slider(drawing: Drawing) -> Element | None:

@@ -125,3 +125,8 @@ class Smoother:
         shocks = system.residuals.reshape(-1, 1) - self.loadings @ hidden - system.matrix @ errors
         parts = shocks, self._whitening @ hidden, errors, hidden
         return Sources(*(part.reshape(steps, len(part) // steps, found.shape[1]) for part in parts))
+
+    def added(self, sources: Sources, cause: int) -> np.ndarray:
+        """(steps, series, draws): what one hidden cause adds to the equations."""
+        alone = sources.hidden * (np.arange(sources.hidden.shape[1]) == cause)[:, None]
+        return (self.loadings @ alone.reshape(-1, alone.shape[2])).reshape(sources.shocks.shape)

@@ -7,6 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from causalgp.errors import InputError
+from causalgp.graph.walks import reach
 from causalgp.scm.equation import Equation, HiddenCause
 from causalgp.scm.terms import Gaussian, Structure, Term, in_force
 from causalgp.tables.panel import Panel
@@ -72,6 +73,10 @@ class SCM:
     def two_valued(self, name: str) -> bool:
         return name in self.panel.drivers or self.equations[name].likelihood == "bernoulli"
 
+    def switched(self, name: str) -> bool:
+        """Whether it is a driver: a two-valued series whose equation only describes how often it switches."""
+        return self.two_valued(name) and self.equations[name].likelihood == "gaussian"
+
     def counts(self, name: str) -> bool:
         return self.equations[name].likelihood == "poisson" or self.panel.kinds.get(name) == "count"
 
@@ -101,6 +106,11 @@ class SCM:
     @cached_property
     def longest_listed_lag(self) -> int:
         return max((term.lag for equation in self.equations.values() for term in equation.listed), default=0)
+
+    def reached_from(self, name: str) -> frozenset[str]:
+        """The series itself, and all that its listed links lead to."""
+        causes = {effect: {term.cause for term in each.listed} for effect, each in self.equations.items()}
+        return reach([name], lambda cause: [effect for effect in causes if cause in causes[effect]])
 
     def places(self, effect: str) -> tuple[np.ndarray, np.ndarray]:
         """The column and the lag of each of an equation's terms."""

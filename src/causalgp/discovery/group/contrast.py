@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,11 @@ from causalgp.discovery.group.evidence import average
 from causalgp.discovery.group.fitting import KEYS, Pooled
 from causalgp.errors import InputError, unknown_name
 
+Labels: TypeAlias = str | Mapping[Any, Any] | pd.Series
 
-def sides(by: str | Mapping[Any, Any] | pd.Series, traits: pd.DataFrame) -> dict[str, np.ndarray]:
-    """For each label in order of appearance, which subjects have it. Those without one take no part."""
+
+def labels_of(by: Labels, traits: pd.DataFrame) -> dict[str, str]:
+    """The label of each subject that has one."""
     if isinstance(by, str):
         if by not in traits:
             usable = ", ".join(map(repr, traits)) or "there is none"
@@ -33,7 +35,12 @@ def sides(by: str | Mapping[Any, Any] | pd.Series, traits: pd.DataFrame) -> dict
             raise unknown_name(subject, traits.index, "the contrast's subjects")
         if count > 1:
             raise InputError(f"Subject {subject!r} has {count} labels in the contrast. Give it one.")
-    labels = dict(list(pairs))
+    return dict(list(pairs))
+
+
+def sides(by: Labels, traits: pd.DataFrame) -> dict[str, np.ndarray]:
+    """For each label in order of appearance, which subjects have it. Those without one take no part."""
+    labels = labels_of(by, traits)
     found = {
         label: traits.index.map(labels.get).to_numpy() == label for label in dict.fromkeys(labels.values())
     }
@@ -43,13 +50,26 @@ def sides(by: str | Mapping[Any, Any] | pd.Series, traits: pd.DataFrame) -> dict
     return found
 
 
-def contrast(pooled: Pooled, members: Mapping[str, np.ndarray], edges: np.ndarray) -> pd.DataFrame:
-    """Welch's test of each term between each pair of labels."""
+def contrast(
+    pooled: Pooled,
+    members: Mapping[str, np.ndarray],
+    edges: np.ndarray,
+    pairs: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Each term between each two labels: Welch's test or, with each subject's pair, a paired one."""
     tables = []
     for first, second in combinations(members, 2):
-        one, other = (_side(pooled, members[label]) for label in (first, second))
-        difference, variance = other["mean"] - one["mean"], one.error**2 + other.error**2
-        freedom = variance**2 / sum(side.error**4 / (side.subjects - 1) for side in (one, other))
+        places = [np.flatnonzero(members[label]) for label in (first, second)]
+        if pairs is not None:
+            places = _matched(list(pooled.models), places, pairs)
+        means, errors = ([pooled.measure(name)[:, each] for each in places] for name in ("mean", "error"))
+        one, other = map(_averages, means, errors)
+        if pairs is None:
+            difference, variance = other["mean"] - one["mean"], one.error**2 + other.error**2
+            freedom = variance**2 / sum(side.error**4 / (side.subjects - 1) for side in (one, other))
+        else:
+            within = _averages(means[1] - means[0], np.hypot(errors[0], errors[1]))
+            difference, variance, freedom = within["mean"], within.error**2, within.subjects - 1
         reach = stdtrit(freedom, 0.975) * variance**0.5
         table = pooled.tried[KEYS].assign(
             first=first,
@@ -70,9 +90,22 @@ def contrast(pooled: Pooled, members: Mapping[str, np.ndarray], edges: np.ndarra
     return table.assign(differs=table.q <= pooled.settings.fdr).sort_values(["q", "p"], ignore_index=True)
 
 
-def _side(pooled: Pooled, members: np.ndarray) -> pd.DataFrame:
-    each = map(average, pooled.measure("mean")[:, members], pooled.measure("error")[:, members])
-    return pd.DataFrame(each, columns=["mean", "error", "spread", "subjects"], dtype=float)
+def _matched(subjects: list[str], places: list[np.ndarray], pairs: Mapping[str, str]) -> list[np.ndarray]:
+    """The places of the subjects that have a partner on the other side, pair by pair."""
+    keys = [[(pairs[subjects[i]], i) for i in each if subjects[i] in pairs] for each in places]
+    for pair, count in (item for each in keys for item in Counter(pair for pair, _ in each).items()):
+        if count > 1:
+            raise InputError(f"The pair {pair!r} has {count} records with one label. Give it one of each.")
+    first, second = map(dict, keys)
+    if len(both := [pair for pair in first if pair in second]) < 2:
+        raise InputError(f"A paired contrast needs two or more pairs with both labels, and has {len(both)}.")
+    return [np.array([side[pair] for pair in both]) for side in (first, second)]
+
+
+def _averages(means: np.ndarray, errors: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(
+        map(average, means, errors), columns=["mean", "error", "spread", "subjects"], dtype=float
+    )
 
 
 def _adjusted(p: np.ndarray) -> np.ndarray:

@@ -1,17 +1,16 @@
 """The result of a discovery over many subjects."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from causalgp.analysis.edges import as_graph
 from causalgp.discovery.group import storage, tables
-from causalgp.discovery.group.contrast import contrast, sides
+from causalgp.discovery.group.contrast import Labels, contrast, labels_of, sides
 from causalgp.discovery.group.fitting import KEYS, Pooled
 from causalgp.discovery.group.summary import findings, headline
 from causalgp.discovery.result import Discovery
@@ -79,13 +78,16 @@ class GroupDiscovery:
         """The checks of each subject's own model, by subject and variable."""
         return pd.concat({name: each.checks for name, each in self.subjects.items()}, names=["subject"])
 
-    def contrast(self, by: str | Mapping[Any, Any] | pd.Series) -> pd.DataFrame:
+    def contrast(self, by: Labels, paired: Labels | None = None) -> pd.DataFrame:
         """How each term's mean strength differs between sets of subjects, the clearest difference first.
 
         Args:
             by: A column of the data that is constant within each subject, or each subject's label.
+            paired: The same, for what joins records across those sets, such as the person who was
+                recorded before and after a treatment. Each pair's own difference is then what counts.
         """
-        return contrast(self.model, sides(by, self.traits), self._chosen)
+        pairs = None if paired is None else labels_of(paired, self.traits)
+        return contrast(self.model, sides(by, self.traits), self._chosen, pairs)
 
     def to_networkx(self) -> "nx.MultiDiGraph":
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
@@ -104,4 +106,11 @@ class GroupDiscovery:
         return laid_out(*self._said)
 
     def _repr_html_(self) -> str:
-        return as_html(*self._said, self.edges)
+        return as_html(
+            *self._said, self.edges.rename(columns={"min": "lowest anywhere", "max": "highest anywhere"})
+        )
+
+
+def sentences_of(group: GroupDiscovery) -> tuple[str, dict[str, list[str]]]:
+    """The headline and the sections of its summary, for the report."""
+    return group._said[0], dict(group._said[1])

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.sentences import GUESSES
 from causalgp.analysis.words import listing, name_and_unit, number
 from causalgp.discovery.diagnostics import LEVEL
 from causalgp.discovery.group.fitting import Pooled
-from causalgp.discovery.summary import GUESSES, MOST_SENTENCES
+from causalgp.discovery.summary import MOST_SENTENCES
 
 DOUBTS = GUESSES | {"subjects differ": "The direction is a guess: some subjects show the opposite one."}
 
@@ -88,7 +89,7 @@ def _checks(found: Pooled) -> list[str]:
     failing = [
         name
         for name, (model, _, checks) in found.models.items()
-        if checks.drop(index=list(model.panel.drivers)).filter(like="_p").min(axis=None)
+        if checks.drop(index=list(filter(model.switched, model.names))).filter(like="_p").min(axis=None)
         < LEVEL / len(model.names)
     ]
     sentences = [
