@@ -81,9 +81,26 @@ def test_rules_and_settings_reach_the_fit(run):
     ]
 
 
+def test_kinds_targets_and_periods_reach_the_fit(run):
+    river().assign(recipe=np.random.default_rng(3).integers(1, 4, 300)).to_csv("river.csv")
+    options = ["--kind", "recipe=category", "--target", "river", "--period", "12, 7D", "--no-select"]
+    account = json.loads(run("river.csv", *options, "--lags", "2", "--json")[1])
+    settings = [account["settings"][name] for name in ("kinds", "targets", "cycles", "select")]
+    assert settings == [[["recipe", "category"]], ["river"], ["12", "7D"], False]
+    assert (
+        sum(link["cause"].startswith("recipe=") for link in account["links"] if link["effect"] == "river")
+        == 2
+    )
+
+
 def test_names_are_not_taken_apart():
     names = ["a, b", "Na+", "T @ 2", "c"]
     assert discover_options.order(["a, b -> Na+", "c + T @ 2"], names) == [["a, b"], ["Na+"], ["c", "T @ 2"]]
+    assert discover_options.kinds(["a, b=count", "c=binary, Na+ = count"], names) == {
+        "a, b": "count",
+        "c": "binary",
+        "Na+": "count",
+    }
     assert discover_options.edge("a, b -> T @ 2", names, "") == ("a, b", "T @ 2")
     assert discover_options.edge("c -> T @ 2 @ 0", names, "") == ("c", "T @ 2", 0)
 
@@ -99,6 +116,10 @@ def test_names_are_not_taken_apart():
         (["river.csv", "--out", "."], "edges.csv, which causalgp did not write"),
         (["river.csv", "--require", "rain"], "in quotes"),
         (["river.csv", "--forbid", "rian -> river"], "Did you mean 'rain'"),
+        (["river.csv", "--kind", "rain"], "cases=count"),
+        (["river.csv", "--kind", "rain=count"], "no count"),
+        (["river.csv", "--period", "7D", "--no-cycles"], "only one"),
+        (["river.csv", "--period", "soon"], "number of steps"),
         (["river.csv", "--lags", "few"], "whole number"),
         (["river.csv", "--contrast", "arm"], "--group"),
         (["river.csv", "house.csv", "--group", "site", "--contrast", "arm"], "there is none"),

@@ -18,7 +18,7 @@ def check(
     Parameters
     ----------
     files
-        CSV, TSV or xlsx files. Several are joined on time.
+        CSV, TSV, xlsx or Parquet files. Several are joined on time.
     json
         Print the result as JSON.
     """

@@ -25,6 +25,9 @@ def discover(
     require: Repeated = (),
     forbid: Repeated = (),
     exogenous: Repeated = (),
+    kind: Annotated[Repeated, Parameter(alias="--kinds")] = (),
+    target: Annotated[Repeated, Parameter(alias="--targets")] = (),
+    select: bool = True,
     fdr: float = 0.05,
     seed: int = 0,
     contrast: str | None = None,
@@ -33,6 +36,7 @@ def discover(
     smoothness: Literal["pooled", "shared", "separate"] = "pooled",
     noise: Literal["robust", "gaussian"] = "robust",
     cycles: bool = True,
+    period: Repeated = (),
     jobs: Annotated[int | None, Parameter(alias="--n-jobs")] = None,
     scheduler: str | None = None,
     progress: bool = True,
@@ -44,9 +48,9 @@ def discover(
     Parameters
     ----------
     files
-        CSV, TSV or xlsx files. Several are joined on time or, with --group, are one subject each.
+        CSV, TSV, xlsx or Parquet files. Several are joined on time or, with --group, are one subject each.
     out
-        The folder for edges.csv, coefficients.csv, model.nc, report.html and the other tables.
+        The folder for links.csv, edges.csv, model.nc, report.html and the other tables.
     example
         Run on a simulated house instead, and save its readings there as house.csv.
     model
@@ -62,6 +66,12 @@ def discover(
         An edge to rule out, in the same form.
     exogenous
         Series that no other column causes: "rain, set-point".
+    kind
+        A column's kind, if it is not as inferred: cases=count, or continuous, binary or category.
+    target
+        Fit and report only these series, and what leads to them: "river, lake".
+    select
+        With --no-select, keep every allowed link, shrunk.
     fdr
         The expected share of false edges in the edge list.
     seed
@@ -79,6 +89,8 @@ def discover(
         Heavy tails and a drifting level, or constant Gaussian noise.
     cycles
         Whether the hidden influences may hold cycles.
+    period
+        Further cycles to try, in steps or as durations: "12, 7D".
     jobs
         How many cores to use; by default, all where that helps.
     scheduler
@@ -90,6 +102,8 @@ def discover(
     """
     if example == bool(files):
         raise InputError("Name the files to read, or give --example alone to try a simulated house.")
+    if period and not cycles:
+        raise InputError("--period names a cycle, and --no-cycles rules them out. Give only one of them.")
     from causalgp.cli import discover_options as options
     from causalgp.cli import discover_output as output
     from causalgp.discovery import api
@@ -121,7 +135,10 @@ def discover(
         estimator=estimator,
         smoothness=smoothness,
         noise=noise,
-        cycles=cycles,
+        cycles=options.listed(period, ()) or cycles,
+        kinds=options.kinds(kind, names),
+        select=select,
+        targets=options.listed(target, names),
         scheduler=scheduler,
         resume=None if group is None else out / output.UNFINISHED,
     )

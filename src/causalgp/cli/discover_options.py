@@ -42,6 +42,18 @@ def edge(text: str, names: Collection[str], option: str) -> tuple[str | int, ...
     return cause, effect
 
 
+def kinds(texts: Iterable[str], names: Collection[str]) -> dict[str, str]:
+    """Each column's kind in "cases=count, recipe=category"."""
+    found = {}
+    for text in texts:
+        for part in [text] if text.rpartition("=")[0] in names else text.split(","):
+            name, _, kind = map(str.strip, part.rpartition("="))
+            if not name:
+                raise InputError(f"--kind has {part!r}. Write a column and its kind, as in cases=count.")
+            found[name] = kind
+    return found
+
+
 def labels(
     contrast: str, data: pd.DataFrame, group: str | None, encoding: str | None = None
 ) -> "str | pd.Series":

@@ -81,7 +81,7 @@ def _code_words(column: pd.Series) -> tuple[dict[str, Coding], str] | str:
         on = next((shown[word] for word in counts.index if word in ON), "on")
         return {
             name: Coding(name, tuple(sorted(ON)), tuple(sorted(OFF)))
-        }, f"{name!r} is a driver: 1 for {on!r}, else 0."
+        }, f"{name!r} is a switch: 1 for {on!r}, else 0."
     common = list(counts.index[counts >= 3])
     covered = counts[common].sum()
     if NOTES.fullmatch(name) or len(common) < 2 or covered < max(0.9 * counts.sum(), len(column) / 2):
@@ -92,7 +92,7 @@ def _code_words(column: pd.Series) -> tuple[dict[str, Coding], str] | str:
         f"{name}={shown[word]}": Coding(name, (word,), tuple(sorted(set(common) - {word})))
         for word in sorted(common[1:])
     }
-    note = f"{name!r} is a driver: {', '.join(map(repr, codings))}, measured against {shown[common[0]]!r}."
+    note = f"{name!r} is a category: {', '.join(map(repr, codings))}, measured against {shown[common[0]]!r}."
     if rare := [shown[word] for word in counts.index[counts < 3]]:
         note += f" Too rare to fit, so taken as blank: {', '.join(map(repr, rare[:5]))}."
     return codings, note

@@ -30,7 +30,7 @@ class Panel:
     names: tuple[str, ...]
     values: np.ndarray  # (rows, columns); NaN is a blank
     timeline: Timeline
-    drivers: frozenset[str] = frozenset()  # two-valued columns: they can be causes, never effects
+    drivers: frozenset[str] = frozenset()  # the two-valued columns, indicators of categories included
     notes: tuple[str, ...] = ()  # sentences on what was left out or recoded
     left_out: Mapping[str, str] = field(default_factory=dict)  # name: "it is always 1"
     codings: Mapping[str, Coding] = field(default_factory=dict)  # of the columns made from text
@@ -245,7 +245,7 @@ def _panel(
     notes = [*notes, *strays, *grid_notes(timeline.step, regular), *coding_notes]
     notes += [f"{name!r} is left out, because {why}." for name, why in left_out.items()]
     notes += [
-        f"{name!r} has two values, so it is a driver." for name in sorted(drivers) if not codings[name].ones
+        f"{name!r} has two values, so it is a switch." for name in sorted(drivers) if not codings[name].ones
     ]
     notes += [
         f"{one!r} is an exact function of {other!r}; keep only one." for one, other in curved_twins(columns)
