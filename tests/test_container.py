@@ -34,9 +34,9 @@ def test_every_kind_of_array_comes_back_exactly(path):
         "empty": np.empty((3, 0, 2)),
         "scalar": np.array(2.5),
         "count": np.array(7),
-        "upper": np.triu(square),
+        "upper": np.triu(np.resize(square, (40, 45))),
         "lower": np.tril(square),
-        "identity": np.eye(3, dtype=int),
+        "identity": np.eye(30, dtype=int),
         "strided": square.T[::2],
     }
     container.write(GROUPS | {"subject0": Group({}, arrays)}, path)

@@ -32,20 +32,16 @@ def write(groups: Mapping[str, Group], path: str | os.PathLike[str]) -> None:
     """Store the groups, all or nothing. A group's name has no colon."""
     from scipy.io import netcdf_file
 
-    contents = {
-        name: {
-            "attributes": group.attributes,
-            "arrays": {key: [array.dtype.name, array.shape] for key, array in group.arrays.items()},
-        }
-        for name, group in groups.items()
-    }
     # In memory first: the disk then sees one plain write, whose failure is an ordinary OSError.
     with netcdf_file(buffer := io.BytesIO(), "w", version=2) as file:
+        contents = {
+            name: {
+                "attributes": group.attributes,
+                "arrays": {key: _put(file, _variable(name, key), each) for key, each in group.arrays.items()},
+            }
+            for name, group in groups.items()
+        }
         file.format, file.format_version, file.contents = FORMAT, VERSION, json.dumps(contents)
-        for name, group in groups.items():
-            for key, array in group.arrays.items():
-                if array.size:  # in NetCDF a length of 0 means "unlimited"
-                    _put(file, f"{name}:{key}".lstrip(":"), array)
         file.flush()
         whole = buffer.getvalue()
         file.mode = "r"  # or closing would write it all again
@@ -53,16 +49,27 @@ def write(groups: Mapping[str, Group], path: str | os.PathLike[str]) -> None:
         out.writelines([whole, hashlib.sha256(whole).digest()])
 
 
-def _put(file: Any, name: str, array: np.ndarray) -> None:
-    if array.ndim == 2 and 2 < len(array) == array.shape[1] and not np.tril(array, -1).any():
-        array = array[np.triu_indices(len(array))]  # covariance factors are most of a model
+def _variable(group: str, key: str) -> str:
+    return f"{group}:{key}" if group else key
+
+
+def _put(file: Any, name: str, array: np.ndarray) -> dict[str, Any]:
+    """Store an array, and say what `_get` needs to know of it."""
+    described: dict[str, Any] = {"dtype": array.dtype.name, "shape": array.shape}
+    if array.ndim == 2 and array.size:
+        # Covariance factors are most of a model, and nearly triangular.
+        starts = (array != 0).argmax(axis=1)
+        if starts.mean() > max(8, array.shape[1] / 4):
+            described["starts"] = starts.tolist()
+            array = array[np.arange(array.shape[1]) >= starts[:, None]]
     if array.dtype.kind != "f":  # the format has no 64-bit integers, so each is a high and a low half
         array = np.ascontiguousarray(array[..., None], ">i8").view(">i4")
-    array = np.atleast_1d(array)
-    for length in set(array.shape):
-        if f"n{length}" not in file.dimensions:
-            file.createDimension(f"n{length}", length)
-    file.createVariable(name, array.dtype, [f"n{length}" for length in array.shape])[:] = array
+    if (array := np.atleast_1d(array)).size:  # in NetCDF a length of 0 means "unlimited"
+        for length in array.shape:
+            if f"n{length}" not in file.dimensions:
+                file.createDimension(f"n{length}", length)
+        file.createVariable(name, array.dtype, [f"n{length}" for length in array.shape])[:] = array
+    return described
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Group]:
@@ -83,23 +90,21 @@ def read(path: str | os.PathLike[str]) -> dict[str, Group]:
             )
         groups = {}
         for name, each in json.loads(file.contents).items():
-            arrays = {
-                key: _get(file, f"{name}:{key}".lstrip(":"), *kind) for key, kind in each["arrays"].items()
-            }
+            arrays = {key: _get(file, _variable(name, key), **how) for key, how in each["arrays"].items()}
             groups[name] = Group(each["attributes"], arrays, version)
     return groups
 
 
-def _get(file: Any, name: str, dtype: str, shape: list[int]) -> np.ndarray:
+def _get(file: Any, name: str, dtype: str, shape: list[int], starts: list[int] | None = None) -> np.ndarray:
     if 0 in shape:
         return np.empty(shape, dtype)
     stored = file.variables[name].data
     values = (stored if stored.dtype.kind == "f" else stored.view(">i8")[..., 0]).astype(dtype)
-    if values.ndim >= len(shape):
+    if starts is None:
         return values.reshape(shape)
-    triangle = np.zeros(shape, dtype)
-    triangle[np.triu_indices(shape[0])] = values
-    return triangle
+    matrix = np.zeros(shape, dtype)
+    matrix[np.arange(shape[1]) >= np.array(starts)[:, None]] = values
+    return matrix
 
 
 def _first_version(whole: bytes, path: str | os.PathLike[str]) -> dict[str, Group]:
