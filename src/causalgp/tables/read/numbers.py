@@ -21,6 +21,7 @@ _MAGNITUDE = {
     )
     for mark, other in (".,", ",.")
 }
+_DIGITS = re.compile(r"[2-9]|(?<=[0-9.,])0")
 _PARTS = re.compile(
     r"(?P<before>[-+($€£¥ ]*)(?P<digits>[.,]?\d(?:[\d.,'\u2019]| (?=\d))*(?:[eE][+-]?\d+)?)(?P<after>[-)]?)"
     r" ?(?P<unit>(?:[^\W\d]|[%°$€£¥‰])(?:[^\W\d]|[%°/]){0,7}(?:(?<=[ms])[23](?:/\w{1,3})?)?)?"
@@ -58,7 +59,8 @@ def read_number(text: str) -> float | None:
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that these cells prove: 1,5 proves a comma; 1,500 and 15 prove nothing."""
-    found = (readings(text)[0] for text in texts)
+    shapes = {_DIGITS.sub("1", text) for text in texts}  # only a leading zero matters, as in 0,125
+    found = (readings(text)[0] for text in shapes)
     return {mark for values in found if len(values) == 1 for mark in values}
 
 

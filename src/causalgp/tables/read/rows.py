@@ -22,6 +22,7 @@ _STAMP = re.compile(
     rf"(?:[\d\s./:+-]|{_MONTH}|, |[tzqmw]|[ap]m|utc|gmt| [a-z]{{1,2}}[ds]t| [cemw]e[tz]| mesz)+(?:,\d{{3}})?",
     re.IGNORECASE,
 )
+_PLAIN = re.compile(r"-?\d+([.,]\d+)?")  # most cells, told at a tenth of the cost
 _END = "\0end"
 
 
@@ -46,7 +47,7 @@ class Rows:
 
 def is_value(text: str) -> bool:
     """Whether a cell looks like a number, a date or a time, as opposed to a label."""
-    return len(text) < 60 and bool(readings(text)[0] or _STAMP.fullmatch(text))
+    return len(text) < 60 and bool(_PLAIN.fullmatch(text) or readings(text)[0] or _STAMP.fullmatch(text))
 
 
 def read_rows(
