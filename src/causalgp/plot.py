@@ -116,7 +116,7 @@ def graph(result: Discovery | GroupDiscovery | Study, at: object = None) -> Figu
 
 def periods(found: Discovery, most: int = 4) -> Figure:
     """The graph of each period, on one layout."""
-    drawings = network.period_graphs(found, _checked(found, Discovery).periods(most))
+    drawings = network.period_graphs(found, findings_of(_checked(found, Discovery)).periods(most))
     return Figure([drawings[start : start + 2] for start in range(0, len(drawings), 2)])
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import betainc, ndtr
 
 from causalgp.analysis.departures import Departure, against_model
+from causalgp.analysis.history import History
 from causalgp.errors import InputError
 from causalgp.scm.latent import Smoother
 from causalgp.scm.linearised import average_slope
@@ -36,9 +37,10 @@ class Stretch(NamedTuple):
     sd: np.ndarray
 
     @classmethod
-    def of(cls, system: Unrolled) -> "Stretch":
+    def of(cls, smoother: Smoother) -> "Stretch":
+        system = smoother.system
         model, blank = system.model, np.isnan(system.readings)
-        shocks, innovations, errors, _ = (each[..., 0] for each in Smoother(system).sources())
+        shocks, innovations, errors, _ = (each[..., 0] for each in smoother.sources())
         sensors = np.sqrt([model.equations[name].sensor for name in model.names])
         values = np.hstack(
             [np.where(blank, np.nan, shocks), innovations, np.where(blank | (sensors == 0), np.nan, errors)]
@@ -48,19 +50,21 @@ class Stretch(NamedTuple):
         return cls(system.steps, values, np.hstack([system.noise_sd, np.tile(others, (len(values), 1))]))
 
     @classmethod
-    def of_record(cls, model: SCM) -> "Stretch":
+    def of_record(cls, history: History) -> "Stretch":
+        model = history.model
         if model.latent:
-            return cls.of(Unrolled.between(model, model.panel, 0, int(model.steps[-1])))
+            return cls.of(history.smoother)
         shocks = np.column_stack([model.equations[name].residual for name in model.names])
         sd = [model.noise_sd(name, model.steps) / model.equations[name].inflation for name in model.names]
         return cls(model.steps, shocks, np.column_stack(sd))
 
 
-def anomalies(model: SCM, new_rows: Any, false_alarms: float) -> pd.DataFrame:
+def anomalies(history: History, new_rows: Any, false_alarms: float) -> pd.DataFrame:
     if not isinstance(false_alarms, Real) or not 0 < false_alarms < 1:
         raise InputError(f"false_alarms is {false_alarms!r}. Give a share of rows, such as 0.001.")
+    model = history.model
     panel = model.panel if new_rows is None else model.panel.extended(new_rows)
-    record = Stretch.of_record(model)
+    record = Stretch.of_record(history)
     stretch, changes = (record, {}) if new_rows is None else _later(model, panel)
     rows = [
         *_shocks(model, panel, record, stretch, false_alarms),
@@ -77,7 +81,7 @@ def _later(model: SCM, panel: Panel) -> tuple[Stretch, dict[str, Departure]]:
     """The rows after the record, less any lasting changes in them."""
     end = int(model.steps[-1])
     system = Unrolled.between(model, panel, end - model.longest_lag - _LEAD, int(panel.timeline.steps[-1]))
-    stretch, changes = Stretch.of(system), {}
+    stretch, changes = Stretch.of(Smoother(system)), {}
     for column, name in enumerate(model.names):
         stretch.sd[:, column], change = against_model(system, name, np.nan_to_num(stretch.values[:, column]))
         if change:

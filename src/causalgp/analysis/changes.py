@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.edges import leading
 from causalgp.scm.linearised import link_slope
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Gaussian, Term, in_force
@@ -32,7 +33,7 @@ class Change(NamedTuple):
 def change_table(model: SCM, edges: pd.DataFrame) -> pd.DataFrame:
     """One row for each change of these edges, in time order."""
     rows = []
-    for edge in edges[edges.varying].itertuples():
+    for edge in leading(edges).itertuples():
         for change in _changes(model, Term(edge.cause, edge.lag), edge.effect):
             rows.append((change.step, edge.cause, edge.effect, edge.lag, *change[1:]))
     table = pd.DataFrame(rows, columns=COLUMNS).sort_values("time", kind="stable", ignore_index=True)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import networkx as nx  # slow to import
 
 SETTLED = ("time order", "given", "decided")
+_FEW_LAGS = 3
 _KEYS = {"cause": str, "effect": str, "lag": int}
 _COLUMNS = _KEYS | {"probability": float, "varying": bool, "settled": bool}
 _COLUMNS |= {"mean": float, "min": float, "max": float, "direction": str, "nonlinear": bool}
@@ -49,15 +50,24 @@ def direction_of(model: SCM, term: Term, effect: str) -> str:
 def edge_table(model: SCM) -> pd.DataFrame:
     rows = []
     for effect, equation in model.equations.items():
-        knots = model.knots(effect, 2048)
+        curves = model.mean_strengths(effect, model.knots(effect, 2048))
         for term in sorted(equation.listed, key=lambda term: (model.names.index(term.cause), term.lag)):
             (probability, varying), direction = chances(equation, term), direction_of(model, term, effect)
             turns = term.lag == 0 and (term.cause, effect) in model.structure.windows
-            curve, bends = model.strength(term, effect, knots).mean, bool(equation.mechanism.partners(term))
+            curve, bends = curves[term], bool(equation.mechanism.partners(term))
             labels = probability, varying > 0.5 or turns, direction in SETTLED
             strengths = curve.mean(), curve.min(), curve.max()
             rows.append((term.cause, effect, term.lag, *labels, *strengths, direction, bends))
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def leading(edges: pd.DataFrame) -> pd.DataFrame:
+    """The varying edges. The many lags of a spread response change together, so one stands for them."""
+    varying = edges[edges.varying]
+    ranges = (varying["max"] - varying["min"]).groupby([varying.cause, varying.effect])
+    return varying[
+        (ranges.transform("size") <= _FEW_LAGS) | (ranges.rank(method="first", ascending=False) == 1)
+    ]
 
 
 def as_graph(names: Sequence[str], edges: pd.DataFrame) -> "nx.MultiDiGraph":

@@ -35,7 +35,7 @@ def explain(model: SCM, name: object, at: object, new_rows: Any, level: float) -
     name, level = model.name(name, "what is explained"), check_level(level)
     panel = model.panel if new_rows is None else model.panel.extended(new_rows)
     timeline, column = panel.timeline, model.names.index(name)
-    row = len(timeline.index) - 1 if at is None else timeline.row_at(at)
+    row = np.flatnonzero(~np.isnan(panel.values[:, column]))[-1] if at is None else timeline.row_at(at)
     value, (usual, unit), step = panel.values[row, column], model.scales[name], int(timeline.steps[row])
     if np.isnan(value):
         raise InputError(

@@ -18,8 +18,8 @@ SETTLING = 0.1  # a response has settled once it stays within this share of its 
 MEASURES = {"gaussian": "change", "bernoulli": "probability", "poisson": "rate ratio"}
 _LONGEST = 200  # steps for which a response is followed
 _BRIEF = 0.01  # the share of the record, at either extreme, that doesn't count for a link's range
-_KNOTS = 160  # rows at which the strengths are read
-_WORK = 4e8  # drawn coefficients, beyond which there are fewer draws
+_KNOTS = 120  # rows at which the strengths are read
+_WORK = 2e7  # drawn coefficients, beyond which there are fewer draws
 _COLUMNS = {"cause": str, "effect": str, "probability": float, "settled": bool, "direction": str}
 _COLUMNS |= {"varying": bool, "delay": int, "gain": float, "lower": float, "upper": float}
 _COLUMNS |= {"measure": str, "nonlinear": bool}
@@ -81,6 +81,12 @@ class LinkEffect:
         return self.link.varying > 0.5 or (self.cause, self.effect) in self.model.structure.windows
 
     @property
+    def drifts(self) -> bool:
+        """Whether it varies by enough to tell: more than half the width of its usual interval."""
+        width = np.median(self.history[:, 2] - self.history[:, 1])
+        return self.varying and bool(self.nonlinear or np.ptp(self.span) > width / 2)
+
+    @property
     def nonlinear(self) -> bool:
         return any(map(self.model.equations[self.effect].mechanism.partners, self.terms))
 
@@ -108,13 +114,13 @@ class LinkEffect:
         shows = (self.history[:, 1:] - self.none).prod(axis=1) > 0
         for term in self.terms if self.nonlinear else ():
             shows |= acts(self.model, term, self.effect, self.model.steps[self.rows])
-        return shows | (not self.varying)
+        return shows | (not self.drifts)
 
 
 def link_effects(model: SCM) -> list[LinkEffect]:
     """Of every listed link between different series."""
     found: list[LinkEffect] = []
-    count = int(np.clip(_WORK / (_KNOTS * term_count(model)), 200, 1000))
+    count = int(np.clip(_WORK / (_KNOTS * term_count(model)), 300, 1000))
     for effect, equation in model.equations.items():
         if causes := {term.cause for term in equation.listed} - {effect}:
             found += map(_Dynamics(model, effect, count).of, sorted(causes, key=model.names.index))

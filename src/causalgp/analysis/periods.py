@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from causalgp.analysis.changes import curves
-from causalgp.analysis.edges import acts
+from causalgp.analysis.edges import acts, leading
 from causalgp.errors import InputError
 from causalgp.scm.linearised import link_slope
 from causalgp.scm.model import SCM
@@ -41,16 +41,21 @@ class Period:
 
 def periods(model: SCM, edges: pd.DataFrame, changes: pd.DataFrame, most: int) -> list[Period]:
     """Cut the record at those dated changes that explain most of how the strengths vary."""
+    index = model.panel.timeline.index
+    return [
+        Period(index[rows.start], index[rows.stop - 1], _in_force(model, edges, changes, rows))
+        for rows in period_rows(model, edges, changes, most)
+    ]
+
+
+def period_rows(model: SCM, edges: pd.DataFrame, changes: pd.DataFrame, most: int) -> list[slice]:
     if not isinstance(most, Integral) or most < 1:
         raise InputError(f"most is {most!r}. Give a number of periods, 1 or more.")
     index = model.panel.timeline.index
     cuts = np.unique([0, *index.get_indexer(changes.time), len(index)])
     if len(cuts) > 2:
-        cuts = _thinned(_sums(model, edges[edges.varying], cuts), cuts, most)
-    return [
-        Period(index[start], index[stop - 1], _in_force(model, edges, changes, slice(start, stop)))
-        for start, stop in pairwise(cuts)
-    ]
+        cuts = _thinned(_sums(model, leading(edges), cuts), cuts, most)
+    return [slice(start, stop) for start, stop in pairwise(cuts)]
 
 
 def _sums(model: SCM, edges: pd.DataFrame, cuts: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ def _straight(link: LinkEffect) -> str:
     else:
         timing = f" {when(model, link.horizon)}" + f", starting {start}" * (link.horizon > link.delay)
         timing += ", after which it fades" if link.course == "fades" else ", with no end in sight"
-    if not link.varying:
+    if not link.drifts:
         return f"{subject} {_moves(link, link.headline)}{timing}"
     low, high = figures(*link.span)
     turned = (link.cause, link.effect) in model.structure.windows and not link.history[-1].any()

@@ -33,7 +33,9 @@ def variance_decomposition(model: SCM, steps: int, at: object, level: float) -> 
     return pd.DataFrame(values, pd.Index(model.names, name="series"), columns)
 
 
-def connectedness(model: SCM, steps: int, level: float) -> pd.DataFrame:
+def connectedness(
+    model: SCM, steps: int, level: float, most_times: int = 300, most_draws: int = 200
+) -> pd.DataFrame:
     """Diebold and Yilmaz's (2012) indices, from the strengths and noise levels of each time."""
     steps, level, size = check_steps(steps), check_level(level), len(model.names)
     if _bends(model):
@@ -43,8 +45,8 @@ def connectedness(model: SCM, steps: int, level: float) -> pd.DataFrame:
         )
     else:
         runs = _WORK / _cost(model, steps)
-        times = _knots(model, int(np.clip(runs / 200, 12, 300)))
-        chunks = _exact_shares(model, times, steps, int(np.clip(runs / len(times), 40, 200)))
+        times = _knots(model, int(np.clip(runs / most_draws, 12, most_times)))
+        chunks = _exact_shares(model, times, steps, int(np.clip(runs / len(times), 40, most_draws)))
     rows = []
     for shares in chunks:
         across = shares[:, :, :size] * (1 - np.eye(size))[..., None] / size

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from causalgp.analysis import curves, forecasting, history, variance
+from causalgp.analysis import curves, forecasting, variance
 from causalgp.analysis import edges as edge_tables
 from causalgp.analysis.anomalies import FALSE_ALARMS, anomalies
 from causalgp.analysis.explanation import explain
@@ -236,7 +236,7 @@ class Discovery:
 
     def historical_decomposition(self, name: str) -> pd.DataFrame:
         """What each source's shocks have added to a series, beside the baseline that it has without any."""
-        return history.historical_decomposition(self.model, name)
+        return self._findings.history.of(name)
 
     def anomalies(self, new_rows: Any = None, *, false_alarms: float = FALSE_ALARMS) -> pd.DataFrame:
         """Surprising shocks in the record or, given later rows, in those, at the series where they arose.
@@ -245,7 +245,7 @@ class Discovery:
         """
         if new_rows is None and false_alarms == FALSE_ALARMS:
             return self._findings.anomalies.copy()
-        return anomalies(self.model, new_rows, false_alarms)
+        return anomalies(self._findings.history, new_rows, false_alarms)
 
     def explain(
         self, name: str, at: object = None, new_rows: Any = None, *, level: float = 0.95

@@ -11,7 +11,9 @@ import pandas as pd
 from causalgp.analysis.anomalies import FALSE_ALARMS, anomalies
 from causalgp.analysis.changes import change_table
 from causalgp.analysis.edges import edge_table
+from causalgp.analysis.history import History
 from causalgp.analysis.links import LinkEffect, hidden_table, link_effects
+from causalgp.analysis.periods import period_rows
 from causalgp.analysis.sentences import change_sentences, hidden_sentences, link_sentence, upset_sentence
 from causalgp.analysis.words import bare, listing, number, stamp
 from causalgp.discovery.diagnostics import LEVEL
@@ -58,9 +60,18 @@ class Findings:
             self.links, key=lambda each: (each.link.probability < SURE, not each.settled, -each.size)
         )
 
+    def periods(self, most: int = 4) -> list[slice]:
+        """Stretches of rows, cut where the links change. A series' own lags make no period."""
+        edges, changes = (each[each.cause != each.effect] for each in (self.edges, self.changes))
+        return period_rows(self.fitted.model, edges, changes, most)
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.fitted.model)
+
     @cached_property
     def anomalies(self) -> pd.DataFrame:
-        return anomalies(self.fitted.model, None, FALSE_ALARMS)
+        return anomalies(self.history, None, FALSE_ALARMS)
 
     @cached_property
     def upsets(self) -> pd.DataFrame:

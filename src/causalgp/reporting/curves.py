@@ -145,7 +145,7 @@ def link_charts(found: Discovery, link: LinkEffect) -> list[Chart]:
         return _ahead(pd.DataFrame(path[:length], columns=BAND), *looks)
 
     marks = [line(link.path, "")]
-    if link.varying:
+    if link.drifts:
         marks = [line(then, stamp(index[link.rows[other]]), VERMILION, True), line(now, stamp(index[-1]))]
     response = _by_step(
         found, link.cause, link.effect, "Step response, with the other causes held", marks, measure
@@ -226,8 +226,9 @@ def banded(
 
     Rows are merged in whole periods. The band covers all of theirs, so that no brief peak is lost.
     """
-    band = band.dropna()
-    x, (mean, lower, upper) = positions(band.index), band[["mean", "lower", "upper"]].to_numpy().T
+    values = np.array([band[column] for column in BAND])
+    known = ~np.isnan(values).any(axis=0)
+    x, (mean, lower, upper) = positions(band.index)[known], values[:, known]
     whole = int(len(x) / period)
     if min(whole, POINTS) < len(x):
         cuts = (np.linspace(0, whole, min(whole, POINTS) + 1).round() * period).round().astype(int)

@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.edges import leading
 from causalgp.analysis.links import LinkEffect
-from causalgp.analysis.periods import periods
 from causalgp.analysis.sentences import link_sentence
-from causalgp.analysis.words import listing, name_and_unit, number, stamp
+from causalgp.analysis.words import listing, name_and_unit, number
 from causalgp.discovery.diagnostics import LEVEL
 from causalgp.discovery.result import Discovery, findings_of
 from causalgp.discovery.settings import Settings
@@ -118,8 +118,7 @@ def _link(found: Discovery, link: LinkEffect, first: bool) -> Element:
 
 
 def _changes(found: Discovery, said: list[str]) -> Element:
-    edges, changes = (each[each.cause != each.effect] for each in (found.edges, found.changes))
-    spans = periods(found.model, edges, changes, most=4)
+    spans, changes = findings_of(found).periods(), found.changes.query("cause != effect")
     listed = table(changes, "changes of single lags", fold=True)
     during = [{arrow(k.cause, k.effect): k for k in links} for links in network.period_links(found, spans)]
     differing = [
@@ -128,9 +127,7 @@ def _changes(found: Discovery, said: list[str]) -> Element:
     if not differing:
         return section("Changes", "", sentences(said), listed)
     columns = {
-        f"{stamp(span.start)} to {stamp(span.end)}": [
-            links[key].amount if key in links else "not seen" for key in differing
-        ]
+        network.dates(found, span): [links[key].amount if key in links else "not seen" for key in differing]
         for span, links in zip(spans, during)
     }
     drawings = network.period_graphs(found, spans)
@@ -158,7 +155,7 @@ def _background(found: Discovery, said: list[str]) -> Element:
         for n in equations
         if n not in restless
     ]
-    shown, own = min(len(moving), 6), found.edges.query("cause == effect and varying").head(MOST_CHARTS)
+    shown, own = min(len(moving), 6), leading(found.edges).query("cause == effect").head(MOST_CHARTS)
     return section(
         "Hidden influences and noise",
         "",

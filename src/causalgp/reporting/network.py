@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from causalgp.analysis.links import LinkEffect
-from causalgp.analysis.periods import Period
 from causalgp.analysis.words import figures, name_and_unit, stamp
 from causalgp.discovery.result import Discovery, findings_of
 from causalgp.reporting.diagram import GUESS, HIDDEN, Arrow, Node, diagram
@@ -72,27 +71,31 @@ def graph(found: Discovery, at: object = None) -> Drawing:
     whole = list(map(_link, effects))
     if at is not None:
         return _drawn(found, whole, [_during(effects, whole, np.array([timeline.row_at(at)]))])
-    count = FRAMES if any(each.varying for each in effects) else 0
+    count = FRAMES if any(each.drifts for each in effects) else 0
     rows = np.unique(np.linspace(0, len(timeline.index) - 1, count).round().astype(int))
     frames = [whole, *(_during(effects, whole, row) for row in rows[:, None])]
     return _drawn(found, whole, frames, ["Whole record", *map(stamp, timeline.index[rows])])
 
 
-def period_links(found: Discovery, periods: Sequence[Period]) -> list[list[Link]]:
-    """The links that act in most of each period, with their average effect in it."""
-    effects, index = findings_of(found).ranked, found.model.panel.timeline.index
-    whole, spans = list(map(_link, effects)), (index.get_indexer([each.start, each.end]) for each in periods)
-    return [_during(effects, whole, np.linspace(first, last, 100).astype(int)) for first, last in spans]
+def period_links(found: Discovery, periods: Sequence[slice]) -> list[list[Link]]:
+    """The links that act in most of each stretch of rows, with their average effect in it."""
+    effects = findings_of(found).ranked
+    whole = list(map(_link, effects))
+    return [
+        _during(effects, whole, np.linspace(rows.start, rows.stop - 1, 100).astype(int)) for rows in periods
+    ]
 
 
-def period_graphs(found: Discovery, periods: Sequence[Period]) -> list[Drawing]:
+def period_graphs(found: Discovery, periods: Sequence[slice]) -> list[Drawing]:
     every = _drawn(found, list(map(_link, findings_of(found).ranked)), period_links(found, periods))
     return [
-        replace(
-            every, title=f"Period {i}", note=f"{stamp(period.start)} to {stamp(period.end)}", frames=[frame]
-        )
-        for i, (period, frame) in enumerate(zip(periods, every.frames), 1)
+        replace(every, title=f"Period {i}", note=dates(found, rows), frames=[frame])
+        for i, (rows, frame) in enumerate(zip(periods, every.frames), 1)
     ]
+
+
+def dates(found: Discovery, rows: slice) -> str:
+    return " to ".join(map(stamp, found.model.panel.timeline.index[rows][[0, -1]]))
 
 
 def anchor(link: LinkEffect) -> str:
@@ -106,7 +109,7 @@ def delay(model: SCM, lag: int) -> str:
 
 def _link(each: LinkEffect) -> Link:
     model, size = each.model, each.size
-    low, high = each.span if each.varying else [each.headline[0]] * 2
+    low, high = each.span if each.drifts else [each.headline[0]] * 2
     for term in each.terms if each.nonlinear else ():
         bend = model.equations[each.effect].mechanism.bend(term, model.knots(each.effect, 64))
         size = float(np.hypot(size, np.abs(bend.mean).max()))
@@ -118,7 +121,7 @@ def _link(each: LinkEffect) -> Link:
 def _during(effects: Sequence[LinkEffect], whole: Sequence[Link], rows: np.ndarray) -> list[Link]:
     found = []
     for each, link in zip(effects, whole):
-        if not each.varying:
+        if not each.drifts:
             found.append(link)
         elif np.interp(rows, each.rows, each.acts).mean() >= 0.5:
             value = np.interp(rows, each.rows, each.history[:, 0]).mean()

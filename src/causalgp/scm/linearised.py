@@ -33,6 +33,8 @@ def slope_draws(model: SCM, effect: str, count: int) -> Callable[[np.ndarray], n
             return np.stack([slope.mean[:, None] + slope.cov_factor @ normals for slope in each], axis=1)
 
     draws = slopes if equation.bends else mechanism.coefficients(rng, count).slopes
+    if equation.likelihood == "gaussian" and not model.structure.windows:
+        return draws
     return lambda steps: draws(steps) * (factors * model.acting(effect, steps))[..., None]
 
 

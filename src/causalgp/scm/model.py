@@ -150,6 +150,15 @@ class SCM:
         factor = self.ratio(term.cause, effect) * in_force(self.structure.windows, term, effect, steps)
         return Gaussian(slope.mean * factor, slope.cov_factor * factor[:, None])
 
+    def mean_strengths(self, effect: str, steps: np.ndarray) -> dict[Term, np.ndarray]:
+        """The mean of `strength` for every listed term of an equation."""
+        equation = self.equations[effect]
+        if equation.bends:
+            return {term: self.strength(term, effect, steps).mean for term in equation.listed}
+        slopes = equation.mechanism.coefficients(None, 1).slopes(steps)[..., 0] * self.acting(effect, steps)
+        every = dict(zip(equation.mechanism.terms, slopes.T))
+        return {term: every[term] * self.ratio(term.cause, effect) for term in equation.listed}
+
     def standard_causes(self, effect: str, steps: np.ndarray, causes: np.ndarray) -> np.ndarray:
         """Causes in the user's units, a column for each of the equation's terms, put in standard units."""
         terms = self.equations[effect].mechanism.terms
