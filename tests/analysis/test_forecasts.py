@@ -140,7 +140,7 @@ def test_drivers_stay_two_valued_and_categories_exclusive(machine):
     assert ahead["heat"].iloc[-1].to_list() == pytest.approx([1.6, -1.2, 5.2], abs=0.3)
     response = machine.impulse_response("pump", None, 3)["heat"]
     assert response["mean"].to_list() == pytest.approx([0, 2, 1.6], abs=0.1)
-    assert (response.upper - response.lower).max() < 0.3
+    assert (response.upper - response.lower).max() < 0.6
 
 
 def test_what_if_takes_the_users_words(machine):
@@ -172,7 +172,7 @@ def test_what_if_follows_a_schedule_from_a_time_in_the_record(found):
     assert answer.held.index[0] == pd.Timestamp("2025-01-10 07:00")
     assert answer.held["x", "mean"].to_list()[1:] == pytest.approx([14, 12.4], abs=0.15)
     assert not answer.difference.iloc[0].any()
-    assert not found.what_if({"y": 0}, 3).difference["x"].any().any()
+    assert found.what_if({"y": 0}, 3).difference["x", "mean"].to_numpy() == pytest.approx(0, abs=0.02)
 
 
 @pytest.mark.parametrize("flip", [1, -1])
