@@ -101,6 +101,22 @@ def subgroup(given, truth):
     return system
 
 
+def blanks(rng):
+    graph, table, query, truth = subgroup({"sex": True}, 1.4)(rng)
+    return graph, pd.DataFrame(table, dtype=float).mask(rng.random((600, 4)) < 0.15), query, truth
+
+
+def little_overlap(rng):
+    c = rng.normal(size=1000)
+    x = rng.random(1000) < expit(4 * c)
+    return (
+        BACK_DOOR,
+        {"c": c, "x": x, "y": x * (1 + np.sin(2 * c) + c**2 / 2) + c + rng.normal(size=1000)},
+        CONTRAST,
+        1.5,
+    )
+
+
 def rare_event(rng):
     def chance(x, c):
         return expit(-3 + x + c)
@@ -146,6 +162,8 @@ SYSTEMS = {
     "targeted": targeted,
     "subgroup": subgroup({"sex": True}, 1.4),
     "subgroup-at-value": subgroup({"c": 1.0}, 1.12 + 0.5 * np.sin(1.5)),
+    "blanks": blanks,
+    "little-overlap": little_overlap,
     "rare-event": rare_event,
     "front-door": front_door,
     "instrument": instrument(0.7),

@@ -405,6 +405,21 @@ def test_a_weak_or_invalid_instrument_gives_no_estimate(graph, strength, message
         cg.effect(graph, instrumented(strength, 300), "Y", {"X": 1}, versus={"X": 0})
 
 
+def test_units_of_a_kind_that_is_never_treated_are_named_and_widen_the_interval():
+    c, e1, e2 = normals(1000, 3)
+    x = c + 0.4 * e1 > 0
+    data = {"C": c, "X": x, "Y": x * (1 + c**2 / 2) + c + e2}
+    found = cg.effect(BACK_DOOR, data, "Y", {"X": 1}, versus={"X": 0})
+    assert found.lower < 1.5 < found.upper
+    assert "of the units are unlike any that had X = 1" in found.outside[0]
+
+
+def test_the_interval_keeps_narrowing_with_many_rows():
+    c, e1, e2 = normals(60_000, 3)
+    found = cg.effect(BACK_DOOR, {"C": c, "X": c + e1 > 0, "Y": c + e2}, "Y", {"X": 1}, versus={"X": 0})
+    assert covers(found, 0, 0.014)
+
+
 def test_numbers_may_be_written_with_decimal_commas():
     data = confounded(100).round(2)
     texts = data.map(lambda value: f"{value:.2f}".replace(".", ","))

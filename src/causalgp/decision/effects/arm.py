@@ -8,11 +8,13 @@ from causalgp.decision.effects import overlap
 from causalgp.decision.effects.propagation import loadings
 from causalgp.decision.effects.simulator import Simulator
 from causalgp.decision.levers import Value
+from causalgp.decision.trial import describe
 from causalgp.gp.additive.memory import Memory
 
 Array = np.ndarray
 
 _UNKNOWN_FORM = 0.5  # sd for each unit of novelty: beyond the data, the form of a mechanism is itself a guess
+_MANY = 0.1  # the share of unmatched units that is worth a sentence
 
 
 class Arm:
@@ -28,6 +30,13 @@ class Arm:
         self.loadings = loadings(simulator, self.plan, self.evaluations, self.weights)
         self.strains = overlap.strains(simulator, self.plan, self.evaluations, np.flatnonzero(weights > 0))
         self.outside = overlap.sentences(simulator, self.do, self.strains)
+        self.unmatched = overlap.unmatched(simulator, self.plan, self.evaluations, weights)
+        if self.unmatched >= _MANY and not self.outside:
+            self.outside.append(
+                f"About {self.unmatched:.0%} of the units are unlike any that had {describe(self.do)}, "
+                "so their part is extrapolated."
+            )
+        self.novelty = overlap.beyond_chance(max(self.unmatched, *self.strains.values()))
 
 
 def combined(simulator: Simulator, arms: Sequence[Arm]) -> tuple[float, float, bool]:
@@ -41,7 +50,7 @@ def combined(simulator: Simulator, arms: Sequence[Arm]) -> tuple[float, float, b
     departures = arms[0].weights[0] * (sum(sign * arm.outcomes for sign, arm in signed) - mean)
     sampling, memory = _sampling_variance(simulator, departures)
     # Two arms that are far from the data but close to each other err alike.
-    guess = _UNKNOWN_FORM * np.hypot.reduce([max(arm.strains.values()) for arm in arms], initial=0)
+    guess = _UNKNOWN_FORM * np.hypot.reduce([arm.novelty for arm in arms], initial=0)
     guess *= _distance(simulator, *(arm.do for arm in arms)) if len(arms) > 1 else 1
     outcome = simulator.planner.outcome
     trend = sum(sign * arm.mean * overlap.doubted_share(arm.strains[outcome]) for sign, arm in signed)

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from causalgp.decision.effects.mechanism import Evaluation
-from causalgp.decision.effects.plan import NATURAL, Plan, Step
+from causalgp.decision.effects.plan import NATURAL, SET, Plan, Step
 from causalgp.decision.effects.simulator import Simulator
 from causalgp.decision.levers import Value
+from causalgp.gp.additive.support import STRAYS, beyond_common_support
 
 Array = np.ndarray
 
@@ -40,6 +41,26 @@ def strains(
         name = step.slot[0]
         found[name] = max(found.get(name, 0), float(novelty(simulator, step, evaluation, _PROBES, among)[0]))
     return found
+
+
+def unmatched(simulator: Simulator, plan: Plan, evaluations: list[Evaluation], weights: Array) -> float:
+    """The share of the units that are unlike all those that had the levels being set, beyond chance."""
+    shares = [0.0]
+    for step, evaluation in zip(plan.steps, evaluations):
+        codings, x = simulator.codings, evaluation.mechanism.x
+        reads = [(codings[name], kind) for name, kind in step.reads for _ in range(codings[name].width)]
+        levels = [i for i, (coding, kind) in enumerate(reads) if kind == SET and coding.levels]
+        fixed = [i for i, (_, kind) in enumerate(reads) if kind == NATURAL]
+        had = np.all([np.isclose(x[i], evaluation.x[i].item()) for i in levels], axis=0)
+        if levels and fixed and had.any():
+            beyond = beyond_common_support(x[fixed].T, had, np.vstack([evaluation.x[i] for i in fixed]).T)
+            shares.append(float(np.average(beyond, weights=np.abs(weights))) - (STRAYS + 1) / had.sum())
+    return max(shares)
+
+
+def beyond_chance(apart: float) -> float:
+    """Novelty without the little that any sample's tails have, which would put a floor under every sd."""
+    return apart**2 / float(np.hypot(apart, _NOTABLE))
 
 
 def doubted_share(apart: Array | float) -> Array | float:

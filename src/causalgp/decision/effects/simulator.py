@@ -192,7 +192,9 @@ class Simulator:
         ]
         pairs.sort(key=lambda pair: names[pair[1]] not in self._subgroups)
         return [
-            (Term.of if names[j] in self._subgroups else Term.product)((min(i, j), max(i, j)), inputs)
+            Term.of((min(i, j), max(i, j)), inputs)
+            if names[j] in self._subgroups
+            else Term.modifying(i, j, inputs)
             for i, j in pairs[:_MOST_MODIFIERS]
         ]
 

@@ -29,7 +29,7 @@ class Screen:
     def best(self, terms: Sequence[Term], residuals: Array) -> Term | None:
         """The new interaction that is worth a refit, if any. Residuals are in units of the noise's sd."""
         residuals = residuals[self._rows] * self._root[:, 0]
-        present = [term.uses for term in terms if term.uses and not term.straight]
+        present = [term.uses for term in terms if term.uses and not term.modifier]
         own = np.hstack(self._own)
         owner = np.repeat(np.arange(len(self._own)), [each.shape[1] for each in self._own])
         used = {i for uses in present for i in uses}

@@ -10,6 +10,7 @@ from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from causalgp.gp.additive import priors
 from causalgp.gp.additive.variances import Part, square_root
@@ -17,6 +18,7 @@ from causalgp.gp.additive.variances import Part, square_root
 Array = np.ndarray
 
 _MOST_LEVELS = 30
+_SPARSE_COST = 25  # of one product in a sparse matrix, against one in a dense matrix
 _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 
 
@@ -113,20 +115,20 @@ def _crowded_levels(values: Array) -> Array:
 class Term:
     """A function of the inputs numbered `uses`, held on the product of their knots.
 
-    A `straight` one is only the product of the inputs, with a small weight.
+    A `modifier` is its first input times a small function of its second.
     """
 
     uses: tuple[int, ...]
     axes: tuple[Axis, ...]
-    straight: bool = False
+    modifier: bool = False
 
     @classmethod
     def of(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
         return cls(uses, tuple(inputs[i].fine if len(uses) == 1 else inputs[i].coarse for i in uses))
 
     @classmethod
-    def product(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
-        return cls(uses, tuple(Axis(inputs[i].coarse.knots[[0, -1]]) for i in uses), straight=True)
+    def modifying(cls, cause: int, other: int, inputs: Sequence[Input]) -> "Term":
+        return cls((cause, other), (Axis(inputs[cause].coarse.knots[[0, -1]]), inputs[other].coarse), True)
 
     @cached_property
     def basis(self) -> Array:
@@ -146,8 +148,10 @@ class Term:
         lines = reduce(np.kron, [axis.knots[:, None] for axis in self.axes], one)
         if not self.axes:
             return [(lines, priors.CONSTANT)]
-        if self.straight:
-            return [(lines, priors.MODIFIER)]
+        if self.modifier:
+            cause, other = self.axes
+            curved = [(np.kron(cause.knots[:, None], other.joint_curve), priors.CURVED_MODIFIER)]
+            return [(lines, priors.MODIFIER), *(curved if len(other.knots) > 2 else [])]
         curves = reduce(np.kron, [axis.joint_curve for axis in self.axes], one)
         return [(lines, priors.INTERACTION), (curves[:, (curves**2).sum(0) > 1e-2], priors.INTERACTION)]
 
@@ -199,3 +203,30 @@ class Cells:
         """Functions, given by their values at the knots, at `rows` points: (rows, functions)."""
         total = reduce(np.add, (basis[index] * weight[:, None] for index, weight in self.corners()))
         return np.broadcast_to(total, (rows, basis.shape[1]))
+
+
+def features_of(cells: Sequence[Cells], rows: int) -> Array:
+    """The features of several terms, side by side, with one point to a row."""
+    return np.hstack([each.features(each.term.basis, rows) for each in cells])
+
+
+def weighted_gram(cells: Sequence[Cells], weights: Array) -> Array:
+    """F' diag(weights) F for those features. A row touches few knots, so many rows are summed there first."""
+    rows, width = len(weights), sum(each.term.basis.shape[1] for each in cells)
+    touched = sum(2 ** len(each.term.axes) for each in cells)
+    if rows < 4 * width or _SPARSE_COST * touched**2 > width**2:
+        features = features_of(cells, rows)
+        return features.T @ (features if (weights == 1).all() else features * weights[:, None])
+    from scipy import sparse  # slow to import, and small tables do without
+
+    offsets = np.cumsum([0, *(each.term.size for each in cells)])
+    corners = [(index + at, share) for each, at in zip(cells, offsets) for index, share in each.corners()]
+    index, shares = (
+        np.column_stack([np.broadcast_to(part, rows) for part in parts]) for parts in zip(*corners)
+    )
+    layout, shape = (index.ravel(), touched * np.arange(rows + 1)), (rows, offsets[-1])
+    plain, weighted = (
+        sparse.csr_array((s.ravel(), *layout), shape) for s in (shares, shares * weights[:, None])
+    )
+    basis = block_diag(*(each.term.basis for each in cells))
+    return basis.T @ (plain.T @ weighted).toarray() @ basis

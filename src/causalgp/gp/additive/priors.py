@@ -23,6 +23,9 @@ INTERACTION_SCALE = 1.2
 # An effect differs between units by less than their outcomes do (as in Bayesian causal forests: Hahn,
 # Murray and Carvalho, 2020). Many modifiers that are each too weak to see can show together.
 MODIFIER = Part(0.003, 1.5, kinship=2.0, family="modifiers")
+# Where few units of a kind were treated, a curve in their effect can't be told from one in their outcome.
+# So it is expected as far as the other curves are, with which it rises and falls.
+CURVED_MODIFIER = Part(0.05, 1.0, kinship=3.2)
 # The weight of a cause's propensity, which is of no use if it is shrunk.
 PROPENSITY = Part(1.0, 0.5)
 

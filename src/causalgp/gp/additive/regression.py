@@ -13,13 +13,13 @@ from scipy.linalg import block_diag
 from causalgp.gp import linalg
 from causalgp.gp.additive import priors
 from causalgp.gp.additive.interactions import Screen
-from causalgp.gp.additive.knots import Cells, Input, Term
+from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.variances import Sums, most_probable
 
 Array = np.ndarray
 
-_BLOCK = 16_384  # rows whose features are held at once
+_BLOCK = 32_768  # rows whose features are held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,20 +76,22 @@ class _Rows:
     memory: Memory | None = None
     inflation: float = 1.0
 
-    def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, Array]]:
-        """Runs of rows, with their features times the roots of their weights."""
+    def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, list[Cells]]]:
+        """Runs of rows, and where they fall among each term's knots."""
         for start in range(0, len(self.y), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            x, root = [column[rows] for column in self.x], np.sqrt(self.weights[rows])[:, None]
-            yield rows, np.hstack([Cells(term, x).features(term.basis, len(root)) for term in terms]) * root
+            yield rows, [Cells(term, [column[rows] for column in self.x]) for term in terms]
 
     def sums(self, terms: Sequence[Term]) -> Sums:
         """The likelihood is tempered, so that slow noise isn't taken for curves."""
         y, width = self.y * np.sqrt(self.weights), sum(term.basis.shape[1] for term in terms)
         gram, cross = np.zeros((width, width)), np.zeros(width)
-        for rows, features in self.blocks(terms):
-            gram += features.T @ features
-            cross += y[rows] @ features
+        for rows, cells in self.blocks(terms):
+            weights = self.weights[rows]
+            gram += weighted_gram(cells, weights)
+            cross += len(weights) * np.hstack(
+                [c.average(weights * self.y[rows])[0] @ c.term.basis for c in cells]
+            )
         if more := self.averages:
             root = np.sqrt(more.weight)
             features = np.hstack([more.over(term) @ term.basis for term in terms])
@@ -151,10 +153,10 @@ def _with_propensities(found: "_Fit", screen: Screen, causes: Sequence[int]) -> 
     """
     rows, others = found.rows, [term for term in found.terms if not set(term.uses) & set(causes)]
     propensities = [_with_interactions(_Fit(others, replace(rows, y=rows.x[i])), screen) for i in causes]
-    terms = {(t.uses, t.straight): t for fit in (found, *propensities) for t in fit.terms}
+    terms = {(t.uses, t.modifier): t for fit in (found, *propensities) for t in fit.terms}
     directions = []
     for fit in propensities:
-        own = {(t.uses, t.straight): part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
+        own = {(t.uses, t.modifier): part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
         directions.append(np.concatenate([own.get(k, np.zeros(t.basis.shape[1])) for k, t in terms.items()]))
     return _Fit(list(terms.values()), rows, found.variances, np.transpose(directions))
 
@@ -244,10 +246,11 @@ class _Fit:
         # A squared residual is a rough guide to its row's noise, so it is drawn a little to the average.
         excess = 0.8 * (squares - squares.mean()) / self.noise
         change = np.zeros((len(factor), len(factor)))
-        for block, features in rows.blocks(self.terms):
-            change += features.T @ (features * excess[block, None])
+        for block, cells in rows.blocks(self.terms):
+            weights = rows.weights[block]
+            change += weighted_gram(cells, weights * (excess[block] - rows.inflation * bool(rows.memory)))
             if rows.memory:
-                change += rows.memory.covariance(features) - rows.inflation * features.T @ features
+                change += rows.memory.covariance(np.sqrt(weights)[:, None] * features_of(cells, len(weights)))
         values, vectors = np.linalg.eigh(factor.T @ change @ factor / (self.noise * rows.inflation**2))
         return factor @ (vectors * np.sqrt(np.maximum(1 + values, 0.2 / rows.inflation)))
 

@@ -7,6 +7,7 @@ Array = np.ndarray
 _MOST_ROWS = 20_000
 _NO_DATA = 2.0
 _MOST_FIXED = 3
+STRAYS = 2  # rows that don't make a region observed
 
 
 class Support:
@@ -28,9 +29,7 @@ class Support:
 
         rows = rows[:: -(-len(rows) // _MOST_ROWS)]
         if moved is not None and moved.any() and (~moved).sum() > _MOST_FIXED:
-            fixed = _quadratic(rows[:, ~moved])
-            ridge = fixed.T @ fixed + np.eye(fixed.shape[1])
-            self._scores = np.linalg.solve(ridge, fixed.T @ rows[:, moved])
+            self._scores = _weights(rows[:, ~moved], rows[:, moved])
         rows = self._reduced(rows)
         # A few wild rows mustn't make everything look near.
         tame = np.clip(rows - np.median(rows, axis=0), -3, 3)
@@ -52,6 +51,18 @@ class Support:
             return points
         scores = _quadratic(points[..., ~self._moved]) @ self._scores
         return np.concatenate([points[..., self._moved], scores], axis=-1)
+
+
+def beyond_common_support(rows: Array, marked: Array, points: Array) -> Array:
+    """Which points are less like the `marked` rows, by a linear score, than nearly all of those rows."""
+    weights = _weights(rows, marked.astype(float))
+    scores = np.sort(_quadratic(rows[marked]) @ weights)
+    return _quadratic(points) @ weights < scores[min(STRAYS, len(scores) - 1)] - 1e-9
+
+
+def _weights(rows: Array, values: Array) -> Array:
+    features = _quadratic(rows)
+    return np.linalg.solve(features.T @ features + np.eye(features.shape[1]), features.T @ values)
 
 
 def _quadratic(points: Array) -> Array:
