@@ -247,7 +247,7 @@ def test_a_contrast_agrees_with_least_squares_and_its_robustness_value():
     error = np.sqrt(squares / 1997 * np.linalg.inv(design.T @ design)[0, 0])
     found = cg.effect(BACK_DOOR, {"C": c, "X": x, "Y": y}, "Y", {"X": 1}, versus={"X": 0})
     assert found.mean == pytest.approx(weights[0], abs=0.3 * error)
-    assert found.sd == pytest.approx(error, rel=0.15)
+    assert error < found.sd < 1.3 * error  # least squares takes the line for granted
     f = weights[0] / error / np.sqrt(1997)
     assert found.sensitivity.to_zero == pytest.approx((np.sqrt(f**4 + 4 * f**2) - f**2) / 2, rel=0.1)
     assert 0 < found.sensitivity.to_doubt < found.sensitivity.to_zero

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
 
 from causalgp.gp import linalg
 
@@ -28,18 +27,6 @@ class Part:
     least: float = 1e-8
     kinship: float = 0.0
     family: str = ""
-
-
-def inverse(matrix: Array) -> tuple[Array, float]:
-    """The inverse and log determinant of a positive definite matrix."""
-    if not len(matrix):
-        return matrix, 0.0
-    jittered = matrix + 1e-12 * np.diag(np.diag(matrix))
-    factor, failed = lapack.dpotrf(jittered, lower=True)
-    if failed:
-        raise np.linalg.LinAlgError("The matrix is not positive definite.")
-    lower, _ = lapack.dpotri(factor, lower=True)
-    return lower + np.tril(lower, -1).T, 2 * float(np.log(np.diag(factor)).sum())
 
 
 def square_root(kernel: Array, least: float) -> Array:

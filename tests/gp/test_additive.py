@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from scipy.linalg import toeplitz
+from scipy.signal import lfilter
+
+from causalgp.gp.additive import regression
+from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
+from causalgp.gp.additive.memory import Memory
+from causalgp.gp.additive.scale import NoiseScale
+from causalgp.gp.additive.variances import Part, Sums, _Objective
+
+
+def test_the_gradient_and_hessian_of_the_evidence_match_finite_differences():
+    rng = np.random.default_rng(0)
+    features, y, logs = rng.normal(size=(40, 9)), rng.normal(size=40), rng.normal(size=4)
+    parts = [
+        Part(1, 1, kinship=1),
+        Part(0.1, 2, kinship=1),
+        Part(0.1, 1, kinship=2, family="b"),
+        Part(0.5, 2),
+    ]
+    objective = _Objective(Sums(features.T @ features, y @ features, y @ y, 40), [2, 4, 3], parts)
+    _, gradient, hessian = objective(logs)
+    for k, step in enumerate(1e-5 * np.eye(4)):
+        above, below = objective(logs + step), objective(logs - step)
+        assert (above[0] - below[0]) / 2e-5 == pytest.approx(gradient[k], abs=1e-5)
+        assert (above[1] - below[1]) / 2e-5 == pytest.approx(hessian[k], abs=1e-5)
+
+
+def test_many_rows_are_summed_as_a_dense_product_would():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(2, 3000)), rng.normal(size=3000)
+    inputs = [Input.spanning(column, (-4, 4)) for column in x]
+    cells = [Cells(term, x) for term in (*regression.additive(inputs), Term.modifying(1, 0, inputs))]
+    features = features_of(cells, 3000)
+    assert weighted_gram(cells, weights) == pytest.approx((features.T * weights) @ features, abs=1e-6)
+
+
+def test_memory_recovers_an_autoregression_and_finds_none_in_noise():
+    noise = np.random.default_rng(0).normal(size=20_000)
+    assert Memory.of(noise) is None
+    memory = Memory.of(lfilter([1], [1, -0.8], noise))
+    assert memory.correlations[:10] == pytest.approx(0.8 ** np.arange(10), abs=0.03)
+    assert memory.inflation() == pytest.approx(1.8 / 0.2, rel=0.15)
+    weights = noise[:100].reshape(50, 2) + 1
+    assert memory.covariance(weights) == pytest.approx(
+        weights.T @ toeplitz(0.8 ** np.arange(50)) @ weights, rel=0.12
+    )
+
+
+def test_the_size_of_the_noise_is_learned_only_where_it_changes():
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    inputs, grid = [Input.spanning(x, (-4, 4))], np.linspace(-1.5, 1.5, 7)
+    assert NoiseScale.of(inputs, [x], noise) is None
+    scale = NoiseScale.of(inputs, [x], np.exp(x / 2) * noise)
+    assert scale.at([grid]) * scale.residuals.std() == pytest.approx(np.exp(grid / 2), rel=0.15)
