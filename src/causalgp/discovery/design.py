@@ -12,6 +12,7 @@ from causalgp.gp.blocks.cycle import find_cycles, harmonics
 from causalgp.gp.blocks.jumps import level_shifts
 from causalgp.gp.blocks.modes import Modes
 from causalgp.gp.likelihoods.target import Target
+from causalgp.gp.regression import LEAST_ROWS
 from causalgp.scm.terms import Term, Windows, in_force
 from causalgp.tables.panel import Panel
 
@@ -34,6 +35,13 @@ class Series:
     shifts: tuple[int, ...] = ()  # steps at which its level seems to jump
     likelihood: str = "gaussian"  # or "bernoulli" or "poisson"
 
+    idle: np.ndarray | None = None  # blank rows on which another series stands in for it
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """The rows on which it can be a cause."""
+        return self.present if self.idle is None else self.present | self.idle
+
     @cached_property
     def modes(self) -> Modes:
         return Modes.of(self.filled[self.present])
@@ -45,6 +53,16 @@ class Filtered(NamedTuple):
     values: np.ndarray
     present: np.ndarray
     scale: float  # by which the weights were multiplied
+
+
+def _with_stand_ins(series: dict[str, Series]) -> dict[str, Series]:
+    """A sensor that replaces another shares no row with it. As a cause, each rests while the other runs."""
+    gappy, result = {n: s.present for n, s in series.items() if s.present.mean() < 0.95}, dict(series)
+    for name, present in gappy.items():
+        if others := [each for each in gappy.values() if (each & present).sum() <= LEAST_ROWS < each.sum()]:
+            idle = np.any(others, axis=0) & ~present
+            result[name] = replace(series[name], filled=series[name].filled * ~idle, idle=idle)
+    return result
 
 
 def _likelihood(panel: Panel, column: int) -> str:
@@ -94,7 +112,7 @@ class Design:
 
     @classmethod
     def of(cls, panel: Panel, robust: bool = True, cycles: bool = True) -> "Design":
-        series = {name: standardise(panel, i) for i, name in enumerate(panel.names)}
+        series = _with_stand_ins({name: standardise(panel, i) for i, name in enumerate(panel.names)})
         if not cycles:
             series = {name: replace(one, cycles=[]) for name, one in series.items()}
         names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))
@@ -106,7 +124,8 @@ class Design:
             return self
         keep = np.arange(len(self.steps)) % (RUN * len(self.steps) // most) < RUN
         series = {
-            n: replace(s, filled=s.filled[keep], present=s.present[keep]) for n, s in self.series.items()
+            n: replace(s, filled=s.filled[keep], present=s.present[keep], idle=s.usable[keep])
+            for n, s in self.series.items()
         }
         offsets = {name: offset[keep] for name, offset in self.offsets.items()}
         hidden = None if self.hidden is None else self.hidden[keep]
@@ -187,7 +206,7 @@ class Design:
             one, reach = self.series[cause], len(taps)
             places = reach + np.concatenate([[0], np.cumsum(np.diff(self.steps).clip(max=reach))])
             source = np.searchsorted(places, np.arange(places[-1] + 1), side="right").clip(1) - 1
-            known = np.bincount(places, one.present)
+            known = np.bincount(places, one.usable)
             values = np.convolve(one.filled[source], taps)[places]
             present = np.convolve(known, np.abs(taps))[places] > 0.6 * np.abs(taps).sum()
             scale = 1.0 if min(taps) < 0 else float(one.filled.std() / max(values.std(), 0.05))
@@ -206,8 +225,8 @@ class Design:
                 source = np.searchsorted(self.steps, self.steps - term.lag, side="right").clip(1) - 1
                 self._sources[term.lag] = source, self.steps[source] == self.steps - term.lag
             source, exact = self._sources[term.lag]
-            return one.filled[source], one.present[source] & exact
+            return one.filled[source], one.usable[source] & exact
         if (term.cause, effect) not in self.windows:
-            return one.filled, one.present
+            return one.filled, one.usable
         acts = in_force(self.windows, term, effect, self.steps)
-        return one.filled * acts, one.present | ~acts
+        return one.filled * acts, one.usable | ~acts

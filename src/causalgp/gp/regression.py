@@ -98,7 +98,7 @@ def regress(
     blocks = _first_blocks(target, columns, regressors.bins, set(first), start)
     rows = target.rows(priors[j] for j in blocks if isinstance(j, int))
     scatter = target.first_scatter(regressors, blocks, rows, start.scatter if start else None)
-    curves, searching = CurveEvidence(regressors, priors, thorough), True
+    curves, searching = CurveEvidence(regressors, thorough), True
     bends = any(column.modes for column in priors)
     others = [ComponentEvidence(regressors, curves, target.innovation, thorough)] if bends else []
     selection = Selection(curves, others)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,12 @@ def _regressor(design: Design, key: Term | Filter, effect: str) -> tuple[np.ndar
     return design.regressor(key, effect) if isinstance(key, Term) else design.filtered(*key)[:2]
 
 
+def _smooth_part(design: Design, key: Term | Filter, effect: str) -> np.ndarray:
+    if key.cause not in design.smooth:
+        return np.zeros(len(design.steps))
+    return _regressor(design.smoothed, key, effect)[0]
+
+
 def columns_of(
     design: Design, effect: str, candidates: Mapping[Term, float], filters: Any = None, bends: bool = False
 ) -> dict[Any, Column]:
@@ -66,9 +73,7 @@ def columns_of(
             shortest=_shortest(design, effect),
             link=cause,
             link_odds=link_odds[cause],
-            smooth=(lambda: _regressor(design.smoothed, key, effect)[0])
-            if effect != cause in design.smooth
-            else None,
+            smooth=None if effect == cause else partial(_smooth_part, design, key, effect),
         )
 
     for term, odds in candidates.items():

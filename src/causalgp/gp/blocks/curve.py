@@ -33,7 +33,7 @@ class Column:
     trend: bool = False  # suspect from the start that it varies
     breaks: tuple[int, ...] = ()  # steps at which to suspect jumps from the start
     shared: tuple[int, ...] = ()  # steps at which many series jump, so that one more costs little
-    smooth: Callable[[], np.ndarray] | None = None  # gives its smooth part, if it has one
+    smooth: Callable[[], np.ndarray] | None = None  # gives the part that is a trend or a cycle
     modes: Modes | None = None  # with these it may enter nonlinear components
 
     @property

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalgp.gp.blocks.curve import Assessment, Column, assess
+from causalgp.gp.blocks.component import ModalRegressors
+from causalgp.gp.blocks.curve import Assessment, assess
 from causalgp.gp.blocks.jumps import with_jumps
 from causalgp.gp.blocks.length_scales import SLOW, WAVES, affordable_rung, grid_for, rungs_up_to
 from causalgp.gp.linalg import factorise, log_bayes_factor, precision, solve_lower
 from causalgp.gp.pooling import pooled_priors
 from causalgp.gp.posterior import Posterior
-from causalgp.gp.sums import Key, Regressors
+from causalgp.gp.sums import Key
 
 # Finer rungs must earn their cubic cost. For a quick search and a thorough one: the finest rung that
 # is free, and the evidence per row that a finer one must promise.
@@ -28,7 +29,8 @@ def _climbing(found: Assessment, top: int) -> bool:
 
 
 class CurveEvidence:
-    def __init__(self, regressors: Regressors, columns: list[Column], thorough: bool) -> None:
+    def __init__(self, regressors: ModalRegressors, thorough: bool) -> None:
+        self.regressors, columns = regressors, regressors.priors
         self.columns, self.links, self.grid = columns, regressors.links, grid_for(regressors.bins)
         self.variances = np.array([column.variance for column in columns])
         self.costs = np.array([column.cost for column in columns])

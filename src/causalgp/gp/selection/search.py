@@ -31,6 +31,12 @@ class Rivals(NamedTuple):
     best: Posterior
 
 
+class Gain(NamedTuple):
+    odds: float
+    share: float  # of the log likelihood that the sandwich correction let count
+    rest: Posterior
+
+
 def structure_of(blocks: Mapping[Key, BlockPrior]) -> dict[Key, bool]:
     """Which blocks there are, and which of them are constants."""
     return {key: prior.constant for key, prior in blocks.items()}
@@ -154,30 +160,35 @@ class Selection:
                 if again.gain > 0:
                     self.posterior = self.posterior.including({j: again.prior})
 
-    def _link_gain(self, terms: list[int], rest: Posterior) -> tuple[float, float]:
-        """A present link's log odds against `rest`, and the share of its likelihood that counted."""
-        regressors, share = rest.sums.regressors, sandwich_correction(rest, self.posterior)
-        prior = regressors.link_odds[terms[0]] + max(self.columns[j].cost for j in terms)
-        factor = self.posterior.log_evidence - rest.log_evidence - prior
-        gain = prior + tempered(factor, share)
-        if not self.columns[terms[0]].smooth:
-            return gain, share
-        shared = rest.including({SmoothPart(j): self.columns[j].constant() for j in terms})
-        lead = self.posterior.log_evidence - shared.log_evidence - regressors.link_odds[terms[0]]
-        lead *= sandwich_correction(shared, self.posterior) if lead > 0 else 1
-        return -float(np.logaddexp(-gain, -lead)), share
+    def _gain(self, terms: list[int]) -> Gain:
+        """The log odds of these present terms, of one link, against their absence or their smooth parts."""
+        posterior, regressors = self.posterior, self.curves.regressors
+        rest = posterior.without(*posterior.with_dependants(terms))
+        share, link = sandwich_correction(rest, posterior), rest.entry_odds[terms[0]]
+        prior = link + max(self.columns[j].cost for j in terms)
+        odds = prior + tempered(posterior.log_evidence - rest.log_evidence - prior, share)
+        parts = {SmoothPart.of(regressors, j, posterior.blocks[j]): posterior.blocks[j] for j in terms}
+        if odds > 0 and parts.keys() - {None}:
+            shared = rest.including({part: prior for part, prior in parts.items() if part})
+            lead = posterior.log_evidence - shared.log_evidence - link
+            odds = -np.logaddexp(-odds, -min(lead, lead * sandwich_correction(shared, posterior)))
+        return Gain(float(odds), share, rest)
 
     def drop_coincidences(self) -> None:
         """Drop for good what fails the sandwich correction, or what a shared trend explains as well."""
         for _ in range(4):
             before = self.posterior
-            for terms in self._present_links().values():
-                if not any(self.columns[j].required for j in terms):
-                    rest = self.posterior.without(*self.posterior.with_dependants(terms))
-                    if (gain := self._link_gain(terms, rest)[0]) < 0:
-                        self.refuted[int(self.links[terms[0]])] = gain
-                        self.curves.costs[self.links == self.links[terms[0]]] = -np.inf
-                        self._take(rest)
+            for link, terms in self._present_links().items():
+                if any(self.columns[j].required for j in terms):
+                    continue
+                if (gain := self._gain(terms)).odds < 0:
+                    self.refuted[link], self.curves.costs[self.links == link] = gain.odds, -np.inf
+                    self._take(gain.rest)
+                    continue
+                for j in terms if self.columns[terms[0]].smooth else ():
+                    if len(self._present_links()[link]) > 1 and (gain := self._gain([j])).odds < 0:
+                        self.curves.costs[j] = -np.inf
+                        self._take(gain.rest)
             for key in [key for key in self.posterior.blocks if not isinstance(key, int)]:
                 rest = self.posterior.without(key)
                 if (
@@ -202,10 +213,8 @@ class Selection:
         np.logaddexp.at(given, links, gains)
         overall, present = given.clip(max=0), self._present_links()
         for j in posterior.columns:
-            rest = posterior.without(*posterior.with_dependants([j]))
-            gains[j] = (
-                np.inf if self.columns[j].required else max(posterior.log_evidence - rest.log_evidence, 0)
-            )
+            alone = len(present[int(links[j])]) == 1
+            gains[j] = np.inf if self.columns[j].required or alone else max(self._gain([j]).odds, 0)
         absent = ~np.isin(links, list(present))
         for link, terms in present.items():
             given[link], rivals = self._link_odds(terms)
@@ -225,7 +234,7 @@ class Selection:
         if any(self.columns[j].required for j in terms):
             return np.inf, np.full(len(own), -np.inf)
         rest, odds, _ = self._rivals(terms, own)
-        gain, share = self._link_gain(terms, rest)
+        gain, share, _ = self._gain(terms)
         behind = share * (odds - self.posterior.log_evidence + rest.log_evidence)
         # With other lags the link would be there all the same.
         other_lags = own & (np.arange(len(own)) != (terms[0] if len(terms) == 1 else -1))
