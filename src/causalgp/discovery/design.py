@@ -35,6 +35,7 @@ class Series:
     shifts: tuple[int, ...] = ()  # steps at which its level seems to jump
     likelihood: str = "gaussian"  # or "bernoulli" or "poisson"
 
+    resolution: float = 0.0
     idle: np.ndarray | None = None  # blank rows on which another series stands in for it
 
     @cached_property
@@ -88,10 +89,15 @@ def standardise(panel: Panel, column: int) -> Series:
     filled = np.nan_to_num(values[source] * max(memory, 0) ** (steps - steps[source]))
     innovation = float(np.clip(news.std(), 1e-3, 1)) if len(news) > 1 else 1.0
     sticky = panel.names[column] in panel.drivers or (values == before).sum() > pairs.sum() / 3
+    moves = np.abs(values - before)[pairs]
+    # Two readings rounded to a step s differ by an error of sd s / sqrt(6). Repeats show that this matters.
+    resolution = float(np.median(moves[moves > 0]) * np.sqrt((moves == 0).mean() / 6)) if moves.any() else 0.0
     shifts = tuple(steps[present][level_shifts(values[present].clip(-5, 5))].tolist())
     cycles, likelihood = find_cycles(steps[pairs], news), _likelihood(panel, column)
     shifts = () if sticky or likelihood != "gaussian" else shifts
-    return Series(float(centre), unit, filled, present, innovation, bool(sticky), cycles, shifts, likelihood)
+    return Series(
+        float(centre), unit, filled, present, innovation, bool(sticky), cycles, shifts, likelihood, resolution
+    )
 
 
 @dataclass(frozen=True)
@@ -137,7 +143,10 @@ class Design:
         for name, fit in fits.items():
             unit = max(1.25 * float(np.abs(fit.residual).mean()), 1e-12)  # the sd, were they Gaussian
             values = np.nan_to_num(on_rows(fit.residual / unit, fit.rows))
-            series[name] = Series(0.0, unit, values, fit.rows, 1.0, self.series[name].sticky, [])
+            own = self.series[name]
+            series[name] = Series(
+                0.0, unit, values, fit.rows, 1.0, own.sticky, [], resolution=own.resolution / unit
+            )
         return Design(self.steps, series, self.robust)
 
     @property
@@ -181,7 +190,7 @@ class Design:
         values = one.filled - self.offsets[name] if name in self.offsets else one.filled
         if one.likelihood == "gaussian":
             return Target(
-                values, present, self.steps, self.robust and not one.sticky, innovation=one.innovation
+                values, present, self.steps, self.robust, innovation=one.innovation, resolution=one.resolution
             )
         if one.likelihood == "poisson":
             return Target(

@@ -51,21 +51,22 @@ class Noise:
         return _log_student(z**2, self.tail) - np.log(self.scale) + tilt, penalty + _TAIL_COST[self.tail]
 
 
-def fit_noise(residual: np.ndarray, freedom: float = 0.0, robust: bool = True) -> Noise:
+def fit_noise(residual: np.ndarray, freedom: float = 0.0, robust: bool = True, least: float = 0.0) -> Noise:
     """The noise behind residuals of a fit that spent `freedom` parameters.
 
-    It is constant and Gaussian unless `robust`.
+    It is constant and Gaussian unless `robust`. A residual counts as no smaller than `least`: where rounded
+    readings repeat, the level would otherwise collapse, and each move would be an outlier.
     """
-    n, sizes = len(residual), np.abs(residual)
+    n, sizes = len(residual), np.maximum(np.abs(residual), least)
     inflation = float(np.sqrt(n / max(n - freedom, n / 4)))
     if not robust:
         return Noise(np.full(n, max(np.sqrt(sizes @ sizes / n), FLOOR)), len(TAILS) - 1, np.inf, inflation)
     cut = n - 1 - max(3, n // 200)
     ceiling = 2 * np.partition(sizes, cut)[cut]
-    sizes = np.maximum(np.minimum(sizes, ceiling), FLOOR)
-    memory = _memory(sizes)
-    level = _local_mean(sizes, memory) if np.isfinite(memory) else np.full(n, sizes.mean())
-    tail, scale = _student(residual / level)
+    usual = np.maximum(np.minimum(sizes, ceiling), FLOOR)
+    memory = _memory(usual)
+    level = _local_mean(usual, memory) if np.isfinite(memory) else np.full(n, usual.mean())
+    tail, scale = _student(sizes / level)
     return Noise(level * scale, tail, memory, inflation)
 
 

@@ -39,6 +39,8 @@ class Target:
     unit: float = 1.0  # of discrete values
     innovation: float = 1.0  # the spread of what its last value doesn't predict
 
+    resolution: float = 0.0  # the least noise that its rounding allows
+
     def rows(self, columns: Iterable[Column]) -> np.ndarray:
         """The rows on which it and these regressors were measured."""
         rows = self.present.copy()
@@ -50,7 +52,7 @@ class Target:
     def scatter(self, fitted: np.ndarray, rows: np.ndarray, freedom: float) -> Scatter:
         if self.likelihood == "gaussian":
             residual = (self.values - fitted)[rows]
-            return Scatter(fitted, rows, residual, fit_noise(residual, freedom, self.robust))
+            return Scatter(fitted, rows, residual, fit_noise(residual, freedom, self.robust, self.resolution))
         noise = Discrete.fit(self.likelihood, self.values[rows], fitted[rows], self.unit)
         return Scatter(fitted, rows, (self.values[rows] - noise.mean) / self.unit, noise)
 
