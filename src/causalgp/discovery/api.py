@@ -15,6 +15,7 @@ from causalgp.discovery.group.result import GroupDiscovery
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.settings import Settings
+from causalgp.discovery.targets import fit_targets
 from causalgp.discovery.workers import workers_for
 from causalgp.errors import InputError
 from causalgp.tables.panel import to_panel
@@ -94,7 +95,7 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
         panel = to_panel(data, dict(settings.kinds), settings.periods)
         cores = n_jobs or (-1 if len(panel.values) >= LONG else 1)
         with workers_for(cores, report, "threads", scheduler) as workers:
-            return Discovery(*fit_panel(panel, settings, workers))
+            return Discovery(*(fit_targets if settings.targets else fit_panel)(panel, settings, workers))
     cohort = Cohort.of(data, str(group), settings)
     cores = n_jobs or (-1 if sum(panel.values.size for panel in cohort.panels.values()) >= MANY else 1)
     with workers_for(cores, report, "processes", scheduler) as workers:

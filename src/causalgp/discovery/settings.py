@@ -1,7 +1,7 @@
 """What the user asked of a discovery."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any
@@ -71,6 +71,15 @@ class Settings:
     @property
     def periods(self) -> tuple[float | str, ...]:
         return () if isinstance(self.cycles, bool) else self.cycles
+
+    def without(self, lacking: set[str]) -> "Settings":
+        """With no rule that needs one of these series."""
+        return replace(
+            self,
+            order=[[name for name in tier if name not in lacking] for tier in self.order],
+            require=[edge for edge in self.require if not lacking & set(edge[:2])],
+            exogenous=[name for name in self.exogenous if name not in lacking],
+        )
 
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults: what it takes to run it again."""

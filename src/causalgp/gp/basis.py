@@ -1,4 +1,4 @@
-"""Curves over time as a constant, a few jumps and a cosine series.
+"""Curves over time as a constant, a few jumps or ramps, and a cosine series.
 
 The cosines are the Laplacian's eigenfunctions on a padded interval, so a stationary GP is a diagonal
 prior on their weights (Solin and Särkkä, 2020). Sums over rows are taken once per time bin; every
@@ -6,8 +6,8 @@ Gram block then follows from one DCT, at a cost that does not depend on the numb
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
+from functools import cached_property, lru_cache
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +18,20 @@ PADDING = 1.5  # the interval's length over the record's, which keeps its ends f
 
 
 class Layout(NamedTuple):
-    """A curve's features, in this order: the constant, a unit step at each break, `waves` cosines."""
+    """A curve's features, in this order: the constant, a rise of one from each break, `waves` cosines."""
 
     waves: int = 0
     breaks: tuple[int, ...] = ()
+    widths: tuple[int, ...] = ()  # the steps that each rise takes; none if all are jumps
 
     @property
     def jumps(self) -> tuple[int, ...]:
-        return self.breaks
+        return tuple(step for step, width in zip_longest(self.breaks, self.widths) if not width)
+
+    def rises(self, steps: np.ndarray) -> np.ndarray:
+        """(steps, fixed): the features that are not cosines."""
+        starts, widths = np.array([-np.inf, *self.breaks]), np.array([0, *self.widths] if self.widths else 0)
+        return ((steps[:, None] - starts + 1) / (widths + 1)).clip(0, 1)
 
     @property
     def fixed(self) -> int:
@@ -46,10 +52,7 @@ class Interval:
     def features(self, layout: Layout, steps: np.ndarray) -> np.ndarray:
         # A cosine series mirrors itself past the end; holding its last value is the safer forecast.
         phase = np.pi * np.clip((steps - self.origin) / self.length, 0, 1)
-        jumps = steps[:, None] >= np.array(layout.breaks)
-        return np.hstack(
-            [np.ones((len(steps), 1)), jumps, np.cos(np.outer(phase, range(1, layout.waves + 1)))]
-        )
+        return np.hstack([layout.rises(steps), np.cos(np.outer(phase, range(1, layout.waves + 1)))])
 
     def spectrum(self, kernel: int, scale: float, waves: int) -> np.ndarray:
         """Prior variance of each cosine's weight, for a GP of unit variance and length scale `scale`."""
@@ -116,9 +119,8 @@ class Bins:
     def interval(self) -> Interval:
         return Interval(-self.record.start * self.width - 0.5, self.padded * self.width)
 
-    def first_bins(self, layout: Layout) -> np.ndarray:
-        """The bin in which the constant and each jump begin."""
-        return np.array([0, *layout.breaks]) // self.width
+    def rises(self, layout: Layout) -> np.ndarray:
+        return _rises(self, layout._replace(waves=0))
 
     def moments(self, sums: np.ndarray) -> np.ndarray:
         """Inner products of each column of per-bin `sums` with cosine 0, 1, 2, ..."""
@@ -127,16 +129,16 @@ class Bins:
         return fft.dct(padded, axis=0, overwrite_x=True)
 
     def tails(self, sums: np.ndarray, layout: Layout) -> np.ndarray:
-        """Inner products of each column with the constant and the jumps."""
+        """Inner products of each column with the constant and the rises."""
         if not layout.breaks:
             return np.ones((1, len(sums))) @ sums
-        return np.cumsum(sums[::-1], axis=0)[::-1][self.first_bins(layout)]
+        return self.rises(layout).T @ sums
 
     def curves(self, weights: np.ndarray, layout: Layout) -> np.ndarray:
         """Per-bin values of the curves whose weights are the columns; one row if they are constant."""
         values = weights[:1]
         if layout.breaks:
-            values = (np.arange(self.count)[:, None] >= self.first_bins(layout)) @ weights[: layout.fixed]
+            values = self.rises(layout) @ weights[: layout.fixed]
         if layout.waves:
             series = np.zeros((self.padded, *weights.shape[1:]))
             series[1 : layout.waves + 1] = weights[layout.fixed :] / 2
@@ -152,8 +154,12 @@ class Bins:
         block = windows[a::-1] + windows[a:]
         if not (rows.breaks or columns.breaks):
             return block
-        first, second, bins = self.first_bins(rows), self.first_bins(columns), np.arange(self.count)[:, None]
-        corner = np.cumsum(sums[::-1])[::-1][np.maximum.outer(first, second)]
-        top = self.moments(sums[:, None] * (bins >= first))[1 : columns.waves + 1].T
-        left = self.moments(sums[:, None] * (bins >= second))[1 : rows.waves + 1]
+        first, second = (sums[:, None] * self.rises(layout) for layout in (rows, columns))
+        corner = first.T @ self.rises(columns)
+        top, left = self.moments(first)[1 : b + 1].T, self.moments(second)[1 : a + 1]
         return np.block([[corner, top], [left, block[1:, 1:]]])
+
+
+@lru_cache(maxsize=16)
+def _rises(bins: Bins, layout: Layout) -> np.ndarray:
+    return layout.rises(np.arange(bins.count) * bins.width + (bins.width - 1) / 2)

@@ -141,7 +141,7 @@ class Refinement:
             roots = self.grid.roots[kernel][rung][: len(variances)]
             variances[: len(roots)] += power[kernel, rung] * roots**2
         variances = variances[variances * self.posterior.sums.squares[j] > 0.03]  # the others can't move
-        layout = Layout(len(variances), fixed.layout.breaks)
+        layout = fixed.layout._replace(waves=len(variances))
         prior = BlockPrior(layout, np.concatenate([fixed.variances, variances]))
         timescale = span * float(np.exp(mass.sum((0, 2)) @ np.log(SCALES))) if odds > 0 else np.inf
         if fixed.layout.breaks:

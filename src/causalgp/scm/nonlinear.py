@@ -138,6 +138,9 @@ class NonlinearMechanism:
     def jumps(self, term: Term | None) -> tuple[int, ...]:
         return self.lines.jumps(term)
 
+    def ramps(self, term: Term | None) -> tuple[tuple[int, int], ...]:
+        return self.lines.ramps(term)
+
     def timescale(self, term: Term | None) -> float:
         if term is None or not any(c.drifts and term in c.inputs for c in self.basis.components):
             return self.lines.timescale(term)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.settings import Settings
+from causalgp.discovery.targets import narrowed, upstream
 from causalgp.errors import InputError
 from causalgp.tables.frames import split_groups
 from causalgp.tables.panel import Panel, to_panels
@@ -49,19 +50,17 @@ class Cohort:
                 f"No column changes within a {group}. Name the column of subjects in group= (--group)."
             )
         panels = to_panels(frame.drop(columns=list(traits)), group, dict(settings.kinds), settings.periods)
+        if settings.targets:
+            wanted = {name for panel in panels.values() for name in upstream(panel, settings)}
+            panels = {subject: narrowed(panel, wanted) for subject, panel in panels.items()}
+            settings = settings.without(set.intersection(*(set(panel.left_out) for panel in panels.values())))
         whole = _union(list(panels.values()))
         return cls(group, panels, traits, settings, whole.names, rules_for(settings, whole))
 
     def settings_of(self, subject: str) -> Settings:
         """The settings without rules on series that this subject lacks, such as a valve that never moved."""
-        panel, settings = self.panels[subject], self.settings
-        lacking = set(panel.left_out) - {coding.source for coding in panel.codings.values()}
-        return replace(
-            settings,
-            order=[[name for name in tier if name not in lacking] for tier in settings.order],
-            require=[edge for edge in settings.require if not lacking & set(edge[:2])],
-            exogenous=[name for name in settings.exogenous if name not in lacking],
-        )
+        panel = self.panels[subject]
+        return self.settings.without(set(panel.left_out) - {coding.source for coding in panel.codings.values()})
 
 
 def _union(panels: list[Panel]) -> Panel:

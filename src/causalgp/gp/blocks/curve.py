@@ -84,7 +84,7 @@ def assess(
     """Weigh column `j` exactly. `fixed` is its part that has no cosines: by default, a constant."""
     fixed, grid = fixed or column.constant(), grid_for(rest.sums.bins)
     waves = len(grid.roots[0][rungs[-1]]) if rungs else 0
-    information, score = rest.conditional(j, Layout(waves, fixed.layout.breaks))
+    information, score = rest.conditional(j, fixed.layout._replace(waves=waves))
     evidence, information, score = integrate_out(information, score, fixed.variances)
     evidence += rest.entry_odds[j]
     if not rungs:
@@ -97,7 +97,7 @@ def assess(
     if odds > 0:
         kernel, rung, amplitude = cell = np.unravel_index(weighted.argmax(), table.shape)
         variances = (column.unit * AMPLITUDES[amplitude] * grid.roots[kernel][rung][:waves]) ** 2
-        layout = Layout(len(variances), fixed.layout.breaks)
+        layout = fixed.layout._replace(waves=len(variances))
         prior = BlockPrior(
             layout, np.concatenate([fixed.variances, variances]), int(rung), log_prior - table[cell]
         )

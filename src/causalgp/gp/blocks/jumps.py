@@ -1,7 +1,9 @@
-"""Finding the times at which a coefficient jumps."""
+"""Finding the times at which a coefficient jumps, or moves to a new level along a ramp."""
 
 from dataclasses import replace
+from itertools import groupby
 from math import lgamma
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -12,6 +14,14 @@ from causalgp.gp.linalg import log_sum
 from causalgp.gp.posterior import BlockPrior, Posterior
 
 MOST_JUMPS = 120
+MOST_RAMPS = 12  # breaks among which ramps are looked for
+
+
+class Break(NamedTuple):
+    start: int  # a bin
+    leeway: float  # the log of the number of places that fit about as well
+    size: float
+    width: int = 0  # in bins
 
 
 def partition(
@@ -79,10 +89,55 @@ def level_shifts(values: np.ndarray) -> list[int]:
     return [cut + 1 for cut in cuts] if loss < least else []
 
 
+def _ramp(score: np.ndarray, information: np.ndarray, step: float) -> tuple[Break, float] | None:
+    """The best ramp between two levels, and its gain in log likelihood. `step` is roughly its size."""
+    count, total = len(score), information.sum()
+    # A narrower one would fit as a jump does.
+    narrowest = max(3, 36 * count / max(step**2 * total, 1e-300))
+    widths = [int(width) for width in narrowest * 2 ** np.arange(0, 12, 0.5) if width < 0.6 * count]
+    if not widths:
+        return None
+    centred, bins = score - information * score.sum() / total, np.arange(count)
+    sums = np.cumsum([centred, centred * bins, *(information * bins**k for k in (0.0, 1.0, 2.0))], axis=1)
+    sums, options = np.pad(sums, ((0, 0), (1, 0))), []
+    for width in widths:
+        starts = np.arange(1, count - width)
+        inside, after = sums[:, starts + width] - sums[:, starts], sums[:, -1:] - sums[:, starts + width]
+        zero, slope = starts - 1.0, 1 / (width + 1)
+        pull = slope * (inside[1] - zero * inside[0]) + after[0]
+        mass = slope * (inside[3] - zero * inside[2]) + after[2]
+        square = slope**2 * (inside[4] - 2 * zero * inside[3] + zero**2 * inside[2]) + after[2]
+        left = np.maximum(square - mass**2 / total, 1e-9 * total)
+        gains = pull**2 / left / 2
+        best = int(gains.argmax())
+        options.append((gains[best], log_sum(gains), best + 1, pull[best] / left[best], width))
+    gain, _, start, size, width = max(options)
+    leeway = log_sum(np.array([option[1] for option in options])) - np.log(len(widths)) - gain
+    return Break(start, leeway, size, width), gain
+
+
+def _softened(breaks: list[Break], score: np.ndarray, information: np.ndarray) -> list[Break]:
+    """With a ramp in the place of each jump, or run of jumps in one direction, that a ramp fits better."""
+    result: list[Break] = []
+    for _, group in groupby(enumerate(breaks), key=lambda item: item[1].size > 0):
+        places, run = zip(*group)
+        first = result[-1].start + result[-1].width if result else 0
+        last = breaks[places[-1] + 1].start if places[-1] + 1 < len(breaks) else len(score)
+        own, weights = score[first:last], information[first:last]
+        cuts = [0, *(each.start - first for each in run)]
+        stairs = np.add.reduceat(own, cuts) ** 2 / np.add.reduceat(weights, cuts).clip(1e-300)
+        gain = (stairs.sum() - own.sum() ** 2 / max(weights.sum(), 1e-300)) / 2
+        gain += sum(each.leeway for each in run) - (len(run) - 1) * (np.log(len(score)) + 2)
+        ramp = _ramp(own, weights, sum(each.size for each in run))
+        better = ramp and ramp[1] + ramp[0].leeway > gain
+        result += [ramp[0]._replace(start=first + ramp[0].start)] if ramp and better else run
+    return result
+
+
 def with_jumps(
     rest: Posterior, j: int, column: Column, smooth: Assessment, rungs: range, known: int
 ) -> BlockPrior:
-    """The part without cosines that suits term `j` best: a constant, or a constant and jumps.
+    """The part without cosines that suits term `j` best: a constant, or a constant and jumps or ramps.
 
     `known` is how many jumps an earlier look found.
     """
@@ -102,22 +157,30 @@ def with_jumps(
     starts = np.array([0] + [cut for cut, _ in found])
     levels = np.add.reduceat(score, starts) / np.maximum(np.add.reduceat(information, starts), 1e-300)
 
-    def shape(chosen: list[int]) -> BlockPrior:
-        n = len(chosen)
-        # Any number n of jumps has prior 1 / n(n + 1), and their places are uniform.
-        cost = np.log(n * (n + 1)) - lgamma(n + 1) + sum(np.log(bins.count) - found[i][1] for i in chosen) + 1
-        size = np.mean(np.diff(levels)[chosen] ** 2)
-        layout = Layout(0, tuple(found[i][0] * bins.width for i in chosen))
-        return BlockPrior(layout, np.array([column.variance] + [size] * n), log_prior=column.cost - cost)
+    breaks = [Break(*each, size) for each, size in zip(found, np.diff(levels))]
 
-    every = shape(list(range(len(found))))
-    options.append((assess(rest, j, column, range(0), fixed=every).gain, every))
+    def shape(chosen: list[Break]) -> BlockPrior:
+        n = len(chosen)
+        # Any number n of breaks has prior 1 / n(n + 1), and their places are uniform.
+        cost = np.log(n * (n + 1)) - lgamma(n + 1) + sum(np.log(bins.count) - b.leeway for b in chosen) + 1
+        starts, widths = (
+            tuple(bins.width * each for each in part) for part in zip(*((b.start, b.width) for b in chosen))
+        )
+        variances = np.array([column.variance] + [np.mean([b.size**2 for b in chosen])] * n)
+        return BlockPrior(
+            Layout(0, starts, widths if any(widths) else ()), variances, log_prior=column.cost - cost
+        )
+
+    every = shape(breaks)
+    softened = _softened(breaks, score, information) if len(breaks) <= MOST_RAMPS else breaks
+    for each in [every] if softened == breaks else [every, shape(softened)]:
+        options.append((assess(rest, j, column, range(0), fixed=each).gain, each))
     # On a drifting curve most breaks are just stairs; the real ones stand out beside the smooth fit.
     left, pull = posterior.conditional(j, every.layout)
     sharpness = pull[1:] ** 2 / (2 * left.diagonal()[1:] + 2 / every.variances[1:])
     sharpest = [int(i) for i in np.argsort(-sharpness)[:6] if sharpness[i] > 2.5]
     for n in range(1, len(sharpest) + 1):
-        fixed = shape(sorted(sharpest[:n]))
+        fixed = shape([breaks[i] for i in sorted(sharpest[:n])])
         options.append((assess(rest, j, column, rungs, fixed=fixed).gain, fixed))
         if options[-1][0] < max(gain for gain, _ in options) - 10:
             break
