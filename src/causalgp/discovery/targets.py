@@ -32,13 +32,25 @@ def _targets(panel: Panel, settings: Settings) -> set[str]:
 def upstream(panel: Panel, settings: Settings) -> set[str]:
     """The targets, the series in their equations, and so on. A same-time link counts both ways."""
     design, rules = design_of(panel, settings), rules_for(settings, panel)
-    fitter, candidates = family_of(settings.model, settings.smoothness)(design), Candidates.sparse(design.names, rules)
-    fits = {name: fitter.fit(name, candidates.of(name, [Term(name, 1)]), None, False) for name in design.names}
-    offered, reached, new = candidates.near() | {Term(name, 0) for name in design.names}, set(), _targets(panel, settings)
+    fitter, candidates = (
+        family_of(settings.model, settings.smoothness)(design),
+        Candidates.sparse(design.names, rules),
+    )
+    fits = {
+        name: fitter.fit(name, candidates.of(name, [Term(name, 1)]), None, False) for name in design.names
+    }
+    offered, reached, new = (
+        candidates.near() | {Term(name, 0) for name in design.names},
+        set(),
+        _targets(panel, settings),
+    )
     while new:
         fits |= {name: fitter.fit(name, candidates.of(name, offered), None, False) for name in new}
-        farther = farther_lags(design, fitter, fits) if rules.lags is None else dict.fromkeys(new, set())
-        fits |= {name: fitter.fit(name, candidates.of(name, offered | farther[name]), fits[name], True) for name in new}
+        farther = farther_lags(design, fitter, fits) if rules.lags is None else {name: set() for name in new}
+        fits |= {
+            name: fitter.fit(name, candidates.of(name, offered | farther[name]), fits[name], True)
+            for name in new
+        }
         reached |= new
         new = {term.cause for name in reached for term in fits[name].terms} - reached
     return reached
@@ -47,7 +59,9 @@ def upstream(panel: Panel, settings: Settings) -> set[str]:
 def _ancestors(model: SCM, targets: set[str]) -> set[str]:
     """With the effects of same-time edges whose direction is a guess."""
     links = {(term.cause, effect) for effect, each in model.equations.items() for term in each.listed}
-    guesses = {edge for edge, grounds in model.structure.directions.items() if grounds not in ("given", "decided")}
+    guesses = {
+        edge for edge, grounds in model.structure.directions.items() if grounds not in ("given", "decided")
+    }
     links |= {(effect, cause) for cause, effect in links & guesses}
     reached = set(targets)
     while new := {cause for cause, effect in links if effect in reached} - reached:

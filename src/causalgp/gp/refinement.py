@@ -109,7 +109,12 @@ class Refinement:
         )
 
     def _chance(self, j: int) -> float:
-        return float(expit(self.fit.links[self.keys[j]].given_others))
+        """Of a present column's link, or of an absent column."""
+        key = self.keys[j]
+        further = key not in self.fit.blocks and any(
+            self.columns[k].link == self.columns[j].link for k in self.kept
+        )
+        return float(expit(self.fit.beliefs[key].log_odds if further else self.fit.links[key].given_others))
 
     def _simpler(
         self, posterior: Posterior, odds: list[float], doubt: str

@@ -62,7 +62,9 @@ class LinearMechanism:
 
     def ramps(self, term: Term | None) -> tuple[tuple[int, int], ...]:
         layouts = (self.curves.layouts[j] for j in self._taps_of[term])
-        return tuple(sorted((start, start + w) for each in layouts for start, w in zip(each.breaks, each.widths) if w))
+        return tuple(
+            sorted((start, start + w) for each in layouts for start, w in zip(each.breaks, each.widths) if w)
+        )
 
     def timescale(self, term: Term | None) -> float:
         return min(self.timescales[j] for j in self._taps_of[term])

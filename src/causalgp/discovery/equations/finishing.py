@@ -58,15 +58,21 @@ def _by_cause(keys: Any) -> dict[str, list[Any]]:
 
 
 def _doubtful(design: Design, fit: Regression) -> Iterator[Term | Filter]:
-    """The terms that stand for the absent links."""
+    """The terms that stand for the absent links, and for the shapes that a present one may have instead."""
     present = _by_cause(fit.blocks)
     for cause, keys in _by_cause(fit.beliefs).items():
         # Beside an edge that turns round, one more same-time term could close a loop.
-        keys = [key for key in keys if not (design.windows and Term(cause, 0) in taps_of(design, key))]
-        if keys and cause not in present:
-            best = max(keys, key=lambda key: fit.beliefs[key].log_odds)
+        keys = [
+            k for k in keys if k not in fit.blocks and not (design.windows and Term(cause, 0) in terms_of(k))
+        ]
+        if not keys:
+            continue
+        best = max(keys, key=lambda key: fit.beliefs[key].log_odds)
+        if cause not in present:
             first = Term(cause, 1) if Term(cause, 1) in keys else best
             yield from dict.fromkeys([first, best if fit.beliefs[best].log_odds > POSSIBLE else first])
+        elif any(isinstance(key, Filter) and min(key.taps) >= 0 for key in present[cause]):
+            yield best
 
 
 def _equation(design: Design, effect: str, fit: Regression, refined: Refined, bends: bool) -> Equation:

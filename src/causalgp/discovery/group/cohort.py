@@ -60,7 +60,9 @@ class Cohort:
     def settings_of(self, subject: str) -> Settings:
         """The settings without rules on series that this subject lacks, such as a valve that never moved."""
         panel = self.panels[subject]
-        return self.settings.without(set(panel.left_out) - {coding.source for coding in panel.codings.values()})
+        return self.settings.without(
+            set(panel.left_out) - {coding.source for coding in panel.codings.values()}
+        )
 
 
 def _union(panels: list[Panel]) -> Panel:

@@ -11,7 +11,7 @@ import numpy as np
 
 from causalgp.gp.priors import CHANGE_RESPONSE, SPREAD_RESPONSE
 
-DECAYS = (0.5, 0.75, 0.9)  # of a geometric response; a sum of neighbours fits those between
+DECAYS = (0.5, 0.7, 0.83, 0.92)  # of a geometric response; a sum of neighbours fits those between
 DELAYS = (4, 8, 16, 32)  # the mean lag of a hump, which is a gamma density of shape 4
 
 
