@@ -122,6 +122,7 @@ def test_an_alarm_is_an_effect_with_a_probability():
     alarm = rng.random(1500) < expit(1.5 * np.roll(heat, 1) + np.roll(switch, 1) - 1.5)
     found = cg.discover(pd.DataFrame({"heat": heat, "switch": switch, "alarm": alarm}))
     assert pairs(found) == {("heat", "alarm"), ("switch", "alarm")}
+    assert found.checks.hsic_p["alarm"] > 0.01
     held = found.what_if({"heat": 1, "switch": 1}, 2).held["alarm", "mean"].iloc[-1]
     assert held == pytest.approx(expit(1), abs=0.07)
 
@@ -134,6 +135,15 @@ def test_rare_counts_are_an_effect_with_a_rate():
     held = found.what_if({"x": 2}, 3).held["cases"]
     assert held["mean"].iloc[-1] == pytest.approx(np.exp(-1.1), rel=0.25)
     assert (held.lower >= 0).all()
+    assert (found.checks[["hsic_p", "nonlinearity_p"]] > 0.01).all(axis=None)
+
+
+@pytest.mark.parametrize("size", [0, 0.8])
+def test_one_large_upset_neither_makes_a_link_nor_hides_one(size):
+    x, y = np.random.default_rng(0).normal(size=(2, 600))
+    y[2:] -= size * x[:-2]
+    x[300], y[302] = 25, -20
+    assert pairs(cg.discover(pd.DataFrame({"x": x, "y": y}))) == ({("x", "y")} if size else set())
 
 
 def test_a_sensor_and_its_replacement_are_both_causes():

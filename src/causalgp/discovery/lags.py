@@ -8,7 +8,7 @@ import numpy as np
 from causalgp.discovery.design import Design
 from causalgp.discovery.equations.fitter import Fitter
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.terms import Fit
+from causalgp.discovery.terms import Fit, on_rows
 from causalgp.gp.priors import LAG_DECAY
 from causalgp.scm.terms import Term
 
@@ -65,7 +65,15 @@ def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dic
     names, longest = design.names, longest_lag(len(design.steps))
     steps = np.concatenate([[0], np.cumsum(np.diff(design.steps).clip(max=longest + 1))])  # outages cut short
     shocks = np.zeros((steps[-1] + 1, len(names)), dtype=np.float32)
-    shocks[steps] = np.nan_to_num(np.array([fits[name].shocks for name in names])).clip(-4, 4).T
+    shocks[steps] = (
+        np.nan_to_num(
+            np.array(
+                [on_rows(fit.residual / fit.noise.scale, fit.rows) for fit in map(fits.__getitem__, names)]
+            )
+        )
+        .clip(-4, 4)
+        .T
+    )
     squares = shocks**2
     unseen = fitter.delays(fits, range(NEAR + 1, longest + 1))
     found = {name: unseen[name] | fits[name].terms for name in names}

@@ -33,7 +33,9 @@ class Fit:
 
     @property
     def shocks(self) -> np.ndarray:
-        """The residuals over their scale, NaN on unused rows."""
+        """The residuals over their scale, or a discrete series' quantile residuals. NaN on unused rows."""
+        if isinstance(self.noise, Discrete):
+            return on_rows(self.noise.quantile_residuals(self.residual), self.rows)
         return on_rows(self.residual / self.noise.scale, self.rows)
 
 

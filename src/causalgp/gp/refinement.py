@@ -58,6 +58,10 @@ class Refinement:
         # Terms that vary go first, so that the others are judged beside their best priors.
         for j in sorted(self.kept, key=lambda j: -self.posterior.blocks[j].rung):
             self._tabulate(j)
+        # A level often jumps with a coefficient, and the first was placed beside a smooth guess at the other.
+        broken = [j for j in self.kept if self.fixed[j].layout.breaks]
+        for j in broken if len(broken) > 1 else ():
+            self._tabulate(j)
 
     def _tabulate(self, j: int) -> None:
         column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.blocks[j]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, gammaln
+from scipy.special import betainc, expit, gammaln, ndtri
 
 DISPERSIONS = np.array([1e-6, *2.0 ** np.arange(-5, 4)])  # of a count; the first is Poisson's
 
@@ -45,6 +45,17 @@ class Discrete:
     def working(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weights and residuals of iteratively reweighted least squares (McCullagh and Nelder, 1989)."""
         return (self.slope / self.scale) ** 2, residual / self.slope
+
+    def quantile_residuals(self, residual: np.ndarray) -> np.ndarray:
+        """Standard normal, whatever the mean, if the model is right (Dunn and Smyth, 1996)."""
+        values = np.rint(self.mean + self.unit * residual)
+        if self.likelihood == "bernoulli":
+            below = values * (1 - self.mean)
+        else:
+            size = 1 / self.dispersion
+            below = np.where(values > 0, betainc(size, values.clip(1), size / (size + self.mean)), 0)
+        within = np.exp(self.log_density(residual)[0]) * np.random.default_rng(0).random(len(values))
+        return ndtri((below + within).clip(1e-9, 1 - 1e-9))
 
     def log_density(self, residual: np.ndarray) -> tuple[np.ndarray, float]:
         values = np.rint(self.mean + self.unit * residual)

@@ -18,17 +18,27 @@ def sandwich_correction(rest: Posterior, full: Posterior) -> float:
     sums, before = rest.sums, rest.fitted()
     used, change = sums.weights > 0, full.fitted() - before
     scores, information = (sums.weights * change * [sums.target - before, change])[:, used]
+    if scores.sum() <= 0:
+        return 1.0
+    # One large event must not hide what all the other rows show.
+    others = information < np.partition(information, -FEW_EVENTS)[-FEW_EVENTS]
+    statistic = max(_statistic(scores, information), _statistic(scores[others], information[others]))
+    return float(statistic / scores.sum())
+
+
+def _statistic(scores: np.ndarray, information: np.ndarray) -> float:
+    """Twice the log likelihood ratio that a t statistic of these scores amounts to."""
     total = scores.sum()
     if total <= 0:
-        return 1.0
+        return 0.0
     starts = np.arange(0, len(scores), round(len(scores) ** (1 / 3)))
     leverage = np.add.reduceat(information, starts) / information.sum()
     errors = (np.add.reduceat(scores, starts) - total * leverage) ** 2 / (1 - leverage).clip(0.01)
     # The estimate is allowed one standard error of its own, so that a model that fits loses nothing.
-    variance = max(total, errors.sum() / (1 + np.sqrt(2 * leverage @ leverage)))
+    variance = max(total, information.sum(), errors.sum() / (1 + np.sqrt(2 * leverage @ leverage)))
     # A normal regressor's effective rows, by this measure, are a third of its rows.
     freedom = 3 * max(information.sum() ** 2 / (information @ information) - FEW_EVENTS, 1e-3)
-    return float(freedom * np.log1p(total**2 / variance / freedom) / total)
+    return freedom * np.log1p(total**2 / variance / freedom)
 
 
 def tempered(log_factor: float, share: float) -> float:
