@@ -1,14 +1,15 @@
-"""CPU time of a suggestion, and of an effect from 100,000 observations.
+"""CPU seconds of a study's calls, by the number of levers and of trials.
 
     python benchmarks/suggestions.py
 
-The first suggestion also fits the mechanisms, so it is shown apart.
+With observations, the first suggestion also fits the mechanisms, so it is shown apart.
 """
 
 import time
 
 import numpy as np
 import pandas as pd
+from optimization_problems import hartmann6, running
 
 import causalgp as cg
 from causalgp.examples.problems import SYNTHETIC, Problem
@@ -45,15 +46,54 @@ def time_study(problem: Problem, rows: int, trials: int) -> dict[str, float]:
     return {"first": times[0], "median": np.median(times[1:]), "slowest": max(times[1:])}
 
 
+def seconds(call) -> float:
+    start = time.process_time()
+    call()
+    return time.process_time() - start
+
+
+def filled(kind: str, trials: int, levers: int = 6) -> cg.Study:
+    """A study with that many results, at random settings."""
+    rng, names = np.random.default_rng(0), [f"x{i}" for i in range(levers)]
+    stages = ["x0", *(f"m{i}" for i in range(levers - 1)), "y"]
+    chain = "; ".join(f"{{{a}, {x}}} -> {b}" for a, x, b in zip(stages, names, stages[1:]))
+    chain = chain.replace("{x0, x0}", "x0")
+
+    def measure(x):
+        if "stages" in kind:
+            return running(np.sin(5 * x) + 0.02 * rng.normal(size=levers) * ("noisy" in kind))
+        return {"y": hartmann6(x[:6]) + 0.05 * rng.normal()}
+
+    log = (
+        [dict(zip(names, x)) | measure(x) for x in rng.random((100, levers))] if "observed" in kind else None
+    )
+    graph = chain if "stages" in kind else f"{{{', '.join(names)}}} -> y"
+    study = cg.Study(graph, "y", dict.fromkeys(names, cg.Lever(0, 1)), observations=log, sets=[names])
+    for x in rng.random((trials, levers)):
+        study.add(dict(zip(names, x)), measure(x))
+    return study
+
+
+def time_calls(kind: str) -> dict[str, float]:
+    times = {}
+    for trials in (50, 200, 2000):
+        study = filled(kind, trials - 2)
+        study.tell(study.ask(), 0.0)
+        times[f"ask at {trials}"] = seconds(study.ask)
+    times["best at 50"] = seconds(filled(kind, 50).best)
+    return times | {"progress at 100": seconds(filled(kind, 100).progress)}
+
+
 def main() -> None:
     rows = {"synthetic": time_study(SYNTHETIC, 100, 15)}
-    for levers in (5, 10, 20):
-        rows[f"30 variables, {levers} levers"] = time_study(random_problem(30, levers), 200, 8)
-    print(pd.DataFrame(rows).T.round(3))
-    observations = SYNTHETIC.sample(100_000)
-    start = time.process_time()
-    cg.effect(SYNTHETIC.graph, observations, "Y", {"B": -1.0})
-    print(f"An effect on the synthetic problem from 100,000 rows: {time.process_time() - start:.1f} s")
+    for levers in (5, 10, 20, 30):
+        rows[f"40 variables, {levers} levers"] = time_study(random_problem(40, levers), 200, 6)
+    print(pd.DataFrame(rows).T.round(2))
+    for levers in (20, 30):
+        first, later = (seconds(filled("plain", trials, levers).ask) for trials in (0, 50))
+        print(f"{levers} levers and no observations: {first:.2f} at first, {later:.2f} at 50 trials")
+    kinds = ("plain", "stages", "noisy stages", "observed", "observed noisy stages")
+    print(pd.DataFrame({kind: time_calls(kind) for kind in kinds}).T.round(2).to_string())
 
 
 if __name__ == "__main__":

@@ -109,7 +109,10 @@ def recommendation(
 ) -> Recommendation:
     choice, target = Choice(pool), pool.aim.target
     following = int(choice.priority(patient=False).argmax())
-    next_gain, cost = float(choice.gains()[following]), float(pool.costs[following])
+    next_gain, cost = (
+        max(float(choice.gains()[following]), choice.recent_gain()),
+        float(pool.costs[following]),
+    )
     pays = (
         next_gain > _WORTHWHILE * pool.posteriors[target].spread
         if worth is None

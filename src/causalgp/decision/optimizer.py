@@ -43,7 +43,7 @@ class Optimizer:
         if not any(self.space.sample_legal(names, 50, rng) for names in self.sets.starting(rng) if names):
             raise no_room({})
 
-    def pool(self, trials: Sequence[Trial], context: Do, held: Do | None = None) -> Pool:
+    def pool(self, trials: Sequence[Trial], context: Do, held: Do | None = None, effort: float = 1.0) -> Pool:
         outcomes = list({**self.aim.signs, **self.aim.limits})
         posteriors = {name: self.models.posterior(name, trials, [context]) for name in outcomes}
         space, rng = (
@@ -51,7 +51,7 @@ class Optimizer:
             np.random.default_rng([self.seed, len(trials)]),
         )
         unmeasured = self.models.unmeasured(outcomes, trials)
-        return Pool(self.aim, space, self.sets, posteriors, trials, unmeasured, context, rng)
+        return Pool(self.aim, space, self.sets, posteriors, trials, unmeasured, context, rng, effort)
 
     def suggest(
         self, trials: Sequence[Trial], number: int, context: Do, held: Do, most_cost: float
@@ -76,7 +76,9 @@ class Optimizer:
     def recommend(self, trials: Sequence[Trial], context: Do, rough: bool = False) -> tuple[Pool, int]:
         if not self.aim.sign:
             raise InputError("A study whose goal is to learn has no best setting. Use predict or curve.")
-        pool = self.pool([trial for trial in trials if trial.status != "pending"], context)
+        pool = self.pool(
+            [trial for trial in trials if trial.status != "pending"], context, None, 0.3 if rough else 1
+        )
         if len(self.aim.signs) > 1:
             pool.refine_front(_MOST_ON_FRONT // 3, _COARSE)
         pool.refine([pool.merit], _COARSE if rough else _FINE if pool.simulated else _FINEST)

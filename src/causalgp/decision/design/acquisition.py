@@ -10,7 +10,6 @@ from causalgp.decision.surrogate.kernel import LEVER, squared_gaps
 
 Array = np.ndarray
 
-_FILLING = LENGTH_SCALE.median
 _NUGGET = 0.01
 
 
@@ -53,8 +52,10 @@ def variance_reduction(tried: Array, watched: Array, run: Array, weights: Array)
     """
 
     def kernel(a: Array, b: Array) -> Array:
-        squares = sum(np.minimum(squared_gaps(left, right, LEVER), 1) for left, right in zip(a.T, b.T))
-        return np.exp(-0.5 * squares / (_FILLING**2 * a.shape[1]))
+        squares = np.minimum([squared_gaps(left, right, LEVER) for left, right in zip(a.T, b.T)], 1)
+        # Each lever's own curve makes the design fill each range, and go through the names.
+        own = np.exp(-0.5 * squares / LENGTH_SCALE.median**2).mean(0)
+        return (np.exp(-0.5 * squares.mean(0) / LENGTH_SCALE.median**2) + own) / 2
 
     whiten = np.linalg.inv(np.linalg.cholesky(kernel(run, run) + _NUGGET * np.eye(len(run)))).T
     left, right = kernel(tried, run) @ whiten, kernel(watched, run) @ whiten

@@ -15,6 +15,8 @@ from causalgp.decision.surrogate.residual import ResidualGP
 Array = np.ndarray
 
 _PATIENCE = 80  # trials over which sets that aren't possibly optimal gain their full weight
+_MOST_FILLING = 12
+_RECENT = 10  # the fewest trials that must have gained little before a study is said to be done
 _WATCHED = 120  # settings that stand for the whole space
 _MOST_RUN = 300  # trials that a space-filling design keeps away from
 
@@ -32,9 +34,13 @@ class Choice:
     def filling(self) -> bool:
         """Whether results are still too few to steer by, so that trials should spread out."""
         pool = self._pool
+        # A plane through all levers with two results to spare, and one look at each name.
+        levers = pool.space.levers.values()
+        names = [len(lever.landmarks) for lever in levers if lever.categorical]
+        enough = min(max([len(levers) + 3, *names]), _MOST_FILLING)
         for name in (name for name in pool.aim.signs if isinstance(pool.posteriors[name], Network)):
             results = [trial.outcomes[name] for trial in pool.done if name in trial.outcomes]
-            if len(results) < min(len(pool.space.levers) + 3, 10) or len(set(results)) < 2:
+            if len(results) < enough or len(set(results)) < 2:
                 return True
         return bool(pool.unmeasured)
 
@@ -54,10 +60,25 @@ class Choice:
         if len(aim.signs) > 1:
             gains = self._trade_offs(known)
         else:
-            best = aim.sign * (aim.sign * pool.target.mean[known]).max()
+            leader = known[(aim.sign * pool.target.mean[known]).argmax()]
             noise = pool.posteriors[aim.target].noise_variance
-            gains = expected_improvement(self._belief(aim.target), best, aim.sign, noise)
+            gains = expected_improvement(self._belief(aim.target), pool.target.mean[leader], aim.sign, noise)
+            gains[leader] = 0  # it can't improve on itself
         return gains * np.prod([np.ones(len(gains)), *pool.chances().values()], axis=0)
+
+    def recent_gain(self) -> float:
+        """The mean gain of the latest trials. Where the model misses detail, it tells more than the model."""
+        pool, sign = self._pool, self._pool.aim.sign
+        if self._knowledge or len(pool.aim.signs) > 1 or len(pool.done) < 2:
+            return 0.0
+        recent = min(max(_RECENT, len(pool.done) // 3), len(pool.done) - 1)
+        earlier = {frozenset(trial.do.items()) for trial in pool.done[:-recent]}
+        rows = pool.tried[pool.shortfall()[pool.tried] == 0]
+        values, old = (
+            sign * pool.target.mean[rows],
+            [frozenset(pool.dos[row].items()) in earlier for row in rows],
+        )
+        return float(values.max() - values[old].max()) / recent if any(old) else 0.0
 
     def priority(self, most_cost: float = np.inf, patient: bool = True) -> Array:
         """Gain per cost, for the settings that may be tried now; -inf for those that cost too much.

@@ -18,6 +18,7 @@ from causalgp.errors import InputError
 Array = np.ndarray
 
 TOO_NEAR = 0.02  # share of a lever's range within which two runs count as one
+_NOTABLE = 60
 _ELITE = 12  # settings whose differences are tried as steps
 
 
@@ -55,6 +56,7 @@ class Pool:
         unmeasured: Collection[str],
         context: Do,
         rng: np.random.Generator,
+        effort: float = 1.0,
     ) -> None:
         self.aim, self.space, self.sets, self.posteriors, self.rng = aim, space, sets, posteriors, rng
         self.unmeasured, self.context = unmeasured, context
@@ -71,15 +73,11 @@ class Pool:
         self.costs, self.sizes, self.from_failure = np.empty((3, 0))
         self._rows: dict[frozenset, int] = {}
         self._seed = int(rng.integers(2**32))
-        # A causal prior simulates each setting, so it can afford far fewer of them than a network.
         self.simulated = any(isinstance(posterior, ResidualGP) for posterior in posteriors.values())
+        self._effort = min(effort, *(posterior.effort for posterior in posteriors.values()))
         self._fill()
         self.spread_out = len(self.dos)
-        again = [
-            dict(t.do)
-            for t in self.done + self.pending
-            if sets.allows(frozenset(t.do)) and space.allows(t.do)
-        ]
+        again = space.allowed(t.do for t in self._notable() + self.pending if sets.allows(frozenset(t.do)))
         self.extend(again)
         self.tried = np.array([self._rows[frozenset(do.items())] for do in again], int)
 
@@ -101,7 +99,7 @@ class Pool:
             return
         places = self.space.places(fresh)
         self.places = np.vstack([self.places, places])
-        self.costs = np.append(self.costs, list(map(self.space.cost, fresh)))
+        self.costs = np.append(self.costs, self.space.costs(fresh))
         self.sizes = np.append(self.sizes, list(map(len, fresh)))
         nearest = distances(places, self._failures, exact=False).min(1, initial=np.inf)
         self.from_failure = np.append(self.from_failure, nearest)
@@ -178,14 +176,12 @@ class Pool:
                 wide = turn < len(radii) - 1 and score is scores[-1]
                 leaders = self._leaders(order, 1 + wide, np.inf if self.simulated else 3 * radius)
                 for do in leaders:
-                    fresh += space.near(
-                        do, frozenset(do), 4 + (10 if self.simulated else 5) * min(len(do), 6), radius, rng
-                    )
+                    fresh += space.near(do, frozenset(do), self._steps(do), radius, rng)
                 if not self.simulated and len(leaders[0]) > 1:
                     elite = [
                         self.dos[row] for row in order[:_ELITE] if self.dos[row].keys() == leaders[0].keys()
                     ]
-                    fresh += space.crossed(elite, 5 * min(len(leaders[0]), 6), rng)
+                    fresh += space.crossed(elite, self._steps(leaders[0]), rng)
                 if not sets.complete and turn < len(radii):
                     others = sets.neighbours(frozenset(leaders[0]))
                     for pick in rng.permutation(len(others))[: 10 // len(scores)]:
@@ -201,9 +197,20 @@ class Pool:
             self.extend(new for do in dos for new in self.space.near(do, frozenset(do), 8, radius, self.rng))
         return rows
 
+    def _steps(self, do: Do) -> int:
+        return 4 + round((10 if self.simulated else 5 * self._effort) * min(len(do), 6))
+
+    def _notable(self) -> list[Trial]:
+        """The done trials or, of many, the latest and the best in each target."""
+        kept = set(range(len(self.done))[-_NOTABLE:])
+        for name, sign in self.aim.signs.items():
+            results = np.array([trial.outcomes.get(name, np.nan) for trial in self.done], float)
+            kept.update(np.argsort(-sign * results)[:_NOTABLE].tolist())
+        return [self.done[row] for row in sorted(kept)]
+
     def _fill(self) -> None:
         starts, space, dos = self.sets.starting(self.rng), self.space, []
-        share = min(1.0, 8 / len(starts)) if self.simulated else 6 / len(starts)
+        share = min(1.0, 8 / len(starts)) if self.simulated else 6 * self._effort / len(starts)
         for names in starts:
             dos += space.sample_legal(names, round(share * (20 + 10 * min(len(names), 4))) + 4, self.rng)
         if not dos:

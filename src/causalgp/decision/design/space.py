@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -74,15 +75,31 @@ class Space:
         costs = [self.levers[name].cost_at(value) for name, value in do.items() if name in self.levers]
         return float(self._run_cost + sum(costs) if costs else self._idle_cost)
 
-    def allows(self, do: Do) -> bool:
-        if not all(
-            name in self.levers and self.levers[name].allows(value) and self._held.get(name, value) == value
-            for name, value in do.items()
-        ):
-            return False
-        row = self._rows([do])
-        listed = not self._listed.any() or (self._table == row)[:, self._listed].all(1).any()
-        return bool(listed and self._legal(row, self._mask(frozenset(do))))
+    def costs(self, dos: Sequence[Do]) -> list[float]:
+        if any(lever.unit_cost or not isinstance(lever.cost, Real) for lever in self.levers.values()):
+            return list(map(self.cost, dos))
+        by_names = {names: self.cost(do) for names, do in {tuple(do): do for do in dos}.items()}
+        return [by_names[tuple(do)] for do in dos]
+
+    def allowed(self, dos: Iterable[Do]) -> list[Setting]:
+        """Those of these settings that may be run."""
+        groups: dict[Names, list[Do]] = {}
+        for do in dos:
+            if all(
+                name in self.levers
+                and self.levers[name].allows(value)
+                and self._held.get(name, value) == value
+                for name, value in do.items()
+            ):
+                groups.setdefault(frozenset(do), []).append(do)
+        found = []
+        for names, group in groups.items():
+            rows = self._rows(group)
+            listed = [
+                (self._table == row)[:, self._listed].all(1).any() for row in rows if self._listed.any()
+            ]
+            found += self._legal(rows[listed] if listed else rows, self._mask(names))
+        return found
 
     def sample(self, names: Names, size: int, rng: np.random.Generator) -> list[Setting]:
         """A Latin hypercube with extra weight on bounds and corners, where optima often lie."""

@@ -118,14 +118,18 @@ class Posterior(Protocol):
     def noise_variance(self) -> float:
         """Of a result about its mean, on the model's scale."""
 
+    @property
+    def effort(self) -> float:
+        """How many settings a search can afford, where 1 is the most that it needs."""
+
     def at(self, dos: Sequence[Do], pending: Sequence[Do] = ()) -> Belief:
         """The belief about these settings, once the `pending` ones have come out as predicted."""
 
     def difference_sd(self, a: Do, b: Do) -> float:
         """The sd of the difference between two settings' means."""
 
-    def leave_one_out(self) -> Array:
-        """The log density of each trial's result, as predicted from its setting and the other trials."""
+    def leave_one_out(self, results: Array) -> Array:
+        """The log density of each of these results, as predicted from its setting and the other trials."""
 
     def doubts(self, do: Do) -> list[str]:
         """Sentences on where this setting goes beyond the data."""

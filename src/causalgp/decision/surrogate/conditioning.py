@@ -7,7 +7,7 @@ from scipy.linalg import cholesky, lapack
 
 Array = np.ndarray
 
-MANY = 300  # results that pin the noise down, so that one level and a Cholesky factor will do
+MANY = 300  # results that pin the noise down, so that one level will do
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +15,12 @@ class Conditioned:
     """The first two moments of the mixture of posteriors over the noise levels.
 
     With k the prior covariances of a point with the results, and p = k @ basis, its mean is p @ weights and
-    its variance is scale * prior - p**2 @ shrink + |p @ scatter|**2. `precision` is `shrink` at the one
-    typical level, `noise`, before `scale`.
+    its variance is scale * prior - p**2 @ shrink + |p @ scatter|**2.
+
+    Attributes:
+        noise: The one typical level. `precision` is `shrink` at that level, before `scale`.
+        influence: A result moves the mean at a point by its row times p.
+        errors, variances: Of each result, when the others predict it.
     """
 
     basis: Array
@@ -26,16 +30,14 @@ class Conditioned:
     precision: Array
     noise: float
     scale: float
+    influence: Array
+    errors: Array
+    variances: Array
 
     def moments(self, projected: Array, prior: Array) -> tuple[Array, Array]:
         between = projected @ self.scatter
         variance = self.scale * prior - projected**2 @ self.shrink + np.einsum("...j,...j", between, between)
         return projected @ self.weights, np.maximum(variance, 1e-14 * self.scale)
-
-    def leave_one_out(self) -> tuple[Array, Array]:
-        """Each result's error when the others predict it, and the variance of that error."""
-        diagonal = self.basis**2 @ self.precision
-        return self.basis @ self.weights / diagonal, self.scale / diagonal
 
 
 def condition(kernel: Array, y: Array, levels: Array, log_prior: Array, freedom: int = 0) -> Conditioned:
@@ -52,10 +54,43 @@ def condition(kernel: Array, y: Array, levels: Array, log_prior: Array, freedom:
     misfit = (freedom * np.log(squares) if freedom else squares) + np.log(totals).sum(1) - 2 * log_prior
     shares = np.exp((misfit.min() - misfit) / 2)
     shares /= shares.sum()
-    weights = shares @ each
+    weights, scale, shrink = shares @ each, float(shares @ scales), (shares * scales) @ (1 / totals)
     scatter = ((each - weights).T * np.sqrt(shares))[:, shares > 1e-4]
     typical = float(np.exp(shares @ np.log(levels)))
     precision = 1 / (totals[0] - levels[0] + typical)
+    diagonal = basis**2 @ precision
+    left_out = basis * precision, basis @ (precision * (basis.T @ y)) / diagonal, scale / diagonal
+    return Conditioned(basis, weights, shrink, scatter, precision, typical, scale, *left_out)
+
+
+def condition_through(inducing: Array, links: Array, own: Array, y: Array, noise: float) -> Conditioned:
+    """Through some inducing points, at a cost that is linear in the results (Snelson and Ghahramani, 2006).
+
+    `inducing` is their kernel matrix, `links` the results' covariances with them and `own` the results'
+    variances, all as shares of an unknown scale. What the points can't carry counts as noise.
+    """
+    values, vectors = np.linalg.eigh(inducing)
+    kept = values > 1e-14 * values[-1]
+    basis = vectors[:, kept] / np.sqrt(values[kept])
+    features = links @ basis
+    noises = noise + np.maximum(own - (features**2).sum(1), 1e-13 * values[-1])
+    values, vectors = np.linalg.eigh(features.T @ (features / noises[:, None]))
+    features, values = features @ vectors, np.maximum(values, 0)
+    influence = features / noises[:, None] / (1 + values)
+    weights, free = y @ influence, np.maximum(1 - (influence * features).sum(1), 1e-12)
+    residuals = y - features @ weights
+    scale, precision = (
+        float(residuals**2 @ (1 / noises) + weights @ weights) / len(y) or 1.0,
+        values / (1 + values),
+    )
+    left_out = influence, residuals / free, scale * noises / free
     return Conditioned(
-        basis, weights, (shares * scales) @ (1 / totals), scatter, precision, typical, shares @ scales
+        basis @ vectors,
+        weights,
+        scale * precision,
+        np.zeros((len(weights), 0)),
+        precision,
+        noise,
+        scale,
+        *left_out,
     )

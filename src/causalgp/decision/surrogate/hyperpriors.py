@@ -13,6 +13,8 @@ from causalgp.gp.additive.variances import Part
 # The median is multiplied by the root of the number of inputs, so that two settings are as alike in any
 # dimension (Hvarfner, Hellsten and Nardi, 2024).
 LENGTH_SCALE = Part(0.35, 1.0)
+# For a lever of names. It is narrower, since a few names that do alike say little of the untried ones.
+NAME_SCALE = Part(0.35, 0.5)
 # The squared distance between two names, or between a value and none: that of half a range.
 MISMATCH = 0.25
 # The level is all but unknown. A flat prior would cost digits that noise-free data need.
@@ -29,10 +31,18 @@ KERNEL_PARTS = {
     # A line in the intermediates: a stage adds to what came in.
     "linear": Part(0.5, 3.0),
 }
-# From a simulator's none to as much as the signal. The least keeps the kernel matrix positive definite.
+# What those leave unexplained: from a formula's none to as much as the signal. The least keeps the kernel
+# matrix positive definite.
 NOISE = Part(3e-3, 4.0, least=1e-11)
+# The odds that this is detail of the function, such as ripples or a kink, and not noise. Only results at
+# nearly the same setting can tell, so until then each gets half.
+DETAIL_ODDS = Part(1.0, 2.0)
+# The detail has an exponential kernel, which is rough at every scale, and this reach.
+DETAIL_SCALE = 0.03
 # Half the prior is on no warp. The others share the rest, and bend at these shares of the results' range.
 WARP_WIDTHS = np.geomspace(1e-5, 0.3, 10)
+# Differences matter most among good results, so on that side a bend must be at least this wide.
+GENTLE_WIDTH = 0.05
 
 # The residual GP, which lets trials overrule observations. Variances are in units of the outcome's.
 

@@ -7,7 +7,16 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from causalgp.decision.surrogate.hyperpriors import KERNEL_PARTS, LENGTH_SCALE, LEVEL, MISMATCH, NOISE
+from causalgp.decision.surrogate.hyperpriors import (
+    DETAIL_ODDS,
+    DETAIL_SCALE,
+    KERNEL_PARTS,
+    LENGTH_SCALE,
+    LEVEL,
+    MISMATCH,
+    NAME_SCALE,
+    NOISE,
+)
 
 Array = np.ndarray
 
@@ -29,13 +38,20 @@ def _centred(column: Array) -> Array:
     return np.where(np.isnan(column), 0, 2 * column - 1)
 
 
-def _shapes(squared: Array) -> tuple[Array, Array, Array]:
-    """The squared exponential, Matérn 5/2, and the latter's derivative in the squared distance."""
-    root = np.minimum(np.sqrt(5 * squared), _FAR)
-    decay = np.exp(-root)
-    first = (1 + root) * decay
-    root *= root
-    return np.exp(np.maximum(-0.1 * root, -_FAR)), first + root * decay / 3, -5 / 6 * first
+def _shapes(squared: Array) -> tuple[Array, Array, Array, Array]:
+    """The squared exponential and Matérn 5/2 at distances r, then √5 r and its exponential decay."""
+    squared = np.minimum(squared, 2 * _FAR)
+    root = np.sqrt(5 * squared)
+    decay, matern = np.exp(-root), 5 / 3 * squared
+    matern += root
+    matern += 1
+    matern *= decay
+    squared *= -0.5
+    return np.exp(squared, out=squared), matern, root, decay
+
+
+def _detail(squared: Array) -> Array:
+    return np.exp(np.maximum(np.sqrt(squared) / -DETAIL_SCALE, -_FAR))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,33 +61,44 @@ class Kernel:
     kinds: tuple[int, ...]
     rates: Array
     parts: Array
+    detail: float
     noise: float
 
     def __call__(self, a: Sequence[Array], b: Sequence[Array]) -> Array:
         """Each input is a column. Those of `a` broadcast, and the rows of `b` make the last axis."""
         smooth, rough, additive, product, linear = self.parts
         levers = [j for j, kind in enumerate(self.kinds) if kind != INTERMEDIATE]
-        squared = main = line = np.zeros(1)
+        plain = squared = main = line = np.zeros(1)
         for j in levers:
-            gaps = self.rates[j] * squared_gaps(a[j], b[j], self.kinds[j])
+            gaps = squared_gaps(a[j], b[j], self.kinds[j])
+            plain, gaps = plain + gaps, self.rates[j] * gaps
             squared, main = squared + gaps, main + np.exp(-0.5 * np.minimum(gaps, _FAR))
         for j in range(len(self.kinds)):
             if j not in levers:
-                squared = squared + self.rates[j] * squared_gaps(a[j], b[j], INTERMEDIATE)
+                gaps = squared_gaps(a[j], b[j], INTERMEDIATE)
+                plain, squared = plain + gaps, squared + self.rates[j] * gaps
                 line = line + _centred(a[j])[..., None] * _centred(b[j])
-        bell, matern, _ = _shapes(squared)
+        bell, matern, _, _ = _shapes(squared)
         rest = LEVEL + additive / max(len(levers), 1) * main
-        return bell * (smooth + product * line) + rough * matern + linear * line + rest
+        return (
+            bell * (smooth + product * line)
+            + rough * matern
+            + linear * line
+            + self.detail * _detail(plain)
+            + rest
+        )
 
     def diagonal(self, a: Sequence[Array]) -> Array:
         smooth, rough, additive, product, linear = self.parts
         line = sum(_centred(column) ** 2 for column, kind in zip(a, self.kinds) if kind == INTERMEDIATE)
         levers = any(kind != INTERMEDIATE for kind in self.kinds)
-        return np.asarray(LEVEL + smooth + rough + additive * levers + (product + linear) * line)
+        return np.asarray(
+            LEVEL + self.detail + smooth + rough + additive * levers + (product + linear) * line
+        )
 
 
 class Evidence:
-    """The posterior of the log hyperparameters: a rate an input, the parts, then the noise.
+    """The posterior of the log hyperparameters: a rate an input, the parts, the detail's odds, the noise.
 
     Args:
         x: (inputs, rows).
@@ -86,14 +113,16 @@ class Evidence:
         self._lever_gaps = self._gaps[self._levers]
         middles = _centred(x[~self._levers])
         self._line = (middles.T @ middles).ravel()
-        parts, inputs = [*KERNEL_PARTS.values(), NOISE], len(kinds)
-        rate = 1 / (LENGTH_SCALE.median**2 * max(inputs, 1))
-        self.centre = np.log([rate] * inputs + [part.median for part in parts])
-        self._width = np.array([2 * LENGTH_SCALE.width] * inputs + [part.width for part in parts])
+        self._detail = _detail(self._gaps.sum(0))
+        scales = [NAME_SCALE if kind == NAME else LENGTH_SCALE for kind in kinds]
+        parts = [*KERNEL_PARTS.values(), DETAIL_ODDS, NOISE]
+        self.centre = np.log([1 / (s.median**2 * len(kinds)) for s in scales] + [p.median for p in parts])
+        self._width = np.array([2 * scale.width for scale in scales] + [part.width for part in parts])
 
     def kernel(self, logs: Array) -> Kernel:
         values, inputs = np.exp(logs), len(self._kinds)
-        return Kernel(self._kinds, values[:inputs], values[inputs:-1], float(values[-1]))
+        odds, noise = values[-2], values[-1] / (1 + values[-2])
+        return Kernel(self._kinds, values[:inputs], values[inputs:-2], odds * noise, noise + NOISE.least)
 
     def of_warps(self, logs: Array) -> Array:
         """Each warp's log posterior, up to a constant."""
@@ -106,7 +135,7 @@ class Evidence:
 
     def maximum(self, start: Array, warps: slice) -> Array:
         low, high = self.centre - 7 * self._width, self.centre + 4 * self._width
-        low[-1], high[len(self._kinds) : -1] = np.log(NOISE.least), np.log(30)
+        low[-1], high[len(self._kinds) : -2] = np.log(NOISE.least), np.log(30)
         # The noise has far to go, and little curvature on the way.
         unit = np.append(np.ones(len(start) - 1), 3)
 
@@ -126,20 +155,21 @@ class Evidence:
     def _evaluate(self, logs: Array, warps: slice | None) -> tuple[Array, Array]:
         kernel, rows = self.kernel(logs), len(self._z)
         smooth, rough, additive, product, _ = kernel.parts
-        bell, matern, matern_slope = _shapes(kernel.rates @ self._gaps)
+        bell, matern, root, decay = _shapes(kernel.rates @ self._gaps)
+        matern_slope = -5 / 6 * (1 + root) * decay
         mains = np.exp(np.maximum(-0.5 * kernel.rates[self._levers, None] * self._lever_gaps, -_FAR))
         mains /= max(len(mains), 1)
         terms = np.array([bell, matern, mains.sum(0), bell * self._line, self._line])
-        matrix = LEVEL + kernel.parts @ terms
+        matrix = LEVEL + kernel.parts @ terms + kernel.detail * self._detail
         matrix[:: rows + 1] += kernel.noise
-        root, failed = lapack.dpotrf(matrix.reshape(rows, rows), lower=True)
+        factor, failed = lapack.dpotrf(matrix.reshape(rows, rows), lower=True)
         if failed:
             return np.full(len(self._log_weights), -1e10), np.zeros(len(logs))
-        whiten = lapack.dtrtri(root, lower=True)[0]
+        whiten = lapack.dtrtri(factor, lower=True)[0]
         white = whiten @ self._z
         squares, pull = np.einsum("ij,ij->j", white, white) + 1e-12, (logs - self.centre) / self._width
         # The level takes one degree of freedom, and the scale is integrated out.
-        each = self._log_weights - (rows - 1) / 2 * np.log(squares) - np.log(root.diagonal()).sum()
+        each = self._log_weights - (rows - 1) / 2 * np.log(squares) - np.log(factor.diagonal()).sum()
         each -= pull @ pull / 2
         if warps is None:
             return each, np.empty(0)
@@ -148,7 +178,9 @@ class Evidence:
         excess = (whiten.T @ whiten - alpha @ alpha.T).ravel() / 2
         along = self._gaps @ (excess * (rough * matern_slope - (smooth * bell + product * terms[3]) / 2))
         along[self._levers] -= additive / 2 * ((mains * self._lever_gaps) @ excess)
-        slope = np.concatenate([along, terms @ excess, [excess[:: rows + 1].sum()]])
+        detail, noise, odds = self._detail @ excess, excess[:: rows + 1].sum(), np.exp(logs[-2])
+        last = [(detail - noise) * np.exp(logs[-1]) / (1 + odds) ** 2, (odds * detail + noise) / (1 + odds)]
+        slope = np.concatenate([along, terms @ excess, last])
         return each, slope * np.exp(logs) + pull / self._width
 
 
@@ -159,7 +191,7 @@ def fit_kernel(kinds: tuple[int, ...], x: Array, z: Array, log_weights: Array) -
         return evidence.kernel(evidence.centre), 0
     # The posterior has modes for noise and for ripples, with and without a warp.
     starts = [
-        evidence.centre + np.r_[np.full(len(kinds), rate), np.zeros(len(KERNEL_PARTS)), noise]
+        evidence.centre + np.r_[np.full(len(kinds), rate), np.zeros(len(KERNEL_PARTS) + 1), noise]
         for rate, noise in ((0, 0), (2, -2), (0, 3.5), (-1, -6))
     ]
     scores = np.array([evidence.of_warps(start) for start in starts])

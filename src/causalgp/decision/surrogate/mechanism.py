@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from causalgp.decision.surrogate.conditioning import MANY, condition
+from causalgp.decision.surrogate.conditioning import MANY, condition, condition_through
 from causalgp.decision.surrogate.hyperpriors import NOISE
 from causalgp.decision.surrogate.kernel import fit_kernel
 from causalgp.decision.surrogate.warp import warps_for
@@ -35,8 +35,19 @@ class Mechanism:
         log_weights[1:] -= np.log(max(len(warps) - 1, 1))
         z = np.column_stack([warp(y[some]) for warp in warps])
         self.kernel, chosen = fit_kernel(kinds, x[:, some], z, log_weights)
-        self.warp, self._x, self._z = warps[chosen], x, warps[chosen](y)
-        self._condition(None if noise is None else float(noise * self.warp.slope(0.0)) ** 2)
+        self.warp, self._x, self._z, self._sign = warps[chosen], x, warps[chosen](y), sign
+        freedom = (len(y) - 1) * bool(self._z.any())
+        self._condition(_LEVELS if len(y) <= MANY else np.array([self.kernel.noise]), freedom)
+        # A known noise is a share of the scale, which depends on that share in turn. The rest is detail.
+        unexplained = self.kernel.detail + self.kernel.noise
+        for _ in range(0 if noise is None else 3):
+            share = np.clip(
+                ((noise or 0) * self.warp.slope(0.0)) ** 2 / self._fit.scale, NOISE.least, _LEVELS[-1]
+            )
+            self.kernel = replace(self.kernel, detail=max(unexplained - share, 0), noise=share)
+            self._condition(np.array([share]), freedom)
+        # An unknown scale makes predictions Student-t. This normal has the same 95% interval.
+        self._widening = float(stdtrit(max(freedom, 1), 0.975) / ndtri(0.975))
 
     @property
     def noise(self) -> float:
@@ -48,40 +59,43 @@ class Mechanism:
 
         `without` gives for each setting a row to leave out, or -1.
         """
-        fit = self._fit
-        links = self.kernel(x, list(self._x)) + np.zeros((1, 1, len(self._z)))
-        projected = (links.reshape(-1, len(self._z)) @ fit.basis).reshape(links.shape)
+        fit, links = self._fit, self._links(x, self._anchors, (1, 1))
+        projected = (links.reshape(-1, links.shape[2]) @ fit.basis).reshape(*links.shape[:2], -1)
         mean, variance = fit.moments(projected, self.kernel.diagonal(x))
         if without is not None:
-            errors, variances = fit.leave_one_out()
-            pull = (projected * (fit.basis * fit.precision)[without, None]).sum(2) * (without >= 0)[:, None]
-            mean, variance = (
-                mean - pull * errors[without, None],
-                variance + pull**2 * variances[without, None],
-            )
+            pull = (projected * fit.influence[without, None]).sum(2) * (without >= 0)[:, None]
+            mean = mean - pull * fit.errors[without, None]
+            variance = variance + pull**2 * fit.variances[without, None]
         return mean, self._widening * np.sqrt(variance)
 
     def believing(self, x: Array) -> "Mechanism":
-        """As if rows at these inputs had come out as predicted (Ginsbourger's kriging believer)."""
+        """As if rows at these inputs had come out as predicted: the kriging believer."""
         other, fit = copy.copy(self), self._fit
         means = np.broadcast_to(self.predict(list(x[:, :, None]))[0][:, 0], x.shape[1])
         other._x, other._z = np.hstack([self._x, x]), np.append(self._z, means)
-        known = condition(other._matrix(), other._z, np.array([fit.noise]), np.zeros(1))
-        other._fit = replace(known, shrink=fit.scale * known.shrink, scale=fit.scale)
+        other._condition(np.array([fit.noise]), 0)
+        other._fit = replace(other._fit, shrink=fit.scale * other._fit.precision, scale=fit.scale)
         return other
 
-    def _matrix(self) -> Array:
-        rows = len(self._z)
-        return np.broadcast_to(self.kernel(list(self._x), list(self._x)), (rows, rows))
+    def _links(self, x: Sequence[Array], rows: Array, least: tuple[int, ...]) -> Array:
+        """A mechanism without inputs has one covariance for all, so the shape is spelt out."""
+        links = self.kernel(x, list(rows))
+        return np.broadcast_to(links, np.broadcast_shapes(links.shape, (*least, rows.shape[1])))
 
-    def _condition(self, noise: float | None) -> None:
-        freedom, matrix = (len(self._z) - 1) * bool(self._z.any()), self._matrix()
-        levels = _LEVELS if len(self._z) <= MANY else np.array([self.kernel.noise])
-        log_prior = -0.5 * (np.log(levels / NOISE.median) / NOISE.width) ** 2
-        self._fit = condition(matrix, self._z, levels, log_prior, freedom)
-        # The noise is a share of the scale, which depends on that share in turn.
-        for _ in range(0 if noise is None else 3):
-            share = np.clip((noise or 0) / self._fit.scale, NOISE.least, _LEVELS[-1])
-            self._fit = condition(matrix, self._z, np.array([share]), np.zeros(1), freedom)
-        # An unknown scale makes predictions Student-t. This normal has the same 95% interval.
-        self._widening = float(stdtrit(max(freedom, 1), 0.975) / ndtri(0.975))
+    def _condition(self, levels: Array, freedom: int) -> None:
+        x, z = self._x, self._z
+        if len(z) <= MANY:
+            log_prior = -0.5 * (np.log(levels / NOISE.median) / NOISE.width) ** 2
+            self._anchors, self._fit = (
+                x,
+                condition(self._links(list(x), x, z.shape), z, levels, log_prior, freedom),
+            )
+            return
+        # Detail matters at the best results and the latest, and the others are thinned.
+        third, order = MANY // 3, np.arange(len(z))
+        rows = np.unique(
+            np.r_[np.argsort(-self._sign * z)[:third], order[-third:], order[:: len(z) // third]]
+        )
+        self._anchors = x[:, rows]
+        links = self._links(list(x), self._anchors, z.shape)
+        self._fit = condition_through(links[rows], links, self.kernel.diagonal(list(x)), z, float(levels[0]))

@@ -17,6 +17,7 @@ from causalgp.decision.trial import Trial
 from causalgp.graph.causal_graph import CausalGraph
 
 _FEWEST_COMPARED = 10  # results from which models are compared
+_MOST_COMPARED = 100
 _LEAD = 2.0  # standard errors by which a model that assumes less must predict better
 
 
@@ -96,14 +97,15 @@ class Models:
             fitted.append(Network(self._graph, outcome, levers, measured, done, self._observations))
         if not fitted or len(results) >= _FEWEST_COMPARED:
             fitted.append(Network(self._graph, outcome, levers, frozenset(), done, self._observations))
-        return _best_predictor(fitted)
+        return _best_predictor(fitted, len(results))
 
 
-def _best_predictor(posteriors: Sequence[Posterior]) -> Posterior:
+def _best_predictor(posteriors: Sequence[Posterior], results: int) -> Posterior:
     best, *rivals = posteriors
-    scores = best.leave_one_out() if rivals else np.empty(0)
+    some = np.arange(results)[:: 1 + results // _MOST_COMPARED]
+    scores = best.leave_one_out(some) if rivals else np.empty(0)
     for rival in rivals:
-        lead = rival.leave_one_out() - scores
+        lead = rival.leave_one_out(some) - scores
         if lead.mean() > _LEAD * lead.std() / np.sqrt(len(lead)):
             best, scores = rival, scores + lead
     return best

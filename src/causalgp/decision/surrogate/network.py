@@ -13,6 +13,7 @@ import pandas as pd
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do
 from causalgp.decision.surrogate.belief import DRAWS, Belief, Bounds, Scale, joint_scores, log_score
+from causalgp.decision.surrogate.conditioning import MANY
 from causalgp.decision.surrogate.kernel import INTERMEDIATE, LEVER, NAME
 from causalgp.decision.surrogate.mechanism import Mechanism
 from causalgp.decision.trial import Trial
@@ -25,7 +26,8 @@ Names = frozenset[str]
 _FEWEST = 4  # measurements from which an intermediate gets a mechanism
 _MOST_OBSERVED = 300
 _QUIET = 1e-4  # share of an intermediate's variance below which its noise can't shift a mean
-_CELLS = 60_000  # kernel entries at a time, which then stay in the processor's cache
+_AFFORDED = 5000  # kernel entries a setting, up to which a search is thorough
+_CELLS = 30_000  # kernel entries at a time, which then stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,10 @@ class Network:
         self.scale = Scale(self._last.warp, outcome.bounds)
         self.noise_variance = self._last.noise
         self._noisy = any(self._mechanisms[name].noise > _QUIET for name in self._nodes[:-1])
+        self._size = (
+            (1 + self._noisy) * (DRAWS if measured else 1) * min(len(trials) + len(observations) + 1, MANY)
+        )
+        self.effort = float(np.clip(_AFFORDED / (self._size * len(self._nodes)), 0.2, 1))
 
     @property
     def intermediates(self) -> tuple[str, ...]:
@@ -101,12 +107,12 @@ class Network:
         """As if the two were independent, which errs on the wide side."""
         return float(np.hypot(*self.at([a, b]).sd)) * (a != b)
 
-    def leave_one_out(self) -> Array:
-        rows = np.flatnonzero(~np.isnan(self._results))
+    def leave_one_out(self, results: Array) -> Array:
+        rows = np.flatnonzero(~np.isnan(self._results))[results]
         centres, widths, scatter = self._predict([self._dos[row] for row in rows], rows)
         variance = centres.var(1) + (widths**2).mean(1) + scatter + self.noise_variance
-        results, warp = self._results[rows], self.scale.warp
-        return log_score(warp(results) - centres.mean(1), variance) + np.log(warp.slope(results))
+        y, warp = self._results[rows], self.scale.warp
+        return log_score(warp(y) - centres.mean(1), variance) + np.log(warp.slope(y))
 
     def doubts(self, do: Do) -> list[str]:
         return ["Its figures come from results at other settings."]
@@ -193,7 +199,7 @@ class Network:
             groups.setdefault(frozenset(do), []).append(row)
         draws = DRAWS if self.intermediates else 1
         (centres, widths), scatter = np.empty((2, len(dos), draws)), np.empty(len(dos))
-        step = max(_CELLS // (draws * max(len(self._dos), 1)), 128 // draws)
+        step = max(_CELLS // self._size, 4)
         for group in groups.values():
             for rows in (group[start : start + step] for start in range(0, len(group), step)):
                 left_out = None if without is None else without[rows]

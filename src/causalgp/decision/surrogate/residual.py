@@ -90,7 +90,7 @@ class ResidualGP:
         bounds: Bounds = UNBOUNDED,
     ) -> None:
         self.prior, self._levers, self.spread = prior, levers, prior.spread
-        self.scale = Scale(bounds=bounds)
+        self.scale, self.effort = Scale(bounds=bounds), 1 / 6  # the prior simulates each setting
         self._set_numbers: dict[frozenset[str], int] = {}
         self._named = np.array([lever.categorical for lever in levers.values()], bool)
         self._variances = np.array([part.median for part in _PARTS])
@@ -158,9 +158,8 @@ class ResidualGP:
         pair, contrast = self.at([a, b]), np.array([1.0, -1.0])
         return float(np.sqrt(max(contrast @ self.covariance(pair, pair) @ contrast, 0))) * (a != b)
 
-    def leave_one_out(self) -> Array:
-        errors, variances = self._fit.leave_one_out()
-        return log_score(self.spread * errors, self.spread**2 * variances)
+    def leave_one_out(self, results: Array) -> Array:
+        return log_score(self.spread * self._fit.errors, self.spread**2 * self._fit.variances)[results]
 
     def doubts(self, do: Do) -> list[str]:
         return self.prior.doubts(do)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from causalgp.decision.surrogate.hyperpriors import WARP_WIDTHS
+from causalgp.decision.surrogate.hyperpriors import GENTLE_WIDTH, WARP_WIDTHS
 
 Array = np.ndarray
 
@@ -43,10 +43,7 @@ class Warp:
 
 
 def warps_for(y: Array, sign: int) -> list[Warp]:
-    """The warps to choose among, the linear one first. `sign` is the side on which results are good.
-
-    The good side is squeezed only by a plain logarithm, since that is where differences matter.
-    """
+    """The warps to choose among, the linear one first. `sign` is the side on which results are good."""
     distinct = np.unique(y)
     if len(distinct) < 2:
         # Equal results say nothing of the scale but their size.
@@ -56,7 +53,8 @@ def warps_for(y: Array, sign: int) -> list[Warp]:
     for tail in (1, -1) if len(distinct) >= _FEWEST else ():
         anchor, _, third = distinct[::tail][:3].tolist()
         # A bend among the first few results would raise their density without explaining anything.
-        widths = [w for w in (extent * WARP_WIDTHS).tolist() if tail != sign and w > abs(third - anchor) / 3]
-        widths += [abs(anchor)] * (0 < tail * anchor < extent)
+        least = max(abs(third - anchor) / 3, GENTLE_WIDTH * extent * (tail == sign))
+        widths = [width for width in (extent * WARP_WIDTHS).tolist() if width > least]
+        widths += [abs(anchor)] * (0 < tail * anchor < extent)  # the plain logarithm
         warps += [Warp(tail, anchor, width) for width in widths]
     return [replace(warp, centre=float(warp(y).mean()), spread=float(warp(y).std())) for warp in warps]
