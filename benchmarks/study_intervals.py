@@ -62,7 +62,11 @@ def main():
         for seed in seeds
         for stage, row in zip(("12", "all"), recommendations(problem, noisy, seed))
     )
-    print(table.pivot_table(["covered", "stop", "wrong stop"], "problem", ["noisy", "trials"], "sum").to_string())
+    print(
+        table.pivot_table(
+            ["covered", "stop", "wrong stop"], "problem", ["noisy", "trials"], "sum"
+        ).to_string()
+    )
     print(table[["covered", "stop", "wrong stop"]].sum().to_dict(), "of", len(table))
     limits = pd.DataFrame(row for noise in (0, 0.1) for seed in seeds for row in limited(noise, seed))
     print(limits.groupby("noise").agg(said=("met", "size"), met=("met", "sum"), stated=("stated", "mean")))

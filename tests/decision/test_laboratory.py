@@ -47,7 +47,8 @@ def test_trials_take_over_from_a_few_observations():
     study = Study("a -> made -> y; b -> y", "y", dict.fromkeys("ab", UNIT), observations=log)
     for do in (dict(zip("ab", x)) for x in rng.random((25, 2))):
         study.add(do, stages(do))
-    assert study.predict(do := {"a": 0.87, "b": 0.72}).mean == pytest.approx(stages(do)["y"], abs=0.02)
+    do = {"a": 0.87, "b": 0.72}
+    assert study.predict(do).mean == pytest.approx(stages(do)["y"], abs=0.02)
 
 
 def test_results_over_decades_give_a_recommendation_as_good_as_the_best_run():
@@ -157,7 +158,7 @@ def test_only_candidates_are_suggested_and_a_batch_shares_its_lever():
 
 def test_a_mixture_adds_up_in_round_figures():
     levers = dict.fromkeys("abcd", Lever(0, 100))
-    study = Study(target="y", levers=levers, constraints=[Constraint.mixture("a b c d".split(), 100)])
+    study = Study(target="y", levers=levers, constraints=[Constraint.mixture(levers, 100)])
     best = study.run(lambda do: (do["a"] - 60) ** 2 + (do["b"] - 40) ** 2 + 30 * do["c"], 80)
     shares = study.trials[list(levers)]
     assert np.allclose(shares.sum(axis=1), 100) and (shares == shares.round(1)).all(axis=None)
@@ -198,3 +199,8 @@ def test_a_limit_is_learned_from_trials_alone():
 def test_refusals_name_their_cause(options, words):
     with pytest.raises(cg.InputError, match=words):
         Study(**{"target": "y", "levers": REACTION} | options)
+
+
+def test_the_first_batches_try_each_value_of_a_shared_lever():
+    study = Study(None, "y", REACTION | {"Temp": Lever(choices=[90, 105, 120], shared=True), "Time": UNIT})
+    assert sorted(study.ask(3)[0].do["Temp"] for _ in range(3)) == [90, 105, 120]

@@ -35,7 +35,7 @@ def expected_improvement(belief: Belief, best: float, sign: int, noise_variance:
     """Of each setting's mean over the outcome `best`, as far as the outcome's bounds allow.
 
     It is taken on the model's scale, and converted at `best`. A noisy result reveals only part of an
-    improvement, so it is discounted as by Huang, Allen, Notz and Zeng (2006).
+    improvement, so it is discounted: the augmented expected improvement.
     """
     warp, bound = belief.scale.warp, belief.scale.bounds[sign > 0]
     gains = overtaking(sign * (warp(best) - belief.centres), belief.widths)

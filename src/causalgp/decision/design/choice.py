@@ -98,6 +98,7 @@ class Choice:
             favoured[pool.merit().argmax()] = True
             worth *= np.where(favoured, 1.0, patience)
         worth *= 1 - 0.98 * np.exp(-0.5 * (pool.from_failure / 0.15) ** 2)
+        worth *= self._new_batch()
         open_ = costs <= most_cost
         if (
             distinct := open_ & (distances(pool.places, self._pending).min(1, initial=np.inf) > TOO_NEAR)
@@ -115,6 +116,19 @@ class Choice:
     def _pending(self) -> Array:
         pool = self._pool
         return pool.space.places([trial.do for trial in pool.pending if trial.context == pool.context])
+
+    def _new_batch(self) -> Array | float:
+        """A whole batch shows one value of a shared lever, so the first batches take values far apart."""
+        pool = self._pool
+        shared = [lever.shared for lever in pool.space.levers.values()]
+        if not any(shared):
+            return 1.0
+        run = np.unique(
+            pool.space.places([trial.do for trial in pool.done + pool.pending])[:, shared], axis=0
+        )
+        if len(run) > 1 and not self.filling:
+            return 1.0
+        return distances(pool.places[:, shared], run).min(1, initial=1) + 1e-6
 
     def _belief(self, name: str) -> Belief:
         """The pool's, once the pending trials are in."""

@@ -1,7 +1,7 @@
 """Trade-offs between targets. Values are (settings, targets), and more is better.
 
 The hypervolume of a set is the mean, over directions, of its greatest reach to the power of the number of
-targets (Golovin and Zhang, 2020). That form works for any number of targets.
+targets (Zhang and Golovin, 2020). That form works for any number of targets.
 """
 
 import numpy as np

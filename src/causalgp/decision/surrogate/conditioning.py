@@ -64,7 +64,7 @@ def condition(kernel: Array, y: Array, levels: Array, log_prior: Array, freedom:
 
 
 def condition_through(inducing: Array, links: Array, own: Array, y: Array, noise: float) -> Conditioned:
-    """Through some inducing points, at a cost that is linear in the results (Snelson and Ghahramani, 2006).
+    """Through some inducing points, at a cost that is linear in the results (the FITC approximation).
 
     `inducing` is their kernel matrix, `links` the results' covariances with them and `own` the results'
     variances, all as shares of an unknown scale. What the points can't carry counts as noise.

@@ -22,7 +22,7 @@ LEVEL = 4.0
 KERNEL_PARTS = {
     # Squared exponential. Formulas are this smooth, and data can show it.
     "smooth": Part(0.3, 2.0),
-    # Matérn 5/2, the usual choice for measured responses (Snoek, Larochelle and Adams, 2012).
+    # Matérn 5/2, the usual choice for measured responses.
     "rough": Part(0.5, 2.5),
     # A curve for each lever. Main effects tend to outweigh interactions.
     "additive": Part(0.3, 2.0),
