@@ -16,14 +16,17 @@ from causalgp.scm.unoriented import Reading, unoriented_edges
 
 _WORK = 6e9  # multiplications that one answer should stay within
 _MEMORY = 4e6  # coefficients that are held at once
+_FINE, _ROUGH = (100, 128), (40, 64)  # posterior draws, and runs of each, where shares are simulated
 _BURN_IN = 5  # steps in which a nonlinear model leaves the state that it happened to be in
 _NEGLIGIBLE = 0.01  # of the largest response
 
 
-def variance_decomposition(model: SCM, steps: int, at: object, level: float) -> pd.DataFrame:
+def variance_decomposition(
+    model: SCM, steps: int, at: object, level: float, rough: bool = False
+) -> pd.DataFrame:
     steps, level, times = check_steps(steps), check_level(level), np.array([model.step_at(at)])
     if _bends(model):
-        shares = _simulated_shares(model, int(times[0]), steps, 100, 128)
+        shares = _simulated_shares(model, int(times[0]), steps, *(_ROUGH if rough else _FINE))
     else:
         shares = next(
             _exact_shares(model, times, steps, int(np.clip(_WORK / _cost(model, steps), 100, 1000)))
@@ -33,18 +36,16 @@ def variance_decomposition(model: SCM, steps: int, at: object, level: float) -> 
     return pd.DataFrame(values, pd.Index(model.names, name="series"), columns)
 
 
-def connectedness(
-    model: SCM, steps: int, level: float, most_times: int = 300, most_draws: int = 200
-) -> pd.DataFrame:
+def connectedness(model: SCM, steps: int, level: float, rough: bool = False) -> pd.DataFrame:
     """Diebold and Yilmaz's (2012) indices, from the strengths and noise levels of each time."""
     steps, level, size = check_steps(steps), check_level(level), len(model.names)
     if _bends(model):
         times = _knots(model, 12)
         chunks: Iterator[np.ndarray] = (
-            _simulated_shares(model, time, steps, 40, 64)[None] for time in times.tolist()
+            _simulated_shares(model, time, steps, *_ROUGH)[None] for time in times.tolist()
         )
     else:
-        runs = _WORK / _cost(model, steps)
+        runs, (most_times, most_draws) = _WORK / _cost(model, steps), (50, 80) if rough else (300, 200)
         times = _knots(model, int(np.clip(runs / most_draws, 12, most_times)))
         chunks = _exact_shares(model, times, steps, int(np.clip(runs / len(times), 40, most_draws)))
     rows = []

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalgp.analysis.sentences import explanation, upset_sentence
-from causalgp.analysis.variance import connectedness, memory
+from causalgp.analysis.variance import connectedness, memory, variance_decomposition
 from causalgp.analysis.words import bare
 from causalgp.discovery.result import Discovery, findings_of
 from causalgp.reporting import curves
@@ -18,7 +18,6 @@ _EXPLAINED = 4  # upsets
 _HORIZONS = 5, 24  # the least and most steps of the forecast errors that are divided
 _MOST_SERIES = 40  # for connectedness, whose cost grows with the cube of their number
 _MOST_HISTORIES, _MOST_VALUES = 12, 200_000
-_DETAIL = 50, 80  # times and draws of connectedness: enough for a small chart
 _NOTABLE = 0.03  # share of a variance
 
 
@@ -56,14 +55,14 @@ def _aftermath(found: Discovery, upset: Any) -> list[Element]:
 def decompositions(found: Discovery) -> Element:
     model, parts = found.model, []
     steps = max(memory(model, int(model.steps[-1]), _HORIZONS[1]), _HORIZONS[0])
-    shares = found.variance_decomposition(steps)
+    shares = variance_decomposition(model, steps, None, 0.95, rough=True)
     rows = pd.DataFrame(
         [_sources(shares, name) for name in model.names], columns=["series", "own shocks", "other sources"]
     )
     own = pd.Series(np.diagonal(shares["mean"]), model.names).sort_values()
     driven = own.index[own < 1 - _NOTABLE]
     if len(model.names) <= _MOST_SERIES and not any(each.bends for each in model.equations.values()):
-        parts.append(curves.connectedness(connectedness(model, steps, 0.95, *_DETAIL), steps))
+        parts.append(curves.connectedness(connectedness(model, steps, 0.95, rough=True), steps))
     if model.panel.values.size <= _MOST_VALUES:
         parts += [curves.history(found, name) for name in driven[:_MOST_HISTORIES]]
     note = (

@@ -134,7 +134,7 @@ def on_steps(panel: Panel, steps: np.ndarray) -> np.ndarray:
 
 def factorised(matrix: sparse.sparray) -> SuperLU:
     """Causes come before their effects, but for the order within a step, so little is filled in."""
-    return splu(sparse.csc_matrix(matrix), permc_spec="NATURAL", diag_pivot_thresh=0)
+    return splu(sparse.csc_matrix(matrix), permc_spec="NATURAL", diag_pivot_thresh=0, panel_size=1, relax=1)
 
 
 def _chunks(count: int) -> Iterator[slice]:
