@@ -94,7 +94,9 @@ def test_a_link_that_may_only_predict_does_not_promise_an_effect(build):
     assert response["b"].iloc[2].to_list() == pytest.approx([0.4, 0, 0.8], abs=0.01)
     assert "only predicts" in response.attrs["notes"][0]
     pd.testing.assert_frame_equal(found.forecast(3), plain.forecast(3))
-    effect = cg.Study.from_discovery(found, "b", {"a": cg.Lever(-3, 3)}, horizon=2).predict({"a": 3})
+    study = cg.Study.from_discovery(found, "b", {"a": cg.Lever(-3, 3)}, horizon=2)
+    assert "only predicts it. The gain depends on it" in " ".join(study.best().notes)
+    effect = study.predict({"a": 3})
     assert effect.sd > 0.9 and effect.mean == pytest.approx(
         1.2 + found.forecast(2)["b", "mean"].iloc[1] / 2, abs=0.1
     )

@@ -23,6 +23,7 @@ from causalgp.tables.panel import Panel
 COLUMNS = ["time", "series", "size", "probability", "kind", "cause"]
 FALSE_ALARMS = 0.001  # in each row
 _LEAD = 40  # steps of the record, beyond the longest lag, that tell the hidden state when new rows begin
+_CLEARER = 2.0  # standard deviations by which a turned edge must lessen the smaller of two shocks
 _ECHO = 3.0  # standard deviations of the later steps' evidence, to call a shock a bad reading
 
 
@@ -119,7 +120,9 @@ def _shocks(
         return chances
 
     least = rate / max(len(tested), 1)
-    values, misread = _untangled(model, stretch, rarity(stretch.values) < least)
+    large = rarity(stretch.values) < least
+    values = _across_guesses(model, stretch, large)
+    misread = _remove_echoes(model, stretch._replace(values=values), large)
     chances, tries = rarity(values), np.count_nonzero(~np.isnan(values[:, tested]))
     labels = [*model.names, *model.hidden_names, *model.names]
     units = [*model.units, *np.ones(len(model.hidden)), *model.units]
@@ -144,48 +147,56 @@ def _discrete_tail(model: SCM, name: str, seen: np.ndarray, mean: np.ndarray) ->
     return np.nan_to_num(2 * np.minimum(at_least, 1 - above), nan=1)
 
 
-def _untangled(model: SCM, stretch: Stretch, large: np.ndarray) -> tuple[np.ndarray, set[tuple[int, int]]]:
-    """The shocks without those that only mirror another, and the places of bad readings.
+def _across_guesses(model: SCM, stretch: Stretch, large: np.ndarray) -> np.ndarray:
+    """The shocks, read with a guessed same-time edge turned round where that puts a large one in one place.
 
-    A bad reading moves nothing, so every equation that expected it to shows an echo of the opposite sign.
-    A shock across a guessed same-time edge shows at both ends if the guess is wrong.
+    If the guess is wrong, such a shock shows at both ends. Both readings have the same sum of squares.
     """
-    (steps, values, sd), column = stretch, {name: i for i, name in enumerate(model.names)}
-    values, large, misread = values.copy(), large.copy(), set()
+    values = stretch.values.copy()
     for edge in unoriented_edges(model, int(model.steps[-1])):
-        pair = [column[edge.cause], column[edge.effect]]
+        if any(model.equations[name].likelihood != "gaussian" for name in edge.edge):
+            continue
+        pair = list(map(model.names.index, edge.edge))
         rows = np.flatnonzero(large[:, pair].any(axis=1))
-        slope = average_slope(model, Term(edge.cause, 0), edge.effect, steps[rows])
-        (first, second), (own, other) = values[rows][:, pair].T, sd[rows][:, pair].T
+        slope = average_slope(model, Term(edge.cause, 0), edge.effect, stretch.steps[rows])
+        (first, second), (own, other) = values[rows][:, pair].T, stretch.sd[rows][:, pair].T
         total, spread = second + slope * first, np.hypot(other, slope * own)
         back = first - total * slope * own**2 / spread**2
-        # Both readings have the same sum of squares, so the better one puts it in one place.
-        better = np.minimum(abs(total / spread), abs(back * spread / own / other)) + 2 < np.minimum(
-            abs(first / own), abs(second / other)
-        )
+        fitted = np.minimum(abs(first / own), abs(second / other))
+        better = np.minimum(abs(total / spread), abs(back * spread / own / other)) < fitted - _CLEARER
         values[rows[better, None], pair] = np.column_stack([back, total])[better]
-    echoes: dict[int, list[tuple[int, int, dict[int, float]]]] = {j: [] for j in column.values()}
-    for effect, equation in model.equations.items():
-        for term in equation.listed:
-            if len(rows := np.flatnonzero(large[:, column[term.cause]])):
-                slopes = average_slope(model, term, effect, steps[rows] + term.lag)
-                echoes[column[term.cause]].append(
-                    (column[effect], term.lag, dict(zip(rows.tolist(), slopes)))
-                )
-    ranks = [model.structure.order.index(name) for name in model.names]
-    for row, j in sorted(np.argwhere(large[:, : len(ranks)]).tolist(), key=lambda at: (at[0], ranks[at[1]])):
-        later = [
-            (np.searchsorted(steps, steps[row] + lag), k, lag, slopes[row]) for k, lag, slopes in echoes[j]
+    return values
+
+
+def _remove_echoes(model: SCM, stretch: Stretch, large: np.ndarray) -> set[tuple[int, int]]:
+    """Find the bad readings among the large shocks, and take their echoes out of the stretch.
+
+    A bad reading moves nothing, so every equation that expected it to shows a shock of the opposite sign.
+    """
+    (steps, values, sd), suspects = stretch, []
+    for j, name in enumerate(model.names):
+        rows = np.flatnonzero(large[:, j])
+        uses = [
+            (k, t)
+            for k, each in enumerate(model.names)
+            for t in model.equations[each].listed
+            if t.cause == name
         ]
-        later = [each for each in later if each[0] < len(steps) and steps[each[0]] == steps[row] + each[2]]
-        if later and not model.equations[model.names[j]].sensor:
-            rows, effects, _, slopes = map(np.array, zip(*later))
-            expected, seen = (
-                -slopes * values[row, j] / sd[rows, effects],
-                values[rows, effects] / sd[rows, effects],
+        if len(rows) and uses and not model.equations[name].sensor:
+            slopes = np.transpose(
+                [average_slope(model, t, model.names[k], steps[rows] + t.lag) for k, t in uses]
             )
-            expected[np.isnan(seen)] = 0
-            if expected @ expected > _ECHO**2 and np.nansum(expected * seen) > expected @ expected / 2:
-                values[rows, effects] += slopes * values[row, j]
-                misread.add((row, j))
-    return values, misread
+            effects, lags = np.array([(k, term.lag) for k, term in uses]).T
+            suspects += [(row, j, effects, lags, each) for row, each in zip(rows.tolist(), slopes)]
+    misread = set()
+    # Causes first, so that an echo is gone before it is judged itself.
+    suspects.sort(key=lambda each: (each[0], model.structure.order.index(model.names[each[1]])))
+    for row, j, effects, lags, slopes in suspects:
+        later = np.searchsorted(steps, steps[row] + lags).clip(max=len(steps) - 1)
+        known = (steps[later] == steps[row] + lags) & ~np.isnan(values[later, effects])
+        places, echo = (later[known], effects[known]), -slopes[known] * values[row, j]
+        expected, seen = echo / sd[places], values[places] / sd[places]
+        if expected @ expected > _ECHO**2 and expected @ seen > expected @ expected / 2:
+            values[places] -= echo
+            misread.add((row, j))
+    return misread

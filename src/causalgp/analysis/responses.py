@@ -13,7 +13,7 @@ from causalgp.errors import InputError
 from causalgp.scm.drivers import as_columns
 from causalgp.scm.model import SCM
 from causalgp.scm.simulation import Action, Simulation
-from causalgp.scm.unoriented import rivalled_links, unoriented_edges
+from causalgp.scm.unoriented import rival_sentence, rivalled_links, unoriented_edges
 
 MOST_DATES = 100
 
@@ -110,9 +110,6 @@ def direction_notes(
         str(edge) for edge in unoriented_edges(model, step) if edge.cause in moved or edge.effect in moved
     ]
     notes += [
-        f"The record doesn't settle whether {cause} drives {effect} or, through "
-        f"{'a hidden cause' if grounds == 'hidden cause' else grounds}, only predicts it."
-        for (cause, effect), grounds in rivalled_links(model).items()
-        if cause in moved
+        rival_sentence(*link, grounds) for link, grounds in rivalled_links(model).items() if link[0] in moved
     ]
     return [f"{note} {remark}" for note in notes]

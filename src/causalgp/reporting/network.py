@@ -198,7 +198,11 @@ def _arrows(
     def arrow(link: Link | None) -> Arrow:
         if not link:
             return _IDLE
-        label = (link.amount + " ?" * (not link.settled), link.when) if len(whole) <= MOST_LABELS else ()
+        label = (
+            (link.amount + " ?" * (not link.settled), link.when)
+            if len(whole) <= MOST_LABELS
+            else (link.sign,)
+        )
         width, dash = round(1 + 3 * _share(link, strongest), 1), "solid" if link.settled else "dashed"
         return Arrow(_SENSES[link.sign][1], width, dash, label, link.tip, link.opens)
 

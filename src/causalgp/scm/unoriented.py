@@ -75,6 +75,11 @@ def rivalled_links(model: SCM) -> dict[tuple[str, str], str]:
     }
 
 
+def rival_sentence(cause: str, effect: str, grounds: str) -> str:
+    rival = "a hidden cause" if grounds == "hidden cause" else grounds
+    return f"The record doesn't settle whether {cause} drives {effect} or, through {rival}, only predicts it."
+
+
 def _chances(model: SCM, term: Term, effect: str, grounds: str) -> Chances:
     if grounds == "hidden cause":
         return 0.25, 0.25, 0.5

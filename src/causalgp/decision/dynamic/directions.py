@@ -12,7 +12,14 @@ from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do
 from causalgp.decision.surrogate.residual import ResidualGP
 from causalgp.decision.trial import Trial, describe
-from causalgp.scm.unoriented import Chances, Reading, UnorientedEdge, unoriented_edges
+from causalgp.scm.unoriented import (
+    Chances,
+    Reading,
+    UnorientedEdge,
+    rival_sentence,
+    rivalled_links,
+    unoriented_edges,
+)
 
 _RULED_OUT = 0.02  # chance below which a reading is no longer mentioned
 _NOTABLE = 0.05  # a loss worth a sentence, as a share of the outcome's spread
@@ -60,6 +67,15 @@ def direction_notes(
     `dos` are settings to weigh: the recommended one, then doing nothing, then others.
     """
     notable = _NOTABLE * posterior.prior.spread
+    carriers = rollout.carriers(rollout.columns(dos[0]))
+    for (cause, effect), grounds in rivalled_links(rollout.model).items():
+        if {cause, effect} <= carriers and posterior.at([dos[0]]).sd[0] > rollout.expected(
+            [dos[0]]
+        ).std() / 2:
+            yield (
+                f"{rival_sentence(cause, effect, grounds)} The gain depends on it, and counts the link "
+                "in half of the draws. Trials of this setting will settle it."
+            )
     for doubt in unoriented_edges(rollout.model, rollout.start + 1):
         if levers.keys().isdisjoint(doubt.edge):
             continue
