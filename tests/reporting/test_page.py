@@ -93,7 +93,7 @@ def test_an_upset_is_shown_with_what_followed(text_of):
     data = pair(rows=600)
     data.iloc[300, 0] += 25
     data.iloc[302, 1] -= 20
-    page = text_of(cg.discover(data, lags=2, require=[(*data, 2)])).split("<h2>Upsets")[1]
+    page = text_of(cg.discover(data, lags=2)).split("<h2>Upsets")[1]
     assert re.search(r"At 300, rain had a shock of \+2\d", page) and "At 302, river was" in page
     assert "from shocks to rain, the largest at 300, by way of rain -> river" in page
 

@@ -163,6 +163,7 @@ class _Dynamics:
         extremes, told = self._extremes(history[:, 0]), partial(self._told, Term(cause, delay))
         span = history[extremes, 0]
         other = int(extremes[np.abs(span - history[-1, 0]).argmax()])
+        span[np.abs(span) < 0.03 * np.abs(span).max()] = 0  # "0 to 0.06" reads better than "0.0005 to 0.06"
         return LinkEffect(
             self.model,
             cause,

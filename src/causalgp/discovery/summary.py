@@ -21,7 +21,8 @@ from causalgp.discovery.fitting import Fitted
 from causalgp.scm.model import SCM
 
 MOST_SENTENCES = 25
-SURE = 0.95  # the probability from which a link comes first, and an upset is told
+SURE = 0.95  # the probability from which a link comes first
+_TOLD = 0.8  # and from which an upset is told; its tail is learned with caution, so few false ones pass
 _MOST_UPSETS = 3
 CONFOUNDED = (
     "Most same-time links fail their check, as when something quick and unmeasured moves many series at "
@@ -76,7 +77,7 @@ class Findings:
     @cached_property
     def upsets(self) -> pd.DataFrame:
         """The sure anomalies, the largest for its series first."""
-        model, sure = self.fitted.model, self.anomalies[self.anomalies.probability >= SURE]
+        model, sure = self.fitted.model, self.anomalies[self.anomalies.probability >= _TOLD]
         units = [model.scales.get(name, (0, 1))[1] for name in sure.series]
         return sure.iloc[np.argsort(-np.abs(sure["size"].to_numpy()) / units, kind="stable")]
 
