@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,13 +68,11 @@ def test_a_quick_common_cause_of_many_series_is_named(run):
     rng = np.random.default_rng(0)
     data = rng.laplace(size=(1500, 1)) + rng.laplace(size=(1500, 6))
     pd.DataFrame(data, columns=list("abcdef")).to_csv("log.csv", index=False)
-    assert "unmeasured" in run("discover log.csv --lags 0 --out out")
+    said = run("discover log.csv --lags 0 --out out")
+    assert "No series was found to cause another" in said and "hidden cause" in said
     found = cg.load("out/model.nc")
-    assert not found.edges.settled.any()
-    misfit = replace(
-        found, model=replace(found.model, structure=replace(found.model.structure, confounded=True))
-    )
-    assert "Most same-time links fail their check" in str(misfit)
+    assert found.edges.empty
+    assert found.hidden.share.tolist() == pytest.approx([0.5] * 6, abs=0.08)
 
 
 def test_one_subject_of_a_group_gets_a_forecast_and_a_study(run):

@@ -50,16 +50,15 @@ def test_a_quick_hidden_cause_is_named_as_possible():
     assert (edge.settled, edge.direction) == (False, "hidden cause")
 
 
-def test_nothing_is_settled_among_series_that_only_share_a_factor():
+def test_series_that_only_share_a_factor_have_no_edge():
     rng = np.random.default_rng(0)
-    edges = same_time(
-        cg.discover(rng.standard_t(3, (1200, 1)) + 0.7 * rng.laplace(size=(1200, 8)), lags=0).edges
-    )
-    assert not any(edge.settled for edge in edges.values())
+    found = cg.discover(rng.standard_t(3, (1200, 1)) + 0.7 * rng.laplace(size=(1200, 8)), lags=0)
+    assert found.edges.empty
+    assert [len(cause.loadings) for cause in found.model.hidden] == [8]
 
 
 def test_a_long_record_is_searched_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr("causalgp.discovery.search.stages.SEARCH_ROWS", 1000)
+    monkeypatch.setattr("causalgp.discovery.search.equations.SEARCH_ROWS", 1000)
     found = cg.discover(chain(np.random.default_rng(5).laplace(size=(3, 4000))))
     assert {pair for pair, edge in same_time(found.edges).items() if edge.settled} == {("a", "b"), ("b", "c")}
     assert (found.checks.rows == 4000).all()
@@ -86,7 +85,7 @@ def test_returns_up_to_staggered_closes_are_guessed_in_closing_order(seed):
     assert all(cause < effect for cause, effect in same_time(found.edges))
 
 
-def test_a_river_under_rain_keeps_its_strong_links_and_settles_none():
+def test_a_river_under_rain_keeps_its_own_links():
     rng, size, rows = np.random.default_rng(4), 10, 2000
     storms = rng.exponential(size=(rows, 1)) ** 2 * (rng.random((rows, 1)) < 0.3)
     rain = storms * rng.gamma(3, 0.1, (rows, size)) + 0.15 * rng.normal(size=(rows, size))
@@ -101,7 +100,9 @@ def test_a_river_under_rain_keeps_its_strong_links_and_settles_none():
     found = cg.discover(flow)
     pairs = {(int(e.cause), int(e.effect)) for e in found.edges.itertuples() if e.cause != e.effect}
     truth = {(i - 1, i) for i in range(size) if i % 5}
-    assert found.model.structure.confounded
-    assert truth <= pairs
-    assert len(pairs - truth) <= 8
+    assert found.model.hidden
+    assert truth <= pairs and len(pairs - truth) <= 3
+    assert {
+        (int(k.cause), int(k.effect)) for k in found.edges.itertuples() if k.settled and k.cause != k.effect
+    } == truth
     assert not any(edge.settled for edge in same_time(found.edges).values())

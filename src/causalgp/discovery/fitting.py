@@ -56,7 +56,8 @@ def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
         search = Search(family, design_of(panel, settings), rules, workers)
         _refuse_unfittable(search)
         fits, structure = search.run()
-        return finish(panel, settings, search.design, fits, structure)
+        fitted = finish(panel, settings, search.design, fits, structure)
+    return fitted._replace(model=search.annotated(fitted.model))
 
 
 def finish(

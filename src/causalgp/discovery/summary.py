@@ -25,8 +25,8 @@ SURE = 0.95  # the probability from which a link comes first
 _TOLD = 0.8  # and from which an upset is told; its tail is learned with caution, so few false ones pass
 _MOST_UPSETS = 3
 CONFOUNDED = (
-    "Most same-time links fail their check, as when something quick and unmeasured moves many series at "
-    "once, so only the links that stand out are kept, and their directions are guessed from timing."
+    "Something quick and unmeasured moves nearly all series at once, in too many ways to be modelled. Only "
+    "the links that stand out are kept, and their directions are guessed from timing."
 )
 ALL_LINKED = (
     "Several series all move together within a step, and few directions are settled. One unmeasured cause "

@@ -6,13 +6,13 @@ from typing import Any
 
 from causalgp.discovery.families import family_of
 from causalgp.discovery.fitting import Fitted, design_of, finish
-from causalgp.discovery.lags import Candidates
+from causalgp.discovery.progress import progress_for
 from causalgp.discovery.rules import rules_for
-from causalgp.discovery.search.order import edges_of
+from causalgp.discovery.search.stages import Search
 from causalgp.discovery.settings import Settings
+from causalgp.discovery.workers import Workers
 from causalgp.gp.threads import one_thread
 from causalgp.scm.model import SCM
-from causalgp.scm.terms import Term
 
 
 def updated(
@@ -22,20 +22,11 @@ def updated(
 
     `held` has the grid steps at which each lever was set, which its own equation must not learn from.
     """
-    panel, structure = model.panel.extended(new_rows), model.structure
-    rules = rules_for(settings, panel)
+    panel = model.panel.extended(new_rows)
+    rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
     with one_thread():
-        design = replace(design_of(panel, settings), windows=structure.windows, held=held or {})
-        known = {name: equation.listed for name, equation in model.equations.items()}
-        candidates = Candidates.sparse(design.names, rules).learned(known)
-        fitter = family_of(settings.model, settings.smoothness)(design)
-        fits = {
-            name: fitter.fit(name, candidates.of(name, model.equations[name].beliefs), None, True)
-            for name in design.names
-        }
-        directions = {
-            (cause, effect): "undecided" if rules.allows(Term(effect, 0), cause) else "given"
-            for cause, effect in edges_of(fits)
-        }
-        directions = {edge: structure.directions.get(edge, grounds) for edge, grounds in directions.items()}
-        return finish(panel, settings, design, fits, replace(structure, directions=directions))
+        design = replace(design_of(panel, settings), held=held or {})
+        search = Search(family, design, rules, Workers(1, progress_for(False)))
+        fits, structure = search.refit(model)
+        fitted = finish(panel, settings, search.design, fits, structure)
+    return fitted._replace(model=search.annotated(fitted.model))

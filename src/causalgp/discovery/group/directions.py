@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
-import networkx as nx
 import numpy as np
 from scipy.special import chdtrc, stdtrit
 
@@ -13,6 +12,7 @@ from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.group.records import Record
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.search.order import DECISIVE, Choice, OrderSearch, Rival, compare, same_time_causes
+from causalgp.discovery.search.precedence import with_precedence
 from causalgp.discovery.terms import Fit
 from causalgp.discovery.workers import Workers
 from causalgp.scm.terms import Order, Structure, Term
@@ -122,8 +122,7 @@ def pooled_structure(
             directions |= dict.fromkeys((edge, edge[::-1]), grounds)
     if misfits and records[0].design.robust and (second := _second_opinion(search, rules, misfits)):
         directions |= {edge: "misfit" for edge in second if directions.get(edge) != "subjects differ"}
-        closure = nx.transitive_closure_dag(nx.DiGraph([*rules.precedes, *second]))
-        search.start(replace(rules, precedes=frozenset(closure.edges)))
+        search.start(with_precedence(rules, second))
         search.orders.run()
     return Structure(search.orders.order, directions)
 

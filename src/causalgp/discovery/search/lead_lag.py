@@ -1,22 +1,14 @@
-"""What plain correlations can still say where the model doesn't fit.
-
-Rain or news is a hidden cause that is too quick for the confounder terms. It makes every pair of
-series significantly dependent, and it makes the shape of the noise a false guide to direction.
-"""
+"""Which of two series comes first within a step, by their timing."""
 
 from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from causalgp.discovery.design import Design
 from causalgp.scm.terms import Term
 
-LEAST_SERIES = 8  # fewer have too few pairs to show what an unlinked pair looks like
-LEAST_WORTH = 600  # the rows that a record counts as, however badly the model fits
 MOST_ROWS = 200_000
-LEVEL = 2e-4  # for each pair
 CLEAR_LEAD = 4.0  # standard errors
 
 
@@ -28,38 +20,6 @@ def _now_and_past(design: Design) -> tuple[np.ndarray, np.ndarray]:
     values = np.array(columns).T[2:]
     values -= values.mean(0)
     return values[:, : len(design.names)], values[:, len(design.names) :]
-
-
-def standing_out(design: Design) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
-    """The (cause, effect) pairs whose same-time link, and whose lagged link, stands out from the rest.
-
-    A link must hold given all other series, which stand in for the hidden cause, and is measured against
-    the typical pair, which is taken to be unlinked (Efron's empirical null, 2004).
-    """
-    (now, past), size = _now_and_past(design), len(design.names)
-    inverse = np.linalg.pinv(past.T @ past, hermitian=True)
-    weights = inverse @ past.T @ now
-    covariance = np.cov((now - past @ weights).T)
-    precision, apart = np.linalg.pinv(covariance, hermitian=True), ~np.eye(size, dtype=bool)
-    lags = np.arange(2 * size).reshape(2, size).T
-    information = np.linalg.pinv(inverse[lags[:, :, None], lags[:, None]])
-
-    def wald(coefficients: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        return np.einsum("cae,cab,cbe->ce", coefficients[lags], information, coefficients[lags]) / variances
-
-    def clear(statistic: np.ndarray, freedom: int) -> np.ndarray:
-        inflation = np.clip(
-            np.median(statistic[apart]) / chdtri(freedom, 0.5), 1, max(1, len(now) / LEAST_WORTH)
-        )
-        return apart & (statistic > inflation * chdtri(freedom, LEVEL))
-
-    same = clear(len(now) * precision**2 / np.outer(precision.diagonal(), precision.diagonal()), 1)
-    # A lagged cause both foretells its effect and matters given the present of all the others.
-    lagged = clear(wald(weights, covariance.diagonal()), 2) & clear(
-        wald(weights @ precision, precision.diagonal()), 2
-    )
-    names = np.array(design.names, dtype=object)
-    return set(zip(*names[np.argwhere(same).T])), set(zip(*names[np.argwhere(lagged).T]))
 
 
 class Lead(NamedTuple):

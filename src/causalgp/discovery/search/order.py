@@ -8,12 +8,13 @@ its best place, as in the best-order score search of Andrews et al. (2023).
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
 
 from causalgp.discovery.progress import Progress
 from causalgp.discovery.rules import Rules
+from causalgp.discovery.search.precedence import Edge, nearest_order, with_precedence
 from causalgp.discovery.terms import Fit
+from causalgp.graph.walks import reach
 from causalgp.scm.terms import Order, Term
 
 DECISIVE = 5.0  # log odds that decide a direction
@@ -60,11 +61,11 @@ class OrderSearch:
         self.names, self.rules, self.fit_many, self.progress = names, rules, fit_many, progress
         self.neighbours: dict[str, set[str]] = {name: set() for name in names}
         self.known: dict[str, dict[frozenset[str], Fit]] = {name: {} for name in names}
-        self.order = self._sorted(
+        self.order = nearest_order(
             rules.precedes, tuple(sorted(names, key=lambda n: n not in rules.exogenous))
         )
 
-    def link(self, pairs: Iterable[tuple[str, str]]) -> bool:
+    def link(self, pairs: Iterable[Edge]) -> bool:
         """Let these pairs share a same-time edge, and say whether that is news."""
         new = [(a, b) for a, b in pairs if b not in self.neighbours[a]]
         for a, b in new:
@@ -75,7 +76,7 @@ class OrderSearch:
     def fits(self, order: Order) -> dict[str, Fit]:
         return dict(zip(order, self._fetch([self._choice(name, order) for name in order])))
 
-    def sweep(self) -> bool:
+    def _sweep(self) -> bool:
         """Move each variable in turn to its best place, and say whether any moved."""
         moved = False
         for done, name in enumerate(self.names):
@@ -83,21 +84,17 @@ class OrderSearch:
             self.progress("Ordering same-time causes", done + 1, len(self.names))
         return moved
 
-    def run(self) -> dict[tuple[str, str], Rival]:
+    def run(self) -> dict[Edge, Rival]:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""
         for _ in range(8):
-            if not self.sweep() and not self._turn_edges():
+            if not self._sweep() and not self._turn_edges():
                 break
         return self.rivals()
 
-    def follow(self, wishes: Iterable[tuple[str, str]]) -> bool:
+    def follow(self, wishes: Iterable[Edge]) -> bool:
         """Take an order with these pairs, each as far as the rules and the earlier ones allow."""
-        graph, before = nx.DiGraph(list(self.rules.precedes)), self.order
-        graph.add_nodes_from(self.names)
-        for first, second in wishes:
-            if self.rules.allows(Term(first, 0), second) and not nx.has_path(graph, second, first):
-                graph.add_edge(first, second)
-        self.order = self._sorted(graph.edges, self.order)
+        before = self.order
+        self.order = nearest_order(with_precedence(self.rules, wishes).precedes, before)
         return self.order != before
 
     def _choice(self, name: str, order: Iterable[str]) -> Choice:
@@ -163,18 +160,7 @@ class OrderSearch:
             self.order = min(better, key=lambda rival: rival.margin.log_odds).order
         return bool(better)
 
-    def _sorted(self, edges: Iterable[tuple[str, str]], like: Order) -> Order:
-        """The order nearest to `like` that respects the edges; empty if they make a loop."""
-        graph = nx.DiGraph(list(edges))
-        graph.add_nodes_from(like)
-        try:
-            return tuple(
-                nx.lexicographical_topological_sort(graph, key={n: i for i, n in enumerate(like)}.get)
-            )
-        except nx.NetworkXUnfeasible:
-            return ()
-
-    def rivals(self) -> dict[tuple[str, str], Rival]:
+    def rivals(self) -> dict[Edge, Rival]:
         fits, rivals = self.fits(self.order), {}
         edges = [
             (cause, effect)
@@ -182,7 +168,7 @@ class OrderSearch:
             for cause in self.order
             if Term(cause, 0) in fits[effect].terms
         ]
-        undecided = nx.Graph()
+        undecided: set[Edge] = set()  # both ways round
         for cause, effect in edges:
             if self.rules.allows(Term(effect, 0), cause):
                 orders = self._turned(cause, effect, edges, undecided)
@@ -191,12 +177,10 @@ class OrderSearch:
                     map(Rival, orders, margins), key=lambda rival: rival.margin.log_odds
                 )
                 if not rivals[cause, effect].margin.decisive:
-                    undecided.add_edge(cause, effect)
+                    undecided |= {(cause, effect), (effect, cause)}
         return rivals
 
-    def _turned(
-        self, cause: str, effect: str, edges: list[tuple[str, str]], undecided: nx.Graph
-    ) -> list[Order]:
+    def _turned(self, cause: str, effect: str, edges: list[Edge], undecided: set[Edge]) -> list[Order]:
         """Orders that put `effect` before `cause`.
 
         Either of the two moves; or, as it takes in a Gaussian chain, the undecided edges upstream all
@@ -206,27 +190,23 @@ class OrderSearch:
         head, between, tail = self.order[:start], self.order[start + 1 : stop], self.order[stop + 1 :]
         forced = [*self.rules.precedes, (effect, cause)]
         orders = [
-            self._sorted(forced, (*head, effect, cause, *between, *tail)),
-            self._sorted(forced, (*head, *between, effect, cause, *tail)),
+            nearest_order(forced, (*head, effect, cause, *between, *tail)),
+            nearest_order(forced, (*head, *between, effect, cause, *tail)),
         ]
-        loose = nx.Graph([*undecided.edges, (cause, effect)])
-        visited, left = (
-            [effect],
-            [n for n in self.order if n in nx.node_connected_component(loose, effect) - {effect}],
-        )
+        loose = undecided | {(cause, effect), (effect, cause)}
+        joined = reach([effect], lambda name: (b for a, b in loose if a == name))
+        visited, left = [effect], [name for name in self.order if name in joined and name != effect]
         while left:
-            visited.append(max(left, key=lambda name: sum(loose.has_edge(name, other) for other in visited)))
+            visited.append(max(left, key=lambda name: sum((name, other) in loose for other in visited)))
             left.remove(visited[-1])
         turned = [
-            (b, a)
-            if a in visited and loose.has_edge(a, b) and visited.index(b) < visited.index(a)
-            else (a, b)
+            (b, a) if a in visited and (a, b) in loose and visited.index(b) < visited.index(a) else (a, b)
             for a, b in edges
         ]
-        orders.append(self._sorted([*forced, *turned], self.order))
+        orders.append(nearest_order([*forced, *turned], self.order))
         return list(dict.fromkeys(filter(None, orders)))
 
 
-def edges_of(fits: Mapping[str, Fit]) -> list[tuple[str, str]]:
+def edges_of(fits: Mapping[str, Fit]) -> list[Edge]:
     """The same-time edges of these equations."""
     return [(cause, effect) for effect, fit in fits.items() for cause in sorted(same_time_causes(fit))]

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from itertools import pairwise
 
-import networkx as nx
 import numpy as np
 
 from causalgp.discovery.search.order import DECISIVE, Rival, compare, edges_of, same_time_causes
+from causalgp.discovery.search.precedence import nearest_order
 from causalgp.discovery.terms import Fit
 from causalgp.scm.terms import Windows
 
@@ -68,6 +68,5 @@ def _acyclic(edges: list[tuple[str, str]], windows: Windows) -> bool:
         return edge not in windows or any(start <= step < stop for start, stop in windows[edge])
 
     starts = {start for spans in windows.values() for start, _ in spans}
-    return all(
-        nx.is_directed_acyclic_graph(nx.DiGraph([e for e in edges if holds(e, step)])) for step in starts
-    )
+    names = tuple({name for edge in edges for name in edge})
+    return all(nearest_order([edge for edge in edges if holds(edge, step)], names) for step in starts)

@@ -1,0 +1,156 @@
+"""Whether there are hidden causes and noisy sensors: the best systems with and without them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import comb, log
+
+import numpy as np
+
+from causalgp.discovery.hidden import priors
+from causalgp.discovery.hidden.selection import Allowed, Choice, Selection
+from causalgp.discovery.hidden.spectrum import Spectrum
+from causalgp.discovery.hidden.starts import apart, in_order, sparsest_order, with_one_more
+from causalgp.discovery.hidden.whittle import System
+
+MOST_HIDDEN = 4
+FEW = 12  # series, up to which a search starts from every edge
+CLEAR = 3.0  # standard errors
+
+
+def links_of(system: System) -> int:
+    return int((system.edges.any(0) & ~np.eye(system.size, dtype=bool)).sum())
+
+
+def score(choice: Choice) -> float:
+    """The log odds by which systems of different kinds are compared, up to a constant."""
+    has = choice.has
+    # Links are dearer beside a hidden cause only for choosing them: that would favour the cause.
+    refund = priors.LINK_COST * bool(has.hidden) * links_of(has)
+    which = sum(log(comb(has.size, reached)) for reached in has.loadings.any(0).sum(0))
+    return float(choice.score + refund - which - priors.SENSORS_COST * has.sensors.any())
+
+
+@dataclass(frozen=True)
+class Comparison:
+    spectrum: Spectrum
+    allowed: Allowed
+
+    @cached_property
+    def hints_at_hidden(self) -> bool:
+        """Sensor noise can drown a sluggish hidden cause at all but the low frequencies."""
+        spectrum, low = self.spectrum, self.spectrum.frequencies < np.pi / 4
+        return any(
+            _has_triangle(
+                np.tensordot(counts, spectrum.periodogram.real, 1), 2 * counts.sum(), self.allowed.loadings
+            )
+            for counts in (spectrum.counts, spectrum.counts * low)
+        )
+
+    @property
+    def hints_at_sensors(self) -> bool:
+        """A noisy reading is improved by older ones, and by those of its effects."""
+        terms = self.spectrum.lagged != 0
+        links = terms.any(0) & ~np.eye(self.spectrum.size, dtype=bool)
+        older = terms[2:].any() or not self.allowed.edges[2:].any()
+        return bool(self.allowed.sensors.any() and (older or (links & links.T).any()))
+
+    def rivals(self, most_links: float = np.inf) -> list[Choice]:
+        """The best systems found of each kind, best first.
+
+        Empty if all have more than `most_links` links, which is much quicker to tell than which is best.
+        """
+        exact = replace(self.allowed, sensors=np.zeros_like(self.allowed.sensors))
+        plain = Selection(self.spectrum, exact, 0)
+        costs = System(
+            self.spectrum.size, 0, plain.prices.each + plain.prices.opening * (plain.prices.groups >= 0)
+        )
+        start = in_order(
+            self.spectrum, sparsest_order(self.spectrum, np.where(exact.edges, costs.edges, np.inf))
+        )
+        found = list(self._with_hidden_causes(most_links)) if self.hints_at_hidden else []
+        if not found and links_of(start) > 2 * most_links:
+            return []
+        found.append(plain.improve(plain.fit(start, start.values != 0)))
+        found += self._with_sensors(found[-1])
+        best = max(found, key=score).system
+        if best.hidden and best.sensors.any():
+            without = Selection(self.spectrum, exact, best.hidden)
+            found.append(without.improve(without.fit(best, best.values != 0)))
+        sparse = min(links_of(choice.system) for choice in found) <= most_links
+        return sorted(found, key=score, reverse=True) if sparse else []
+
+    @cached_property
+    def _likely(self) -> np.ndarray:
+        """The links that a search starts with."""
+        precision = np.linalg.pinv(self.spectrum.covariance, hermitian=True)
+        linked = precision**2 * self.spectrum.rows > CLEAR**2 * np.outer(
+            precision.diagonal(), precision.diagonal()
+        )
+        return linked | self.spectrum.lagged.any(0) | (self.spectrum.size <= FEW)
+
+    def _shrunk(self, selection: Selection, start: System, first_lag: int = 0) -> Choice:
+        """From `start` with every loading and sensor, and with the likely links up to lag 1."""
+        has = start.like(start.values != 0)
+        has.sensors[:] = has.loadings[:] = True
+        has.edges[first_lag:2] |= self._likely
+        return selection.shrink(start, has.values)
+
+    def _with_sensors(self, plain: Choice) -> Iterator[Choice]:
+        selection, has = Selection(self.spectrum, self.allowed, 0), plain.has
+        has.sensors[:] = True
+        yield (near := selection.improve(selection.fit(plain.system, has.values)))
+        # Same-time edges that stand in for sensor noise hold that search back, so one starts without any.
+        if near.score > plain.score + 1 or self.spectrum.size <= 3:
+            yield selection.improve(self._shrunk(selection, apart(self.spectrum, noisy=True), 1))
+
+    def _with_hidden_causes(self, most_links: float) -> Iterator[Choice]:
+        """The best systems found with one hidden cause, with two, and so on while that helps."""
+        start, to_beat = apart(self.spectrum, noisy=False), -np.inf
+        best = Selection(self.spectrum, self.allowed, 0).fit(start, start.values != 0, 6)
+        for hidden in range(1, min(MOST_HIDDEN, (int(self.allowed.loadings.sum()) - 1) // 2) + 1):
+            selection, start = Selection(self.spectrum, self.allowed, hidden), with_one_more(best.likelihood)
+            if hidden == 1:
+                start, noisy = (
+                    selection.fit(start, start.values != 0, 6).system,
+                    apart(self.spectrum, True, 1),
+                )
+                noisy.loadings[:], noisy.persistence[:] = start.loadings, start.persistence
+                tries = [self._shrunk(selection, start), self._shrunk(selection, noisy, 1)]
+            else:
+                tries = [self._shrunk(selection, start)]
+            if links_of((best := max(tries, key=score)).system) > most_links:
+                continue
+            best = max(map(selection.improve, tries), key=lambda choice: choice.score)
+            for _ in range(2):
+                if (
+                    again := selection.improve(self._shrunk(selection, best.system))
+                ).score < best.score + 0.5:
+                    break
+                best = again
+            if not _is_hidden(best.system):
+                return
+            yield best
+            if score(best) < to_beat:
+                return
+            to_beat = score(best)
+
+
+def _has_triangle(covariance: np.ndarray, rows: float, among: np.ndarray) -> bool:
+    """Do three series correlate as a common cause makes them, with no one series explaining a pair?"""
+    sd, least = np.sqrt(covariance.diagonal()).clip(1e-9), CLEAR / np.sqrt(max(rows, 1))
+    correlation = (covariance / np.outer(sd, sd)).clip(-0.9999, 0.9999)
+    signs = np.sign(correlation) * (abs(correlation) > least) * np.outer(among, among)
+    np.fill_diagonal(signs, 0)
+    for given, row in enumerate(correlation):
+        stays = (correlation - np.outer(row, row)) * signs > least * np.sqrt(np.outer(1 - row**2, 1 - row**2))
+        stays[given] = stays[:, given] = True
+        signs *= stays
+    return bool((abs(signs) @ abs(signs) * abs(signs) + signs @ signs * signs).any())
+
+
+def _is_hidden(system: System) -> bool:
+    """Does each hidden cause reach three series with noise of their own? Otherwise edges would do as well."""
+    power = (system.loadings**2).sum(0)
+    reached = (power > 0) & ((system.noises + system.sensors)[:, None] > 0.02 * power)
+    return bool((reached.sum(0) >= 3).all())

@@ -1,0 +1,111 @@
+"""The spectral systems in terms of named series: what they may have, and what they leave in doubt."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from causalgp.discovery.hidden.comparison import score
+from causalgp.discovery.hidden.priors import PLAUSIBLE
+from causalgp.discovery.hidden.reduced import Reduced
+from causalgp.discovery.hidden.selection import Allowed, Choice, Selection
+from causalgp.discovery.rules import Rules
+from causalgp.scm.terms import Order, Term
+
+Pair = tuple[str, str]  # cause, effect
+
+
+def allowed_by(reduced: Reduced, rules: Rules) -> Allowed:
+    """Edges up to lag 2, and farther ones beside those of the reduced form, as far as the rules allow."""
+    names, found = reduced.design.names, reduced.lagged != 0
+    edges, required = found.copy(), np.zeros_like(found)
+    edges[:3] = True
+    edges[1:] |= found[:-1]
+    edges[:-1] |= found[1:]
+    for lag, effect, cause in np.argwhere(edges).tolist():
+        edges[lag, effect, cause] = rules.allows(Term(names[cause], lag), names[effect])
+    for effect, name in enumerate(names):
+        for source, lag in rules.requires(name, 1 if rules.lags is None else rules.lags):
+            if lag < len(required):
+                required[lag, effect, names.index(source)] = True
+    driven = reduced.restless & [name not in rules.exogenous for name in names]
+    # A reading's error is known by not lasting, so in a series without a past it is like any other noise.
+    return Allowed(edges, required, driven, reduced.restless & found.any((0, 2)))
+
+
+@dataclass(frozen=True)
+class HiddenParts:
+    """Systems with and without hidden parts, best first. It is true if the best has any."""
+
+    names: list[str]
+    allowed: Allowed
+    rivals: list[Choice]
+
+    def __bool__(self) -> bool:
+        return bool(self.best.system.hidden or self.best.system.sensors.any())
+
+    @property
+    def best(self) -> Choice:
+        return self.rivals[0]
+
+    @cached_property
+    def selection(self) -> Selection:
+        return Selection(self.best.likelihood.spectrum, self.allowed, self.best.system.hidden)
+
+    def pairs(self, table: np.ndarray) -> set[Pair]:
+        """Those that are true in a table by effect and cause."""
+        return {
+            (self.names[cause], self.names[effect]) for effect, cause in np.argwhere(table) if cause != effect
+        }
+
+    @property
+    def confounded(self) -> set[Pair]:
+        """The pairs that share a hidden cause, both ways round."""
+        return self.pairs(self.best.system.confounded)
+
+    def terms(self, effect: str) -> set[Term]:
+        has = self.best.has.edges[:, self.names.index(effect)]
+        return {Term(self.names[cause], lag) for lag, cause in np.argwhere(has).tolist()}
+
+    @cached_property
+    def _link_odds(self) -> np.ndarray:
+        return self.selection.link_odds(self.best)
+
+    def link_odds(self, effect: str) -> dict[str, float]:
+        """The log odds of the best system's links from other series, by cause."""
+        row = self._link_odds[self.names.index(effect)].tolist()
+        return {cause: odds for cause, odds in zip(self.names, row) if odds > -np.inf}
+
+    def without_hidden_causes(self) -> "HiddenParts":
+        return replace(self, rivals=[rival for rival in self.rivals if not rival.system.hidden])
+
+    def exact(self) -> "HiddenParts":
+        """With only the systems that have no hidden part."""
+        return replace(
+            self, rivals=[r for r in self.rivals if not (r.system.hidden or r.system.sensors.any())]
+        )
+
+    def in_order(self, order: Order) -> "HiddenParts":
+        """With the best system refitted in this same-time order. It may then lose to an exact one."""
+        rank, has = np.array([order.index(name) for name in self.names]), self.best.has
+        allowed = replace(self.allowed, edges=self.allowed.edges.copy())
+        allowed.edges[0] &= rank < rank[:, None]
+        if not (turned := has.edges[0] & ~allowed.edges[0]).any():
+            return self
+        has.edges[0] |= turned.T
+        selection = Selection(self.selection.spectrum, allowed, has.hidden)
+        best = selection.improve(selection.fit(self.best.system, has.values))
+        if score(best) < score(self.exact().best) - PLAUSIBLE:
+            return self.exact()
+        return replace(self, rivals=[best, *self.rivals])
+
+    def doubts(self) -> dict[Pair, str]:
+        """The links that a plausible system with hidden parts does without, and which part stands in."""
+        doubts: dict[Pair, str] = {}
+        for rival in self.rivals[::-1]:
+            if score(rival) >= score(self.best) - PLAUSIBLE:
+                has = rival.has
+                needed = self._link_odds > PLAUSIBLE if rival is self.best else has.edges.any(0)
+                doubts |= dict.fromkeys(self.pairs(~needed & has.misread[:, None]), "sensor noise")
+                doubts |= dict.fromkeys(self.pairs(~needed & has.confounded), "hidden cause")
+        return doubts

@@ -1,0 +1,86 @@
+"""The reduced form, which is the equations without same-time causes, as arrays."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.fft import dct, idct
+
+from causalgp.discovery.design import Design
+from causalgp.discovery.hidden.spectrum import Spectrum
+from causalgp.discovery.lags import FARTHEST
+from causalgp.discovery.terms import Fit, on_rows
+from causalgp.scm.terms import Term
+
+
+@dataclass(frozen=True)
+class Reduced:
+    design: Design
+    fits: Mapping[str, Fit]  # with single lags only
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Each row's place in the tables, in which outages are cut short."""
+        return np.concatenate([[0], np.cumsum(np.diff(self.design.steps).clip(max=FARTHEST))])
+
+    def _table(self, columns: Iterable[np.ndarray]) -> np.ndarray:
+        table = np.full((self.steps[-1] + 1, len(self.fits)), np.nan)
+        table[self.steps] = np.transpose(list(columns))
+        return table
+
+    @cached_property
+    def restless(self) -> np.ndarray:
+        """What moves in rare steps, such as a set-point, is read exactly and has no quick hidden cause."""
+        return np.array([not s.sticky and s.likelihood == "gaussian" for s in self.design.series.values()])
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        return self._table(on_rows(self.fits[n].residual, self.fits[n].rows) for n in self.design.names)
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """Of the restless series' noise. The others' count as constant."""
+        fits = (self.fits[name] for name in self.design.names)
+        return self._table(on_rows(fit.noise.scale, fit.rows) for fit in fits) ** self.restless
+
+    @cached_property
+    def lagged(self) -> np.ndarray:
+        """The average coefficients by lag, effect and cause."""
+        names = self.design.names
+        longest = max([2, *(term.lag for fit in self.fits.values() for term in fit.strengths)])
+        table = np.zeros((longest + 1, len(names), len(names)))
+        for effect, name in enumerate(names):
+            for (cause, lag), strength in self.fits[name].strengths.items():
+                table[lag, effect, names.index(cause)] = strength
+        return table
+
+    @cached_property
+    def slowest(self) -> int:
+        """How many of the lowest frequencies the curves of a flexible equation may have taken up."""
+        spent = [len(f.residual) * (1 - f.noise.inflation**-2) - len(f.terms) - 1 for f in self.fits.values()]
+        return int(np.clip(np.quantile(spent, 0.75) / 2, 0, len(self.residuals) / 16))
+
+    def spectrum(self) -> Spectrum:
+        return Spectrum.of(self.lagged, self.residuals, self.scales, self.slowest)
+
+    def left_by(self, edges: np.ndarray) -> np.ndarray:
+        """What these edges leave of each series in place of the fits' own, zero where blank.
+
+        The fits' trends, cycles and drift stay out of it.
+        """
+        design, known = self.design, ~np.isnan(self.residuals[self.steps])
+        change, lags = np.zeros(known.shape), max(len(edges), len(self.lagged))
+        old, new = (np.pad(table, [(0, lags - len(table)), (0, 0), (0, 0)]) for table in (self.lagged, edges))
+        for lag, effect, cause in np.argwhere(old != new).tolist():
+            values, present = design.regressor(Term(design.names[cause], lag), "")
+            change[:, effect] += (old[lag, effect, cause] - new[lag, effect, cause]) * values
+            known[:, effect] &= present
+        cosines = dct(change, axis=0)
+        cosines[: 2 * self.slowest + 1] = 0
+        change = idct(cosines, axis=0)
+        if design.frequencies:
+            angles = 2 * np.pi * np.outer(design.steps, list(design.frequencies))
+            waves = np.hstack([np.cos(angles), np.sin(angles)])
+            change -= waves @ np.linalg.lstsq(waves, change)[0]
+        return np.nan_to_num(self.residuals + self._table(np.where(known, change, np.nan).T))

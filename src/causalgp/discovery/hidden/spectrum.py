@@ -1,0 +1,114 @@
+"""The cross-spectrum of all series, without their trends, cycles, drift, bursts and gaps."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.fft import rfft
+
+BANDS = 12  # the residuals' spectrum is nearly flat, so few do
+MOST_WORTH = 5000  # rows; past this, the slightest flaw of a model would count as evidence for more parts
+BURST = 2.0  # rows whose neighbourhood has more than this times the usual variance count for less
+
+
+def polynomial(coefficients: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Σ_p coefficients[p] exp(-iωp) at each ω."""
+    lags = np.flatnonzero(coefficients.any((1, 2)))
+    return np.tensordot(np.exp(-1j * np.outer(frequencies, lags)), coefficients[lags], 1)
+
+
+def adjoint(matrices: np.ndarray) -> np.ndarray:
+    return matrices.conj().swapaxes(-1, -2)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """S(ω) = H P H*: the lags' average transfer function around their residuals' cross-periodogram."""
+
+    lagged: np.ndarray  # the average coefficients by lag, effect and cause
+    frequencies: np.ndarray  # the middle of each band, in radians a step
+    counts: np.ndarray  # the independent Fourier frequencies that each band is worth
+    periodogram: np.ndarray  # P, by band
+    units: np.ndarray  # the spread of each residual, in which all of this is measured
+
+    @classmethod
+    def of(cls, lagged: np.ndarray, residuals: np.ndarray, scales: np.ndarray, slowest: int) -> "Spectrum":
+        """From residuals and their scales by step and series, NaN where blank.
+
+        The `slowest` lowest frequencies are left out, since fitted trends have emptied them.
+        """
+        present = ~np.isnan(residuals)
+        transform = rfft(_steadied(residuals, scales), axis=0)
+        edges = np.linspace(0, 1, max(BANDS, len(lagged) + 3) + 1)
+        # Series with a long memory have their detail at the low end.
+        edges = np.concatenate([edges[1] * np.array([0.15, 0.45]), edges[1:]]) * len(transform)
+        edges = np.unique(np.maximum([0, *edges.astype(int)], slowest + 1))
+        bands = np.split(transform, edges.tolist())[1:-1]
+        periodogram = np.array([band.T @ band.conj() / len(band) for band in bands])
+        shared = present.T.astype(float) @ present
+        periodogram /= np.maximum(shared, 0.25 * np.sqrt(np.outer(shared.diagonal(), shared.diagonal())))
+        if not present.all():  # pairs have different rows, which need not add up to a covariance
+            values, vectors = np.linalg.eigh(periodogram)
+            periodogram = (vectors * np.abs(values)[:, None]) @ adjoint(vectors)
+        frequencies = np.pi * (edges[:-1] + edges[1:] - 1) / len(residuals)
+        counts = np.diff(edges) * shared.mean() / len(residuals)
+        counts *= min(1, MOST_WORTH / 2 / counts.sum())
+        units = np.sqrt(np.einsum("b,bii->i", counts / counts.sum(), periodogram).real).clip(1e-9)
+        return cls(
+            lagged * units / units[:, None], frequencies, counts, periodogram / np.outer(units, units), units
+        )
+
+    @property
+    def size(self) -> int:
+        return self.lagged.shape[1]
+
+    @property
+    def rows(self) -> float:
+        return 2 * float(self.counts.sum())
+
+    @cached_property
+    def density(self) -> np.ndarray:
+        transfer = np.linalg.inv(np.eye(self.size) - polynomial(self.lagged, self.frequencies))
+        return transfer @ self.periodogram @ adjoint(transfer)
+
+    def stacked(self, density: np.ndarray, steps: int) -> np.ndarray:
+        """The covariance of [x(t), x(t + 1), ...] for series with this density in the bands."""
+        weights = self.counts / self.counts.sum() * np.exp(1j * np.outer(range(steps), self.frequencies))
+        lagged = np.tensordot(weights, density, 1).real
+        return np.block(
+            [[lagged[a - b] if a >= b else lagged[b - a].T for b in range(steps)] for a in range(steps)]
+        )
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """Of the residuals."""
+        return self.stacked(self.periodogram, 1)
+
+    def misfit(self, among: np.ndarray, ratio: np.ndarray | None = None) -> float:
+        """A low bound on the misfit of a model for these series, as a multiple of what chance gives.
+
+        `ratio` is the model's S⁻¹Ŝ by band. By default the model is that the residuals are white.
+        """
+        ratio = np.linalg.pinv(self.covariance, hermitian=True) @ self.periodogram if ratio is None else ratio
+        excess, freedom = (
+            ratio[:, among][:, :, among] - np.eye(among.sum()),
+            len(self.counts) * among.sum() ** 2,
+        )
+        return float(
+            self.counts @ np.einsum("bij,bji->b", excess, excess).real / freedom - np.sqrt(8 / freedom)
+        )
+
+
+def _steadied(residuals: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """The residuals under one smooth weight a row, zero where blank.
+
+    A weight for each series would change their ratios, which are what a hidden cause is known by.
+    """
+    present = ~np.isnan(residuals)
+    values, count = np.nan_to_num(residuals), present.sum(1).clip(1)
+    levels = np.where(present, np.log(scales), np.nan)
+    values = values / np.exp(np.nansum(levels - np.nanmean(levels, axis=0), axis=1) / count)[:, None]
+    typical = np.pi / 2 * (np.abs(values).sum(0) / present.sum(0)) ** 2
+    squares = (values**2 / typical.clip(1e-20)).sum(1) / count
+    around = np.convolve(squares, np.bartlett(11) / 5, "same")
+    return values / np.sqrt(np.maximum(around / BURST, 1))[:, None]

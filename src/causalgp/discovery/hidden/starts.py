@@ -1,0 +1,82 @@
+"""Where the searches start: from the sparsest same-time order, or from one more hidden cause."""
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from causalgp.discovery.hidden.spectrum import Spectrum, adjoint
+from causalgp.discovery.hidden.whittle import Likelihood, System
+
+
+def sparsest_order(spectrum: Spectrum, costs: np.ndarray) -> list[int]:
+    """The order whose regressions on the last two steps and on the series before them need fewest terms.
+
+    All orders fit equally well with every term in. A term then owes its cost or what dropping it would
+    lose, whichever is less. Each series in turn moves to its best place (Andrews et al., 2023).
+    """
+    size, past = spectrum.size, np.arange(2 * spectrum.size)
+    covariance = spectrum.stacked(spectrum.density, 3)
+    covariance += 1e-9 * np.diag(covariance.diagonal())
+    costs = np.hstack([*costs[2::-1]])  # by effect, and by place in the stack
+
+    def owed(weights: np.ndarray, variances: np.ndarray, cost: np.ndarray) -> np.ndarray:
+        return np.minimum(spectrum.rows / 2 * np.log1p(weights**2 / (variances + 1e-300)), cost).sum(1)
+
+    def regressions(order: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """What each series owes in this order, and what the last would owe in each place."""
+        places = np.concatenate([past, len(past) + np.array(order)])
+        factor = np.linalg.cholesky(covariance[np.ix_(places, places)])
+        inverse, cost = dtrtri(factor, lower=1)[0], costs[order][:, places]
+        variances = np.cumsum(inverse**2, 0)[-size - 1 : -1]
+        weights = np.cumsum(factor[-1, :, None] * inverse, 0)[-size - 1 : -1]
+        left = np.cumsum(factor[-1, ::-1] ** 2)[size - 1 :: -1, None]
+        return owed(np.tril(inverse, -1)[-size:], variances, cost), owed(weights, variances * left, cost[-1])
+
+    order = list(range(size))
+    for _ in range(10):
+        before = order
+        for one in before:
+            rest = [other for other in order if other != one]
+            (without, own), beside = regressions([*rest, one]), regressions([one, *rest])[0]
+            totals = own + np.cumsum([0, *(without[:-1] - beside[1:])])
+            if totals.min() < totals[order.index(one)] - 0.1:
+                order = [*rest[: totals.argmin()], one, *rest[totals.argmin() :]]
+        if order == before:
+            break
+    return order
+
+
+def in_order(spectrum: Spectrum, order: list[int]) -> System:
+    """The reduced form, with its residuals' covariance as same-time edges in this order, if clear."""
+    size, back = spectrum.size, np.argsort(order)
+    factor = np.linalg.cholesky(spectrum.covariance[np.ix_(order, order)] + 1e-9 * np.eye(size))
+    unmixing = (dtrtri(factor, lower=1)[0] * factor.diagonal()[:, None])[np.ix_(back, back)]
+    noises, weights = factor.diagonal()[back] ** 2, unmixing @ spectrum.lagged
+    weights[0] = np.eye(size) - unmixing
+    clear = weights**2 * spectrum.rows / noises[:, None] > 6
+    clear[1] |= clear[0]
+    clear[1:] &= (clear[0] + np.eye(size)) @ (spectrum.lagged[1:] != 0) > 0
+    return System.of(weights * (clear | (spectrum.lagged != 0)), noises, np.zeros(size), np.zeros(0))
+
+
+def apart(spectrum: Spectrum, noisy: bool, hidden: int = 0) -> System:
+    """Series that follow only their own past."""
+    size = spectrum.size
+    weights = np.zeros((len(spectrum.lagged), size, size + hidden))
+    weights[1] = 0.6 * np.eye(size, size + hidden)
+    return System.of(
+        weights, np.full(size, 0.4 if noisy else 1), np.full(size, 0.2 * noisy), np.zeros(hidden)
+    )
+
+
+def with_one_more(likelihood: Likelihood) -> System:
+    """The system with a hidden cause added where its filtered readings move together too much."""
+    spectrum, system, size = likelihood.spectrum, likelihood.system, likelihood.system.size
+    seen = likelihood.whitener @ spectrum.density @ adjoint(likelihood.whitener)
+    sd = np.tile(np.sqrt(spectrum.stacked(seen, 1).diagonal()), 2)
+    excess = spectrum.stacked((seen - np.linalg.inv(likelihood.precision)) * (1 - np.eye(size)), 2)
+    values, vectors = np.linalg.eigh(excess / np.outer(sd, sd))
+    loadings = (0.8 * sd * vectors[:, -1] * np.sqrt(max(values[-1], 0.01))).reshape(2, size)
+    weights = np.pad(system.weights, [(0, 0), (0, 0), (0, 1)])
+    weights[:2, :, -1] = loadings
+    noises = np.maximum(system.noises - (loadings**2).sum(0), 0.3 * system.noises)
+    return System.of(weights, noises, system.sensors, np.append(system.persistence, 0.2))
