@@ -50,6 +50,8 @@ class Constant:
     def jumps(self, term):
         return ()
 
+    ramps = jumps
+
     def timescale(self, term):
         return np.inf
 

@@ -111,3 +111,11 @@ def test_a_difference_too_small_to_detect_is_still_inside_the_interval():
     tables = tables.query("cause != effect")
     assert ((tables.lower < 0.05) & (tables.upper > 0.05)).sum() >= 9
     assert (tables.upper - tables.lower).max() < 0.25
+
+
+def test_a_ramp_is_one_gradual_change_between_its_ends():
+    found = pair(0.3 + np.clip((SHARE - 0.45) / 0.12, 0, 1))
+    (change,) = found.changes.itertuples()
+    assert change.change == "ramps" and (change.earliest, change.latest) == pytest.approx((540, 684), abs=50)
+    assert (change.before, change.after) == pytest.approx((0.3, 1.3), abs=0.1)
+    assert "moves gradually from" in " ".join(repr(found).split())

@@ -130,7 +130,11 @@ def machine():
         rng.choice(["idle", "eco", "boost"], 1500, p=[0.4, 0.3, 0.3]),
     )
     heat = 2 * np.roll(on, 1) + 3 * (mode == "boost") - (mode == "eco") + 0.2 * rng.laplace(size=1500)
-    return cg.discover(pd.DataFrame({"pump": np.where(on, "on", "off"), "mode": mode, "heat": heat}), lags=1)
+    return cg.discover(
+        pd.DataFrame({"pump": np.where(on, "on", "off"), "mode": mode, "heat": heat}),
+        lags=1,
+        exogenous=["pump", "mode"],
+    )
 
 
 def test_drivers_stay_two_valued_and_categories_exclusive(machine):

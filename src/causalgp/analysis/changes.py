@@ -36,7 +36,8 @@ def change_table(model: SCM, edges: pd.DataFrame) -> pd.DataFrame:
     for edge in leading(edges).itertuples():
         for change in _changes(model, Term(edge.cause, edge.lag), edge.effect):
             rows.append((change.step, edge.cause, edge.effect, edge.lag, *change[1:]))
-    table = pd.DataFrame(rows, columns=COLUMNS).sort_values("time", kind="stable", ignore_index=True)
+    table = pd.DataFrame(sorted(rows, key=lambda row: (row[0], -abs(row[6] - row[5]))), columns=COLUMNS)
+    table = table.drop_duplicates(["time", "cause", "effect"], ignore_index=True)  # lags that change as one
     for column in ("time", "earliest", "latest"):
         table[column] = model.panel.timeline.index[np.searchsorted(model.steps, table[column].to_numpy(int))]
     return table.astype(
@@ -59,6 +60,8 @@ def _changes(model: SCM, term: Term, effect: str) -> Iterator[Change]:
             yield from _jump(model, term, effect, step, (before, after))
         elif any(step == start for start, _ in spans):
             yield _turn(model, term, effect, step, (before, after))
+    ramps = list(_ramps(model, term, effect))
+    yield from ramps
     knots = model.knots(effect, 4096)
     curve, *others = curves(model, term, effect, knots)
     threshold = simultaneous(curve)
@@ -68,7 +71,8 @@ def _changes(model: SCM, term: Term, effect: str) -> Iterator[Change]:
             lesser = [other.mean[start:stop] for other in others]
             for kind, ends, dates in _Stretch(knots[start:stop], part, threshold, lesser).changes():
                 before, after = model.strength(term, effect, ends).mean
-                yield Change(dates[1], kind, before, after, dates[0], dates[2])
+                if not any(ramp.earliest <= dates[1] <= ramp.latest for ramp in ramps):
+                    yield Change(dates[1], kind, before, after, dates[0], dates[2])
 
 
 def curves(model: SCM, term: Term, effect: str, steps: np.ndarray) -> list[Gaussian]:
@@ -89,16 +93,31 @@ def simultaneous(curve: Gaussian) -> float:
 
 
 def _jump(model: SCM, term: Term, effect: str, step: int, within: tuple[int, int]) -> Iterator[Change]:
-    sides = model.strength(term, effect, np.array([step - 1, step]))
+    for kind, before, after in _between(model, term, effect, (step - 1, step), "jumps"):
+        yield Change(step, kind, before, after, *_leeway(model, [(term, effect)], step, within))
+
+
+def _ramps(model: SCM, term: Term, effect: str) -> Iterator[Change]:
+    for ramp in model.equations[effect].mechanism.ramps(term):
+        first, last = np.clip(ramp, 0, model.steps[-1]).tolist()
+        if in_force(model.structure.windows, term, effect, np.array(ramp)).all():
+            for kind, before, after in _between(model, term, effect, (first, last), "ramps"):
+                yield Change((first + last) // 2, kind, before, after, first, last)
+
+
+def _between(
+    model: SCM, term: Term, effect: str, steps: tuple[int, int], plain: str
+) -> Iterator[tuple[str, float, float]]:
+    """If the strength surely differs between two steps, the name of that change and both strengths."""
+    sides = model.strength(term, effect, np.array(steps))
     (before, after), sizes = sides.mean, np.abs(sides.mean)
     if abs(after - before) < SURE * np.linalg.norm(sides.cov_factor[1] - sides.cov_factor[0]):
         return
     present = sizes > SURE * sides.sd
     absent = ~present & present[::-1] & (sizes + Z95 * sides.sd < 2 * FAINT * sizes[::-1])
-    kind = "changes sign" if present.all() and before * after < 0 else "jumps"
+    kind = "changes sign" if present.all() and before * after < 0 else plain
     absent &= not model.equations[effect].mechanism.partners(term)  # its bend goes on
-    kind = "appears" if absent[0] else "vanishes" if absent[1] else kind
-    yield Change(step, kind, before, after, *_leeway(model, [(term, effect)], step, within))
+    yield "appears" if absent[0] else "vanishes" if absent[1] else kind, before, after
 
 
 def _turn(model: SCM, term: Term, effect: str, step: int, within: tuple[int, int]) -> Change:

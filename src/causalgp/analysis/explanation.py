@@ -130,19 +130,26 @@ def _trace(
         for cause, added in changes.items():
             label = f"change of {cause} -> {name}" if cause else f"change of level of {name}"
             sources[model.label(label)] = _Source("change", [j], added[:, None])
-    reach = np.zeros((true[..., 0].size + 1, max(count, 1)))  # flat; the last place is before the first step
-    reach[last * len(model.names) + column] = 1
-    places, turns = {name: system.sources(name) for name in model.names}, bool(model.structure.windows)
-    order = model.order_at(int(system.steps[-1]))
-    for row in range(last, -1, -1):
-        for name in reversed(model.order_at(int(system.steps[row])) if turns else order):
-            reach[places[name][row]] += slopes[name][row] * reach[row * len(places) + model.names.index(name)]
-    reach = reach[:-1].reshape(*true.shape[:2], -1)
-    reach[: min(model.longest_listed_lag, last)] = 0  # their causes lie outside the stretch
     if model.equations[model.names[column]].sensor:
         errors = noises.errors[:, [column]] * (np.arange(last + 1) == last)[:, None, None]
         sources[model.label("sensor noise")] = _Source("bad reading", [column], errors)
-    return sources, reach
+    return sources, _reach(system, column, slopes)
+
+
+def _reach(system: Unrolled, column: int, slopes: dict[str, np.ndarray]) -> np.ndarray:
+    """The row of (I - A)^-1 for the last value of one series, in each draw, by one pass back in time."""
+    model, (steps, size) = system.model, system.values.shape
+    reach = np.zeros((steps * size + 1, slopes[model.names[0]].shape[2]))  # the last place is before step 0
+    reach[(steps - 1) * size + column] = 1
+    places, order = (
+        {name: system.sources(name) for name in model.names},
+        model.order_at(int(system.steps[-1])),
+    )
+    for row in reversed(range(steps)):
+        for name in reversed(model.order_at(int(system.steps[row])) if model.structure.windows else order):
+            reach[places[name][row]] += slopes[name][row] * reach[row * size + model.names.index(name)]
+    reach[: min(model.longest_listed_lag, steps - 1) * size] = 0  # their causes lie outside the stretch
+    return reach[:-1].reshape(steps, size, -1)
 
 
 def _usual_strengths(model: SCM, name: str, step: int) -> Iterator[tuple[int, Term, float]]:

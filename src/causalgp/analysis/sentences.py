@@ -118,6 +118,7 @@ def change_sentences(link: LinkEffect, changes: pd.DataFrame) -> list[str]:
                 "appears": f" appears, and reaches {after}",
                 "vanishes": f", {before} until then, vanishes",
                 "changes sign": f" changes sign, from {before} to {after}",
+                "ramps": f" moves gradually from {before} to {after}",
             }.get(change.change, f" jumps from {before} to {after}")
         )
         if change.change == "turns round":
@@ -128,17 +129,21 @@ def change_sentences(link: LinkEffect, changes: pd.DataFrame) -> list[str]:
             if change.earliest == change.latest
             else f"Around {stamp(change.time)} {between}"
         )
+        if change.change == "ramps":
+            date = f"From {stamp(change.earliest)} to {stamp(change.latest)}"
         sentences.append(f"{date}, {what}.")
     return sentences
 
 
 def _sides(link: LinkEffect, changes: pd.DataFrame) -> Iterator[_Dated]:
-    """A jump is read just before and after it, and a gradual change in the stretches on either side."""
-    model = link.model
+    """A jump or a ramp is read at its ends, and any other change in the stretches on either side."""
+    model, index = link.model, link.model.panel.timeline.index
     jumps = {step for term in link.terms for step in model.equations[link.effect].mechanism.jumps(term)}
-    cuts = [0, *model.panel.timeline.index.get_indexer(changes.time), len(model.steps) - 1]
+    cuts = [0, *index.get_indexer(changes.time), len(model.steps) - 1]
     for change, first, row, last in zip(changes.itertuples(), cuts, cuts[1:], cuts[2:]):
         rows = [row - 1, row] if model.steps[row] in jumps else [(first + row) / 2, (row + last) / 2]
+        if change.change == "ramps":
+            rows = index.get_indexer([change.earliest, change.latest])
         yield _Dated(change, *np.interp(rows, link.rows, link.history[:, 0]))
 
 

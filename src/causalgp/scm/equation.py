@@ -46,6 +46,9 @@ class Mechanism(Protocol):
     def jumps(self, term: Term | None) -> tuple[int, ...]:
         """The first step after each jump of the term (None: of the confounder term)."""
 
+    def ramps(self, term: Term | None) -> tuple[tuple[int, int], ...]:
+        """The first and last step of each change that is steep but gradual, and so not among the jumps."""
+
     def timescale(self, term: Term | None) -> float:
         """The steps over which it changes; infinite if it is constant."""
 

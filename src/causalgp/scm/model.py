@@ -141,6 +141,10 @@ class SCM:
         mechanism = self.equations[effect].mechanism
         jumps = [step for term in (*self.equations[effect].listed, None) for step in mechanism.jumps(term)]
         jumps += [int(start) for spans in self.structure.windows.values() for start, _ in spans if start > 0]
+        jumps += [
+            end for term in self.equations[effect].listed for ramp in mechanism.ramps(term) for end in ramp
+        ]
+        jumps = [step for step in jumps if 0 < step <= self.steps[-1]]
         even = self.steps[np.linspace(0, len(self.steps) - 1, most).astype(int)]
         return np.union1d(even, np.array([step - back for step in jumps for back in (0, 1)], dtype=int))
 

@@ -119,6 +119,7 @@ class DynamicPrior:
         ]
         quickest = min((mechanism.timescale(term) for mechanism, term in edges), default=np.inf)
         jumps: list[float] = [step for mechanism, term in edges for step in mechanism.jumps(term)]
+        jumps += [np.mean(ramp).item() for mechanism, term in edges for ramp in mechanism.ramps(term)]
         jumps += [
             start
             for edge, spans in self._model.structure.windows.items()
