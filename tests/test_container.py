@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -149,3 +150,15 @@ def test_a_folder_that_cannot_be_flushed_does_not_fail_the_write(path, monkeypat
     with atomic(path) as scratch:
         scratch.write_text("new")
     assert path.read_text() == "new"
+
+
+@pytest.mark.parametrize(
+    "index",
+    [pd.date_range("2024-03-30", periods=60, freq="h", tz="Europe/Berlin"), pd.Index(np.arange(60) + 2**33)],
+)
+def test_the_curves_can_be_written_as_netcdf(tmp_path, index):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), index, ["CO₂", "y"])
+    cg.discover(data, lags=1).to_xarray().to_netcdf(tmp_path / "curves.nc")
+    read = xr.load_dataset(tmp_path / "curves.nc").series.to_pandas()
+    np.testing.assert_array_equal(read[list(data)], data)
+    assert list(read.index) == list(index.tz_convert(None) if index.dtype.kind == "M" else index)

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -82,7 +83,8 @@ def test_rules_and_settings_reach_the_fit(run):
 
 
 def test_kinds_targets_and_periods_reach_the_fit(run):
-    river().assign(recipe=np.random.default_rng(3).integers(1, 4, 300)).to_csv("river.csv")
+    recipe = np.random.default_rng(3).choice([1, 1, 2, 3], 300)
+    river().assign(recipe=recipe, river=river().river + 3 * np.roll(recipe > 1, 1)).to_csv("river.csv")
     options = ["--kind", "recipe=category", "--target", "river", "--period", "12, 7D", "--no-select"]
     account = json.loads(run("river.csv", *options, "--lags", "2", "--json")[1])
     settings = [account["settings"][name] for name in ("kinds", "targets", "cycles", "select")]
@@ -247,3 +249,25 @@ def test_redirected_output_keeps_any_name(run, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(kept := io.BytesIO(), "cp1252", write_through=True))
     assert main(["check", "gas.csv"]) == 0
     assert "CO₂" in kept.getvalue().decode()
+
+
+def test_a_small_fit_does_without_the_slow_imports(run):
+    slow = {
+        "networkx",
+        "xarray",
+        "joblib",
+        "pyfive",
+        "scipy.optimize",
+        "scipy.stats",
+        "causalgp.decision.study",
+    }
+    program = (
+        "import sys; from causalgp.cli import main; main(['discover', 'river.csv']); print(*sys.modules)"
+    )
+    said = (
+        subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+        .stdout.decode()
+        .split()
+    )
+    assert "causalgp.reporting.page" in said
+    assert slow.intersection(said) == set()

@@ -307,7 +307,7 @@ class Discovery:
         dataset = xr.Dataset(variables, {"time": time, "variable": list(self.names), "band": band, **renamed})
         if zone := getattr(index, "tz", None):
             dataset.attrs["timezone"] = str(zone)
-        if time.dtype.kind in "mM":
+        if time.dtype.kind in "mM" or np.abs(time).max() >= 2**31:  # classic NetCDF has no 64-bit integers
             dataset.time.encoding["dtype"] = "float64"
         return dataset
 

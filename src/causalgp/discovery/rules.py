@@ -1,15 +1,15 @@
 """What the user knows about the structure: order, required and forbidden edges, exogenous series."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from graphlib import CycleError
 from itertools import pairwise, permutations, product
 from typing import Any
 
-import networkx as nx
-
 from causalgp.discovery.settings import Settings
 from causalgp.errors import InputError
+from causalgp.graph.walks import reach, sorted_like
 from causalgp.scm.terms import Term
 from causalgp.tables.panel import Panel
 
@@ -59,7 +59,7 @@ def rules_for(settings: Settings, panel: Panel) -> Rules:
     tiers = [[name for each in tier for name in panel.columns_of(each, "order")] for tier in settings.order]
     if repeated := [name for name, count in Counter(n for tier in tiers for n in tier).items() if count > 1]:
         raise InputError(f"{repeated[0]!r} is in the order more than once. List it once.")
-    order = nx.DiGraph(pair for first, then in pairwise(filter(None, tiers)) for pair in product(first, then))
+    order = [pair for first, then in pairwise(filter(None, tiers)) for pair in product(first, then)]
     # The indicators of one column of categories exclude each other; that is no cause.
     codings = permutations(panel.codings.items(), 2)
     siblings = {(a, b, None) for (a, one), (b, other) in codings if one.source == other.source}
@@ -77,13 +77,15 @@ def rules_for(settings: Settings, panel: Panel) -> Rules:
         opposed = {(effect, cause, 0), (effect, cause, None)} & required and lags != 0
         if lag is None and not opposed and stated.allows(Term(cause, 0), effect):
             required.add((cause, effect, 0))
-    order.add_edges_from(sorted((cause, effect) for cause, effect, lag in required if lag == 0))
-    if not nx.is_directed_acyclic_graph(order):
-        loop = [repr(cause) for cause, _ in nx.find_cycle(order)]
+    order.extend(sorted((cause, effect) for cause, effect, lag in required if lag == 0))
+    try:
+        sorted_like(order, panel.names)
+    except CycleError as error:
+        loop = map(repr, error.args[1])
         raise InputError(
-            f"The order and the required same-time edges make a loop: {' -> '.join([*loop, loop[0]])}. "
+            f"The order and the required same-time edges make a loop: {' -> '.join(loop)}. "
             "Give one of those edges a lag, or drop it."
-        )
+        ) from None
     return Rules(lags, forbidden, frozenset(required), stated.exogenous, _closure(order))
 
 
@@ -95,5 +97,10 @@ def _resolved(edges: tuple[tuple[Any, ...], ...], panel: Panel, where: str) -> I
             yield *pair, lag[0] if lag else None
 
 
-def _closure(order: nx.DiGraph) -> frozenset[tuple[str, str]]:
-    return frozenset(nx.transitive_closure_dag(order).edges)
+def _closure(order: list[tuple[str, str]]) -> frozenset[tuple[str, str]]:
+    after = defaultdict(list)
+    for first, second in order:
+        after[first].append(second)
+    return frozenset(
+        (first, later) for first in list(after) for later in reach(after[first], after.__getitem__)
+    )

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
-
 from causalgp.discovery.progress import Progress
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
@@ -43,6 +41,8 @@ class Workers:
         elif self.n_jobs == 1 or len(jobs) < 2:
             results = ((place, function(*job)) for place, job in enumerate(jobs))
         else:
+            from joblib import Parallel, delayed  # slow to import, and small fits never need it
+
             # A batch would hold back finished results, which an interruption then loses.
             parallel = Parallel(
                 self.n_jobs,
@@ -73,7 +73,11 @@ def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
 def workers_for(n_jobs: int, progress: Progress, prefer: str, scheduler: str | None) -> Iterator[Workers]:
     """Workers on this computer's cores, or on the Dask cluster whose scheduler has that address."""
     if scheduler is None:
-        yield Workers(effective_n_jobs(n_jobs), progress, prefer)
+        if n_jobs < 0:
+            from joblib import effective_n_jobs
+
+            n_jobs = effective_n_jobs(n_jobs)
+        yield Workers(n_jobs, progress, prefer)
         return
     try:
         from distributed import Client

@@ -1,14 +1,14 @@
 """An acyclic directed mixed graph: directed edges for causes, bidirected ones for hidden common causes."""
 
 from collections.abc import Iterable
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 from itertools import combinations
 from typing import Self
 
 from causalgp.errors import InputError, unknown_name
 from causalgp.graph.formats import arrows
 from causalgp.graph.formats.outline import Edge
-from causalgp.graph.walks import reach
+from causalgp.graph.walks import reach, sorted_like
 
 
 class MixedGraph:
@@ -144,19 +144,10 @@ def _topological(names: set[str], edges: list[Edge]) -> tuple[str, ...]:
     for name in names:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"The graph has a variable called {name!r}. Name every variable with text.")
-    sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(sorted(names), ()))
-    for cause, effect in sorted(edges):
-        sorter.add(effect, cause)
     try:
-        sorter.prepare()
+        return sorted_like(sorted(edges), sorted(names))
     except CycleError as error:
         raise InputError(
             f"The graph has a cycle: {' -> '.join(map(arrows.quote, error.args[1]))}. Remove one of these "
             "edges, or give the earlier and the later value of a variable different names."
         ) from None
-    order: list[str] = []
-    ready: list[str] = []
-    while ready := sorted([*ready, *sorter.get_ready()]):
-        order.append(ready.pop(0))
-        sorter.done(order[-1])
-    return tuple(order)

@@ -1,6 +1,8 @@
-"""The one graph search that everything else is made of."""
+"""The two graph searches that everything else is made of."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
 
 
 def reach(
@@ -15,3 +17,18 @@ def reach(
                 seen.add(name)
                 frontier.append(name)
     return frozenset(seen)
+
+
+def sorted_like(edges: Iterable[tuple[str, str]], like: Sequence[str]) -> tuple[str, ...]:
+    """The order nearest to `like` in which each edge points forwards. A loop raises `graphlib.CycleError`."""
+    sorter, place = TopologicalSorter[str](dict.fromkeys(like, ())), {name: i for i, name in enumerate(like)}
+    for first, second in edges:
+        sorter.add(second, first)
+    sorter.prepare()
+    order, ready = [], list[int]()
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            heappush(ready, place[name])
+        order.append(like[heappop(ready)])
+        sorter.done(order[-1])
+    return tuple(order)

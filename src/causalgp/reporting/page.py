@@ -4,22 +4,23 @@ import os
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element
 
-from causalgp.decision.study import Study
 from causalgp.discovery.group.result import GroupDiscovery
 from causalgp.discovery.result import Discovery
 from causalgp.errors import InputError
 from causalgp.files import atomic
-from causalgp.reporting import discovery_page, group_page, study_page
+from causalgp.reporting import discovery_page, group_page
 from causalgp.reporting.markup import tag
 from causalgp.reporting.web import document
 
-_KINDS = {Discovery: discovery_page, GroupDiscovery: group_page, Study: study_page}
+if TYPE_CHECKING:
+    from causalgp.decision.study import Study
 
 
 def report(
-    result: Discovery | GroupDiscovery | Study,
+    result: "Discovery | GroupDiscovery | Study",
     path: str | os.PathLike[str] = "report.html",
     *,
     title: str | None = None,
@@ -27,10 +28,18 @@ def report(
     """Write the report on a discovery or a study, and return its path."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so {os.fspath(path)!r} must end in .html.")
-    if not (kind := next((part for known, part in _KINDS.items() if isinstance(result, known)), None)):
-        raise InputError(f"A report needs the result of discover, or a Study, not a {type(result).__name__}.")
-    title = title or (study_page.title(result) if isinstance(result, Study) else "What causes what")
-    page = _page(title, kind.opening(result), kind.sections(result))
+    kind: Any = group_page if isinstance(result, GroupDiscovery) else discovery_page
+    if not isinstance(result, Discovery | GroupDiscovery):
+        # Imported only here, so that `causalgp discover` starts without the decision side.
+        from causalgp.decision.study import Study
+        from causalgp.reporting import study_page
+
+        if not isinstance(result, Study):
+            raise InputError(
+                f"A report needs the result of discover, or a Study, not a {type(result).__name__}."
+            )
+        kind, title = study_page, title or study_page.title(result)
+    page = _page(title or "What causes what", kind.opening(result), kind.sections(result))
     return write(path, lambda scratch: scratch.write_text(page, "utf-8"))
 
 

@@ -1,7 +1,6 @@
 """The Hilbert-Schmidt independence criterion (Gretton et al., 2007), linear in the rows."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import chdtrc, ndtri
 
 
@@ -11,15 +10,17 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     return ndtri((np.cumsum(counts) - counts / 2) / len(values))[inverse]
 
 
+def _kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.exp((a @ b.T - (a**2).sum(1)[:, None] / 2 - (b**2).sum(1) / 2) / a.shape[1])
+
+
 def kernel_features(points: np.ndarray) -> np.ndarray:
     """Centred Nyström features of the Gaussian kernel exp(-|x - y|² / 2d), for (rows, d) normal scores."""
     n, d = points.shape
     landmarks = np.linspace(-3, 3, 9)[:, None] if d == 1 else points[np.linspace(0, n - 1, 48).astype(int)]
-    values, vectors = np.linalg.eigh(np.exp(-cdist(landmarks, landmarks, "sqeuclidean") / (2 * d)))
+    values, vectors = np.linalg.eigh(_kernel(landmarks, landmarks))
     keep = values > 1e-6 * values[-1]
-    features = np.exp(-cdist(points, landmarks, "sqeuclidean") / (2 * d)) @ (
-        vectors[:, keep] / values[keep] ** 0.5
-    )
+    features = _kernel(points, landmarks) @ (vectors[:, keep] / values[keep] ** 0.5)
     return features - features.mean(0)
 
 

@@ -7,7 +7,6 @@ same-time causes, which gives B(t). Then A(t) = (I - B(t)) A'(t) and G(t) = (I -
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
-import networkx as nx
 import numpy as np
 from scipy import fft
 
@@ -19,6 +18,7 @@ from causalgp.gp.blocks.curve import Column
 from causalgp.gp.likelihoods.target import Target
 from causalgp.gp.refinement import Refined, Refinement, finish_together
 from causalgp.gp.regression import regress
+from causalgp.graph.walks import reach
 from causalgp.scm.equation import Equation
 from causalgp.scm.linear import LinearMechanism
 from causalgp.scm.terms import Term, in_force
@@ -31,11 +31,10 @@ def two_step(
 ) -> dict[str, Equation]:
     """The same equations with their curves estimated in two steps."""
     terms = {name: equation.mechanism.terms for name, equation in equations.items()}
-    graph = nx.DiGraph([(term.cause, name) for name in terms for term in terms[name] if term.lag == 0])
-    graph.add_nodes_from(terms)
+    parents = {name: [term.cause for term in terms[name] if term.lag == 0] for name in terms}
     problems = {}
     for name in terms:
-        inherited = sorted({t for other in nx.ancestors(graph, name) | {name} for t in terms[other] if t.lag})
+        inherited = sorted({t for other in reach([name], parents.__getitem__) for t in terms[other] if t.lag})
         problems[name] = design.target(name), columns_of(design, name, dict.fromkeys(inherited, np.inf))
     first, left = _fit(problems, smoothness)
     problems = {}

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
-from heapq import heappop, heappush
+from graphlib import CycleError
 
 from causalgp.discovery.rules import Rules
+from causalgp.graph.walks import sorted_like
 from causalgp.scm.terms import Order, Term
 
 Edge = tuple[str, str]
@@ -13,20 +13,10 @@ Edge = tuple[str, str]
 
 def nearest_order(edges: Iterable[Edge], like: Order) -> Order:
     """The order nearest to `like` that respects the edges; empty if they make a loop."""
-    sorter, place = TopologicalSorter[str](dict.fromkeys(like, ())), {name: i for i, name in enumerate(like)}
-    for first, second in edges:
-        sorter.add(second, first)
     try:
-        sorter.prepare()
+        return sorted_like(edges, like)
     except CycleError:
         return ()
-    order, ready = [], list[int]()
-    while sorter.is_active():
-        for name in sorter.get_ready():
-            heappush(ready, place[name])
-        order.append(like[heappop(ready)])
-        sorter.done(order[-1])
-    return tuple(order)
 
 
 def with_precedence(rules: Rules, wishes: Iterable[Edge]) -> Rules:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
-from scipy.optimize import minimize_scalar
 
 MOST_CYCLES = 12  # per series, harmonics included
 LEAST_TURNS = 8  # a slower line can't be told from a trend, unless its period is known
@@ -81,6 +80,8 @@ def _sinusoid(steps: np.ndarray, values: np.ndarray, frequency: float) -> np.nda
 def _refine(steps: np.ndarray, values: np.ndarray, frequency: float, reach: float) -> float:
     if frequency + 2 * reach >= 0.5:
         return 0.5
+
+    from scipy.optimize import minimize_scalar  # slow to import, and most records have no line
 
     def loss(shift: float) -> float:
         return -float(values @ _sinusoid(steps, values, frequency + shift * reach))
