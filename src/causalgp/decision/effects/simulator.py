@@ -191,12 +191,9 @@ class Simulator:
             if moved in self._treated and other != moved and (other not in self._treated or i < j)
         ]
         pairs.sort(key=lambda pair: names[pair[1]] not in self._subgroups)
-        return [
-            Term.of((min(i, j), max(i, j)), inputs)
-            if names[j] in self._subgroups
-            else Term.modifying(i, j, inputs)
-            for i, j in pairs[:_MOST_MODIFIERS]
-        ]
+        del pairs[_MOST_MODIFIERS:]
+        free = [Term.of((min(i, j), max(i, j)), inputs) for i, j in pairs if names[j] in self._subgroups]
+        return [*(Term.modifying(i, j, inputs) for i, j in pairs), *free]
 
     def _refitted(self, conditional: Conditional) -> Mechanism:
         """Fit to simulations of the source chain. Their scatter carries that chain's own uncertainty."""

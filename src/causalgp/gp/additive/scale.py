@@ -31,15 +31,21 @@ class NoiseScale:
         sizes = np.abs(residuals)
         if len(sizes) < _FEWEST or not inputs or not (floor := np.quantile(sizes, 0.05)):
             return None
-        logs = np.log(sizes + floor)  # a residual near 0 is luck, and would be an outlier here
-        logs -= logs.mean()
         terms = regression.additive(inputs)
+        logs = _centred_logs(sizes + floor)  # a residual near 0 is luck, and would be an outlier here
         model = regression.fit_terms(terms, x, logs)
         if model.evidence < regression.fit_terms(terms[:1], x, logs).evidence + priors.EARNED:
             return None
+        # One floor for all rows hides how small the small noise is, so refit with one in proportion.
+        rough = np.exp(model.predict(x))
+        model = regression.fit_terms(terms, x, _centred_logs(sizes + rough * np.quantile(sizes / rough, 0.2)))
         fitted = model.predict(x)
         standard = residuals / np.exp(fitted)
         return cls(model, (fitted.min(), fitted.max()), np.sort(standard - standard.mean()))
+
+
+def _centred_logs(sizes: Array) -> Array:
+    return np.log(sizes) - np.log(sizes).mean()
 
 
 def location_and_scale(
