@@ -271,7 +271,8 @@ def test_a_gain_that_rests_on_the_log_says_so_and_names_the_run(steady):
     assert "rests on the log alone. To confirm it, hold valve = 1 for 3 hours and record room" in str(
         study.best()
     )
-    study.add({"valve": 1}, study.best().mean)
+    assert study.best().worth_another_run and study.ask().do == {"valve": 1}
+    study.tell(1, study.best().mean)
     assert "rests on the log" not in str(study.best())
 
 

@@ -204,3 +204,10 @@ def test_refusals_name_their_cause(options, words):
 def test_the_first_batches_try_each_value_of_a_shared_lever():
     study = Study(None, "y", REACTION | {"Temp": Lever(choices=[90, 105, 120], shared=True), "Time": UNIT})
     assert sorted(study.ask(3)[0].do["Temp"] for _ in range(3)) == [90, 105, 120]
+
+
+def test_a_measured_disturbance_is_taken_out_of_the_results():
+    rng, study = np.random.default_rng(0), Study("{a, draught} -> y", "y", {"a": UNIT})
+    for a, draught in zip(rng.random(20), rng.normal(size=20)):
+        study.add({"a": a}, {"draught": draught, "y": (a - 0.3) ** 2 + draught})
+    assert study.best().do["a"] == pytest.approx(0.3, abs=0.05)

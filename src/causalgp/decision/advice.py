@@ -79,8 +79,8 @@ class Recommendation:
             lines.append(_unknown([name]) if name in self.unmeasured else _meets(name, chance))
         gain = _amount(self.next_gain, self.sd)
         verdict = "is worth" if self.worth_another_run else "is probably not worth"
-        lines.append(f"Another run {verdict} its cost of {self.next_cost:g}: it should gain {gain}.")
-        return "\n".join(filter(None, [*lines, self.confirmation, *self.notes]))
+        another = f"Another run {verdict} its cost of {self.next_cost:g}: it should gain {gain}."
+        return "\n".join([*lines, self.confirmation or another, *self.notes])
 
 
 def effect_at(belief: Belief, row: int, outside: Iterable[str] = ()) -> Effect:

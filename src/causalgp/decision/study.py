@@ -503,6 +503,13 @@ class DynamicStudy(Study):
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, for {self._window}>"
 
+    def _suggest(self, most_cost: float, context: Do, held: Do, may_observe: bool = True) -> Trial | None:
+        """A hidden cause can fake any edge in a log, so the first trial tests the advice itself."""
+        do = {} if self.records or self.goal == "learn" else self.best().do
+        if do and self._space.cost(do) <= most_cost:
+            return Trial(1, do, reason="Tests the best setting, whose gain so far rests on the log alone.")
+        return super()._suggest(most_cost, context, held, may_observe)
+
     def _following(self, window: "Horizon") -> "DynamicStudy":
         trials = [
             replace(trial, time=self.time) if trial.time is None and trial.status != "pending" else trial

@@ -69,7 +69,12 @@ class Choice:
     def recent_gain(self) -> float:
         """The mean gain of the latest trials. Where the model misses detail, it tells more than the model."""
         pool, sign = self._pool, self._pool.aim.sign
-        if self._knowledge or len(pool.aim.signs) > 1 or len(pool.done) < 2:
+        if (
+            self._knowledge
+            or len(pool.aim.signs) > 1
+            or len(pool.done) < 2
+            or len(set(pool.tried)) == len(pool.dos)
+        ):
             return 0.0
         recent = min(max(_RECENT, len(pool.done) // 3), len(pool.done) - 1)
         earlier = {frozenset(trial.do.items()) for trial in pool.done[:-recent]}

@@ -130,7 +130,9 @@ class Horizon:
             )
         if done or not best.do:
             return replace(best, notes=[*best.notes, *notes])
-        return replace(best, notes=[*best.notes, *notes], confirmation=self._confirmation(best))
+        return replace(
+            best, notes=[*best.notes, *notes], confirmation=self._confirmation(best), worth_another_run=True
+        )
 
     def _confirmation(self, best: Recommendation) -> str:
         # Enough runs for the gain to be three standard errors of the difference between two equal groups.

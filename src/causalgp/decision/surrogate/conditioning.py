@@ -15,10 +15,10 @@ class Conditioned:
     """The first two moments of the mixture of posteriors over the noise levels.
 
     With k the prior covariances of a point with the results, and p = k @ basis, its mean is p @ weights and
-    its variance is scale * prior - p**2 @ shrink + |p @ scatter|**2.
+    its variance is mean_scale * prior - p**2 @ shrink + |p @ scatter|**2.
 
     Attributes:
-        noise: The one typical level. `precision` is `shrink` at that level, before `scale`.
+        noise, scale: The one typical level, and its scale. `precision` times `scale` is `shrink` there.
         influence: A result moves the mean at a point by its row times p.
         errors, variances: Of each result, when the others predict it.
     """
@@ -27,6 +27,7 @@ class Conditioned:
     weights: Array
     shrink: Array
     scatter: Array
+    mean_scale: float
     precision: Array
     noise: float
     scale: float
@@ -36,7 +37,9 @@ class Conditioned:
 
     def moments(self, projected: Array, prior: Array) -> tuple[Array, Array]:
         between = projected @ self.scatter
-        variance = self.scale * prior - projected**2 @ self.shrink + np.einsum("...j,...j", between, between)
+        variance = (
+            self.mean_scale * prior - projected**2 @ self.shrink + np.einsum("...j,...j", between, between)
+        )
         return projected @ self.weights, np.maximum(variance, 1e-14 * self.scale)
 
 
@@ -54,13 +57,13 @@ def condition(kernel: Array, y: Array, levels: Array, log_prior: Array, freedom:
     misfit = (freedom * np.log(squares) if freedom else squares) + np.log(totals).sum(1) - 2 * log_prior
     shares = np.exp((misfit.min() - misfit) / 2)
     shares /= shares.sum()
-    weights, scale, shrink = shares @ each, float(shares @ scales), (shares * scales) @ (1 / totals)
+    weights, mean_scale, shrink = shares @ each, float(shares @ scales), (shares * scales) @ (1 / totals)
     scatter = ((each - weights).T * np.sqrt(shares))[:, shares > 1e-4]
-    typical = float(np.exp(shares @ np.log(levels)))
+    typical, scale = np.exp(np.log([levels, scales]) @ shares).tolist()
     precision = 1 / (totals[0] - levels[0] + typical)
     diagonal = basis**2 @ precision
     left_out = basis * precision, basis @ (precision * (basis.T @ y)) / diagonal, scale / diagonal
-    return Conditioned(basis, weights, shrink, scatter, precision, typical, scale, *left_out)
+    return Conditioned(basis, weights, shrink, scatter, mean_scale, precision, typical, scale, *left_out)
 
 
 def condition_through(inducing: Array, links: Array, own: Array, y: Array, noise: float) -> Conditioned:
@@ -89,6 +92,7 @@ def condition_through(inducing: Array, links: Array, own: Array, y: Array, noise
         weights,
         scale * precision,
         np.zeros((len(weights), 0)),
+        scale,
         precision,
         noise,
         scale,

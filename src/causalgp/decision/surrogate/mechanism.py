@@ -48,6 +48,9 @@ class Mechanism:
             self._condition(np.array([share]), freedom)
         # An unknown scale makes predictions Student-t. This normal has the same 95% interval.
         self._widening = float(stdtrit(max(freedom, 1), 0.975) / ndtri(0.975))
+        # Fitted hyperparameters flatter the fit: a length scale an input, a shape and a noise. This is the
+        # first-order correction of Akaike's final prediction error.
+        self._widening *= np.sqrt(1 + min(2 * (len(kinds) + 2) / len(y), 1) * (len(y) > 2))
 
     @property
     def noise(self) -> float:
@@ -74,7 +77,9 @@ class Mechanism:
         means = np.broadcast_to(self.predict(list(x[:, :, None]))[0][:, 0], x.shape[1])
         other._x, other._z = np.hstack([self._x, x]), np.append(self._z, means)
         other._condition(np.array([fit.noise]), 0)
-        other._fit = replace(other._fit, shrink=fit.scale * other._fit.precision, scale=fit.scale)
+        other._fit = replace(
+            other._fit, shrink=fit.scale * other._fit.precision, scale=fit.scale, mean_scale=fit.scale
+        )
         return other
 
     def _links(self, x: Sequence[Array], rows: Array, least: tuple[int, ...]) -> Array:

@@ -18,6 +18,7 @@ from causalgp.graph.causal_graph import CausalGraph
 
 _FEWEST_COMPARED = 10  # results from which models are compared
 _MOST_COMPARED = 100
+_PRIOR_ODDS = np.log(20)  # in favour of the graph and the observations that the user gave
 _LEAD = 2.0  # standard errors by which a model that assumes less must predict better
 
 
@@ -106,6 +107,6 @@ def _best_predictor(posteriors: Sequence[Posterior], results: int) -> Posterior:
     scores = best.leave_one_out(some) if rivals else np.empty(0)
     for rival in rivals:
         lead = rival.leave_one_out(some) - scores
-        if lead.mean() > _LEAD * lead.std() / np.sqrt(len(lead)):
+        if lead.sum() > _PRIOR_ODDS + _LEAD * lead.std() * np.sqrt(len(lead)):
             best, scores = rival, scores + lead
     return best
