@@ -55,7 +55,7 @@ class Belief:
     Attributes:
         mean, sd: In the outcome's units.
         centres, widths: (settings, draws): an equal mixture of normals on the model's scale.
-        centre, width: The one normal with that mixture's moments.
+        centre, width: The one normal with that mixture's mean, and its variance times the fit's `optimism`.
     """
 
     scale: Scale
@@ -67,8 +67,8 @@ class Belief:
     width: Array
 
     @classmethod
-    def of(cls, scale: Scale, centres: Array, widths: Array, **more: Any) -> Self:
-        centre, width = centres.mean(1), np.sqrt(centres.var(1) + (widths**2).mean(1))
+    def of(cls, scale: Scale, centres: Array, widths: Array, optimism: float = 1.0, **more: Any) -> Self:
+        centre, width = centres.mean(1), np.sqrt(optimism * (centres.var(1) + (widths**2).mean(1)))
         values = scale.outcome(centre[:, None] + width[:, None] * normal_scores(24))
         # Beyond a bound all values are the same, but doubt remains.
         sd = np.maximum(values.std(1), 1e-3 * width / scale.warp.slope(values.mean(1)))

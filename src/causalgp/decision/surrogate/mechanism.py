@@ -48,9 +48,9 @@ class Mechanism:
             self._condition(np.array([share]), freedom)
         # An unknown scale makes predictions Student-t. This normal has the same 95% interval.
         self._widening = float(stdtrit(max(freedom, 1), 0.975) / ndtri(0.975))
-        # Fitted hyperparameters flatter the fit: a length scale an input, a shape and a noise. This is the
-        # first-order correction of Akaike's final prediction error.
-        self._widening *= np.sqrt(1 + min(2 * (len(kinds) + 2) / len(y), 1) * (len(y) > 2))
+        # Fitted hyperparameters flatter the fit: a length scale an input, a shape and a noise. To first
+        # order, variances are too small by this factor, as in Akaike's final prediction error.
+        self.optimism = 1 + min(2 * (len(kinds) + 2) / len(y), 1) * (len(y) > 2)
 
     @property
     def noise(self) -> float:

@@ -101,7 +101,10 @@ class Network:
         return self._nodes[:-1]
 
     def at(self, dos: Sequence[Do], pending: Sequence[Do] = ()) -> Belief:
-        return Belief.of(self.scale, *(self._believing(pending) if pending else self)._predict(dos)[:2])
+        centres, widths, _ = (self._believing(pending) if pending else self)._predict(dos)
+        return Belief.of(
+            self.scale, centres, widths, max(each.optimism for each in self._mechanisms.values())
+        )
 
     def difference_sd(self, a: Do, b: Do) -> float:
         """As if the two were independent, which errs on the wide side."""
