@@ -63,7 +63,7 @@ def test_evidence_and_mean_match_the_kernel_form(posterior):
     for each in (posterior, posterior.without(2, PAIR), posterior.including({1: Column(None).constant()})):
         evidence, fitted = dense(each.sums, each.blocks)
         assert each.log_evidence == pytest.approx(evidence, abs=1e-6)
-        np.testing.assert_allclose(each.fitted(), fitted, atol=1e-7)
+        np.testing.assert_allclose(each.fitted, fitted, atol=1e-7)
 
 
 def test_a_components_evidence_is_the_average_over_its_grid(posterior):

@@ -104,13 +104,13 @@ def test_moments_give_the_gram_matrix_of_any_layouts(seed):
     mean = np.linalg.solve(gram + np.diag(posterior.roots**-2), design.T @ (weights * target))
     covariance = np.linalg.inv(gram + np.diag(posterior.roots**-2))
     np.testing.assert_allclose(posterior.cov_factor @ posterior.cov_factor.T, covariance, atol=1e-9)
-    np.testing.assert_allclose(posterior.fitted(), design @ mean, atol=1e-8)
+    np.testing.assert_allclose(posterior.fitted, design @ mean, atol=1e-8)
     for gone in itertools.combinations(shapes, 2):  # an updated factor equals a fresh one
         rest = posterior.without(*gone)
         np.testing.assert_allclose(rest.factor, Posterior(posterior.sums, rest.blocks).factor, atol=1e-8)
         again = rest.including({j: shapes[j] for j in gone})
         assert again.log_evidence == pytest.approx(posterior.log_evidence)
-        np.testing.assert_allclose(again.fitted(), design @ mean, atol=1e-8)
+        np.testing.assert_allclose(again.fitted, design @ mean, atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -44,6 +44,7 @@ class Posterior:
             rows = [self._against(key, prior.layout) for key, prior in blocks.items()]
             factor = factorise(precision(np.concatenate([np.empty((0, ends[-1])), *rows]), self.roots))
         self.factor = factor  # L, with L L' = I + R Φ'WΦ R
+        self._without: dict[tuple[Key, ...], Posterior] = {}
         self._last: tuple[tuple[Key, Layout], np.ndarray] | None = None
 
     @cached_property
@@ -89,13 +90,18 @@ class Posterior:
         gone = [self.slices[key] for key in keys if key in self.blocks]
         if not gone:
             return self
+        if keys in self._without:
+            return self._without[keys]
         keep, first = np.ones(len(self.roots), dtype=bool), min(part.start for part in gone)
         for part in gone:
             keep[part] = False
         rows = self.factor[keep]
         factor, tail = rows[:, : len(rows)].copy(order="F"), rows[first:, first:]
         factor[first:, first:] = factorise(tail @ tail.T)
-        return Posterior(self.sums, {k: b for k, b in self.blocks.items() if k not in keys}, factor)
+        rest = Posterior(self.sums, {k: b for k, b in self.blocks.items() if k not in keys}, factor)
+        if factor.size < 100_000:  # several steps of a search ask for the same one
+            self._without[keys] = rest
+        return rest
 
     def including(self, blocks: Mapping[Key, BlockPrior]) -> "Posterior":
         """With these blocks added, or in the place of those of the same key. The factor gains rows."""
@@ -168,6 +174,7 @@ class Posterior:
         parts = [features(k) @ self.mean[part] for k, part in self.slices.items() if not isinstance(k, int)]
         return np.sum(parts, axis=0) if parts else None
 
+    @cached_property
     def fitted(self) -> np.ndarray:
         regressors = self.sums.regressors
         total = np.zeros(len(regressors.matrix)) if self._nonlinear is None else self._nonlinear.copy()
@@ -178,7 +185,7 @@ class Posterior:
     def scores(self) -> np.ndarray:
         """(bins, columns): each regressor times the weighted residual."""
         sums = self.sums
-        return sums.regressors.binned(sums.weights * (sums.target - self.fitted()), sums.regressors.matrix)
+        return sums.regressors.binned(sums.weights * (sums.target - self.fitted), sums.regressors.matrix)
 
     def conditional(self, key: Key, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """Information and score of a new block's weights, with the blocks here integrated out."""

@@ -172,16 +172,19 @@ def with_jumps(
         )
 
     every = shape(breaks)
-    softened = _softened(breaks, score, information) if len(breaks) <= MOST_RAMPS else breaks
-    for each in [every] if softened == breaks else [every, shape(softened)]:
-        options.append((assess(rest, j, column, range(0), fixed=each).gain, each))
+    options.append((assess(rest, j, column, range(0), fixed=every).gain, every))
+    # Stairs that are far behind the smooth curve follow swings, and no ramp will do better.
+    hopeful = len(breaks) <= MOST_RAMPS and options[-1][0] > smooth.gain - 12
+    if hopeful and (softened := _softened(breaks, score, information)) != breaks:
+        ramps = shape(softened)
+        options.append((assess(rest, j, column, range(0), fixed=ramps).gain, ramps))
     # On a drifting curve most breaks are just stairs; the real ones stand out beside the smooth fit.
     left, pull = posterior.conditional(j, every.layout)
     sharpness = pull[1:] ** 2 / (2 * left.diagonal()[1:] + 2 / every.variances[1:])
-    sharpest = [int(i) for i in np.argsort(-sharpness)[:6] if sharpness[i] > 2.5]
+    sharpest = [int(i) for i in np.argsort(-sharpness)[:6] if sharpness[i] > 3]
     for n in range(1, len(sharpest) + 1):
         fixed = shape([breaks[i] for i in sorted(sharpest[:n])])
         options.append((assess(rest, j, column, rungs, fixed=fixed).gain, fixed))
-        if options[-1][0] < max(gain for gain, _ in options) - 10:
+        if options[-1][0] < max(gain for gain, _ in options) - 4:
             break
     return max(options, key=lambda option: option[0])[1]

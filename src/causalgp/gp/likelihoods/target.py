@@ -63,9 +63,9 @@ class Target:
         enough for the linearisation to hold.
         """
         if self.likelihood == "gaussian":
-            return self.scatter(posterior.fitted(), rows, posterior.freedom)
+            return self.scatter(posterior.fitted, rows, posterior.freedom)
         for _ in range(25):
-            step = posterior.fitted() - last
+            step = posterior.fitted - last
             scatter = self.scatter(last := last + step.clip(-2, 2), rows, 0)
             if np.abs(step[rows]).max() < 0.05:
                 break

@@ -32,7 +32,7 @@ class ComponentEvidence:
         """Of the absent components, with the lines that they lack."""
         sums, lines = posterior.sums, self.lines.constant_odds(posterior)
         lines[posterior.columns] = 0
-        factors = self.screen.factors(sums.weights, sums.target - posterior.fitted(), posterior.blocks)
+        factors = self.screen.factors(sums.weights, sums.target - posterior.fitted, posterior.blocks)
         return {
             component: factor + component.log_odds + sum(lines[j] for j in component.inputs)
             for component, factor in factors.items()

@@ -15,8 +15,8 @@ def sandwich_correction(rest: Posterior, full: Posterior) -> float:
     and Zeger, 1986), so a run of correlated errors counts once. Its degrees of freedom are the rows that the
     gain rests on, so a few events prove nothing, however large.
     """
-    sums, before = rest.sums, rest.fitted()
-    used, change = sums.weights > 0, full.fitted() - before
+    sums, before = rest.sums, rest.fitted
+    used, change = sums.weights > 0, full.fitted - before
     scores, information = (sums.weights * change * [sums.target - before, change])[:, used]
     if scores.sum() <= 0:
         return 1.0
