@@ -7,9 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.terms import on_rows
-from causalgp.gp.likelihoods.discrete import Discrete
-from causalgp.scm.equation import Equation
+from causalgp.discovery.terms import Fit, on_rows
 from causalgp.scm.terms import Term
 from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
@@ -62,24 +60,15 @@ def _autocorrelation(shocks: np.ndarray, steps: np.ndarray) -> tuple[float, floa
     return float(statistics[0][0] / (values @ values + 1e-12)), float(chdtrc(len(statistics), total))
 
 
-def _shocks(design: Design, name: str, equation: Equation) -> np.ndarray:
-    if equation.likelihood == "gaussian":
-        return equation.shocks
-    target, rows = design.target(name), ~np.isnan(equation.residual)
-    mean = (target.values - target.unit * equation.residual)[rows]
-    noise = Discrete(equation.likelihood, mean, target.unit, equation.dispersion)
-    return on_rows(noise.quantile_residuals(equation.residual[rows]), rows)
-
-
-def check(design: Design, equations: Mapping[str, Equation]) -> pd.DataFrame:
+def check(design: Design, fits: Mapping[str, Fit]) -> pd.DataFrame:
     """For each variable: rows used, and the p-values of its checks."""
     rows, table = _spread_out(np.ones(len(design.steps), dtype=bool)), {}
-    shocks = {name: _shocks(design, name, equation) for name, equation in equations.items()}
+    shocks = {name: fit.shocks for name, fit in fits.items()}
     # A cause that only acts through a bend is in no linear equation, so every series is tried.
-    last = [bend for name in equations for bend in _bends(measured(design, Term(name, 1), name)[rows])]
-    now = np.array([_bends(shocks[name][rows]) for name in equations])
-    for i, (name, equation) in enumerate(equations.items()):
-        causes = [measured(design, term, name) for term in equation.listed]
+    last = [bend for name in fits for bend in _bends(measured(design, Term(name, 1), name)[rows])]
+    now = np.array([_bends(shocks[name][rows]) for name in fits])
+    for i, (name, fit) in enumerate(fits.items()):
+        causes = [measured(design, term, name) for term in sorted(fit.terms)]
         others = np.delete(now, i, axis=0).reshape(-1, len(rows))
         bends = np.array([*last, *others, *(bend for cause in causes for bend in _bends(cause[rows]))])
         noise = _scores(shocks[name][rows])

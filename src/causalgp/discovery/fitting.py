@@ -13,6 +13,7 @@ from causalgp.discovery.equations.two_step import two_step
 from causalgp.discovery.families import family_of
 from causalgp.discovery.lags import longest_lag
 from causalgp.discovery.listing import with_listing
+from causalgp.discovery.misfit import with_misfit
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.search.stages import Search
 from causalgp.discovery.settings import Settings
@@ -64,12 +65,13 @@ def finish(
     panel: Panel, settings: Settings, design: Design, fits: dict[str, Fit], structure: Structure
 ) -> Fitted:
     """The model whose equations have the terms of these thorough fits."""
+    checks = check(design, fits).loc[list(panel.names)]
+    fits = with_misfit(fits, checks)
     doubt = "" if settings.estimator == "two-step" else "select" if settings.select else "shrink"
     equations = family_of(settings.model, settings.smoothness)(design).finish(fits, doubt)
     if settings.estimator == "two-step":
         equations = two_step(design, settings.smoothness, equations, settings.seed)
     scales = {name: (design.series[name].centre, design.series[name].unit) for name in panel.names}
-    checks = check(design, equations).loc[list(panel.names)]
     equations = with_listing({name: equations[name] for name in panel.names}, settings.fdr, settings.select)
     return Fitted(SCM(panel, scales, equations, structure, seed=settings.seed), settings, checks)
 

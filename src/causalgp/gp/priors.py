@@ -30,6 +30,12 @@ LEVEL_SD = 3.0  # the intercept: series are centred, so this is flat in effect
 # An absent link is one too weak to tell from none: within this many standard errors of zero.
 SPIKE_SD = 1.5
 
+# Misfit. Either the model suits a system, and an equation is seldom flawed, or it doesn't and most are.
+FLAWED_SYSTEM, FLAWED_EQUATIONS = 0.3, (0.01, 0.9)
+# The rows of a flawed equation count in full up to about this many, then by their square root. That puts the
+# weakest link that can be listed among 1,000 to 3,000 rows at about 1% of the unexplained variance.
+TRUSTED_ROWS = 300
+
 # Change over time.
 VARYING = -0.4  # of a coefficient, if present: a little less likely than constant
 CYCLE_VARYING = -1.5  # clocks and calendars keep most cycles steady

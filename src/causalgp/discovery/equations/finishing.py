@@ -114,9 +114,8 @@ def _links(design: Design, fit: Regression, refined: Refined) -> tuple[dict[Term
             belief, taps = fit.beliefs[key], taps_of(design, key)
             if kept:
                 varying = np.inf if key in drifting else refined.varying_odds[refined.keys.index(key)]
-                belief = replace(
-                    belief, log_odds=odds if key == ranked[-1] else belief.log_odds, varying_odds=varying
-                )
+                own = odds if key == ranked[-1] else min(belief.log_odds, odds)
+                belief = replace(belief, log_odds=own, varying_odds=varying)
             peak = max(map(abs, taps.values()))
             for term in (term for term, tap in taps.items() if abs(tap) >= peak / 2):
                 varying = max(belief.varying_odds, shown.get(term, belief).varying_odds)

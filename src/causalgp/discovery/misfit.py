@@ -1,0 +1,61 @@
+"""Lowering the probabilities of links where the model doesn't fit.
+
+A flaw in the model that touches two series makes each a slight help in predicting the other, and with enough
+rows that help is significant. So where the checks point to a flaw, the likelihood is raised to a power
+below one (the coarsened posterior of Miller and Dunson, 2019). Strong links survive that.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, log_expit, logit
+
+from causalgp.discovery.diagnostics import LEVEL, independence
+from causalgp.discovery.terms import Fit, on_rows
+from causalgp.gp.priors import FLAWED_EQUATIONS, FLAWED_SYSTEM, TRUSTED_ROWS
+from causalgp.gp.selection.sandwich import tempered
+from causalgp.gp.selection.search import LinkOdds
+
+
+def flaw_probabilities(checks: pd.DataFrame) -> pd.Series:
+    """Of each equation. Flaws come in numbers, so the others' checks count too."""
+    p = checks[["hsic_p", "autocorrelation_p", "nonlinearity_p"]].clip(1e-12)
+    factors = (p**-0.5 / 2).mean(axis=1).to_numpy()  # Bayes factors from p-values (Vovk, 1993)
+    shares = np.array(FLAWED_EQUATIONS)[:, None]
+    likelihoods = 1 - shares + shares * factors
+    system = expit(logit(FLAWED_SYSTEM) + np.diff(np.log(likelihoods).sum(1)).item())
+    return pd.Series([1 - system, system] @ (shares * factors / likelihoods), checks.index)
+
+
+def with_misfit(fits: Mapping[str, Fit], checks: pd.DataFrame) -> dict[str, Fit]:
+    """The thorough fits, with each link's odds averaged over its equation's having a flaw or not."""
+    flaws, prior, result = flaw_probabilities(checks), -np.log(len(fits)), {}
+    for effect, fit in fits.items():
+        flaw, power = min(flaws[effect], 1 - 1e-9), (1 + len(fit.residual) / TRUSTED_ROWS) ** -0.5
+
+        def lowered(odds: float, flaw: float = flaw, power: float = power) -> float:
+            both, shares = np.array([odds, prior + tempered(odds - prior, power)]), np.log([1 - flaw, flaw])
+            return float(np.logaddexp(*shares + log_expit(both)) - np.logaddexp(*shares + log_expit(-both)))
+
+        causes = {term.cause for term in fit.terms} - {effect}
+        exposed = {cause for cause in causes if flaw > LEVEL and _entangled(cause, fits[cause], fit)}
+        links = {
+            key: LinkOdds(*map(lowered, odds))
+            if getattr(key, "cause", None) in exposed and odds.overall < np.inf
+            else odds
+            for key, odds in fit.state.links.items()
+        }
+        result[effect] = replace(fit, state=replace(fit.state, links=links))
+    return result
+
+
+def _entangled(name: str, cause: Fit, effect: Fit) -> bool:
+    """No flaw links a series with an independent input, which has no cause and noise of its own."""
+    if any(
+        term.cause != name and cause.state.links[term].overall > 0
+        for term in cause.terms & cause.state.links.keys()
+    ):
+        return True
+    return independence(on_rows(effect.residual, effect.rows), [on_rows(cause.residual, cause.rows)]) < LEVEL
