@@ -133,7 +133,6 @@ def machine():
     return cg.discover(
         pd.DataFrame({"pump": np.where(on, "on", "off"), "mode": mode, "heat": heat}),
         lags=1,
-        exogenous=["pump", "mode"],
     )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalgp.discovery.rules import earlier_categories
 from causalgp.discovery.terms import Fit, on_rows
 from causalgp.gp.blocks.cycle import find_cycles, harmonics
 from causalgp.gp.blocks.jumps import level_shifts
@@ -111,6 +112,7 @@ class Design:
     hidden: np.ndarray | None = None  # rows that no equation may use, for cross-validation
     held: Mapping[str, Collection[int]] = field(default_factory=dict)  # steps at which each was set by hand
     offsets: Mapping[str, np.ndarray] = field(default_factory=dict)  # taken off a series as a target only
+    earlier: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # categories of the same column
     periods: tuple[float, ...] = ()  # of the cycles that the calendar or the user suggests, in steps
     smooth: Mapping[str, Series] = field(default_factory=dict)  # the trend and cycles of those that have any
     longest: int = 0  # the last lag that a spread response may reach
@@ -122,7 +124,12 @@ class Design:
         if not cycles:
             series = {name: replace(one, cycles=[]) for name, one in series.items()}
         names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))
-        return cls(panel.timeline.steps, {name: series[name] for name in names}, robust)
+        return cls(
+            panel.timeline.steps,
+            {name: series[name] for name in names},
+            robust,
+            earlier=earlier_categories(panel),
+        )
 
     def thinned(self, most: int) -> "Design":
         """About `most` rows, in short runs from all over the record; itself if it is not much longer."""
@@ -199,6 +206,14 @@ class Design:
         low, high = one.filled[one.present].min(), one.filled[one.present].max()
         return Target(
             1.0 * (one.filled > (low + high) / 2), present, self.steps, False, "bernoulli", 1 / (high - low)
+        )
+
+    def excluded(self, name: str) -> np.ndarray | None:
+        """The rows on which an earlier category of the same column holds."""
+        return (
+            np.any([self.target(n).values > 0 for n in self.earlier[name]], axis=0)
+            if self.earlier.get(name)
+            else None
         )
 
     @cached_property

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from graphlib import CycleError
-from itertools import pairwise, permutations, product
+from itertools import pairwise, product
 from typing import Any
 
 from causalgp.discovery.settings import Settings
@@ -52,6 +52,14 @@ class Rules:
         return {term for term in terms if self.allows(term, effect)}
 
 
+def earlier_categories(panel: Panel) -> dict[str, tuple[str, ...]]:
+    """For the indicator of each category, those of the same column that precede it."""
+    names, codings = list(panel.codings), panel.codings
+    return {
+        n: tuple(m for m in names[:i] if codings[m].source == codings[n].source) for i, n in enumerate(names)
+    }
+
+
 def rules_for(settings: Settings, panel: Panel) -> Rules:
     """Resolve the names in the settings, and refuse rules that contradict each other."""
     lags = settings.lags if isinstance(settings.lags, int) else None
@@ -60,9 +68,10 @@ def rules_for(settings: Settings, panel: Panel) -> Rules:
     if repeated := [name for name, count in Counter(n for tier in tiers for n in tier).items() if count > 1]:
         raise InputError(f"{repeated[0]!r} is in the order more than once. List it once.")
     order = [pair for first, then in pairwise(filter(None, tiers)) for pair in product(first, then)]
-    # The indicators of one column of categories exclude each other; that is no cause.
-    codings = permutations(panel.codings.items(), 2)
-    siblings = {(a, b, None) for (a, one), (b, other) in codings if one.source == other.source}
+    # The categories of one column exclude each other. That is no cause, but it needs a sequence.
+    pairs = [(first, name) for name, earlier in earlier_categories(panel).items() for first in earlier]
+    order += [pair for pair in pairs if not set(pair) & {n for tier in settings.order for n in tier}]
+    siblings = {(*way, None) for pair in pairs for way in (pair, pair[::-1])}
     forbidden = frozenset({*_resolved(settings.forbid, panel, "forbid"), *siblings})
     stated = Rules(lags, forbidden, frozenset(), frozenset(exogenous), _closure(order))
     required = set(_resolved(settings.require, panel, "require"))

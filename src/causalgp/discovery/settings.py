@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalgp.discovery.families import MECHANISMS
 from causalgp.errors import InputError
 from causalgp.gp.pooling import SMOOTHNESS
 from causalgp.tables.limits import MAX_LAGS
 
 CHOICES = {
-    "model": tuple(MECHANISMS),
+    "model": ("linear", "nonlinear"),
     "estimator": ("one-step", "two-step"),
     "smoothness": tuple(SMOOTHNESS),
     "noise": ("robust", "gaussian"),

@@ -20,6 +20,7 @@ def _log_student(grid: np.ndarray, median: float, width: float) -> np.ndarray:
 LAG_DECAY = 1.5  # a lag's chance falls with this power: the total is finite, and long delays stay possible
 FURTHER_TERM = np.log(0.35)  # a link that is there often has more than one lag
 SPREAD_RESPONSE = np.log(0.15)  # of each shape against lag 1: together they are about as likely
+CYCLE = -2.0  # a cycle is a hidden cause, and about as likely as a measured one among a handful of series
 CHANGE_RESPONSE = np.log(0.5)  # an effect of changes, against lag 1: levels and rates are often mixed up
 
 SLAB_SD = 0.6  # of a constant coefficient: stable systems have them under one unit

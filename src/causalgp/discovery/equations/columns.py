@@ -143,6 +143,7 @@ def _confounder(design: Design, effect: str) -> dict[Any, Column]:
                 varying_odds=priors.CYCLE_VARYING,
                 shortest=slowly,
                 link=frequency,
+                link_odds=priors.CYCLE,
                 may_jump=False,
                 pooled=False,
                 nuisance=True,

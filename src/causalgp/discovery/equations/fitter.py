@@ -46,7 +46,9 @@ class Fitter:
                 if isinstance(key, Wave) and effect in design.frequencies.get(key[0], ())
             ]
             first = [Term(effect, 1), *own]
-        found = regress(design.target(effect), columns, first, start.state if start else None, thorough)
+        # Orders are compared by their joint likelihood, in which a category depends on the ones before it.
+        target = replace(design.target(effect), excluded=None if thorough else design.excluded(effect))
+        found = regress(target, columns, first, start.state if start else None, thorough)
         return self._as_fit(found)
 
     def _as_fit(self, found: Regression) -> Fit:

@@ -40,6 +40,7 @@ class Target:
     innovation: float = 1.0  # the spread of what its last value doesn't predict
 
     resolution: float = 0.0  # the least noise that its rounding allows
+    excluded: np.ndarray | None = None  # rows on which a discrete value can only be 0
 
     def rows(self, columns: Iterable[Column]) -> np.ndarray:
         """The rows on which it and these regressors were measured."""
@@ -53,7 +54,8 @@ class Target:
         if self.likelihood == "gaussian":
             residual = (self.values - fitted)[rows]
             return Scatter(fitted, rows, residual, fit_noise(residual, freedom, self.robust, self.resolution))
-        noise = Discrete.fit(self.likelihood, self.values[rows], fitted[rows], self.unit)
+        predictor = fitted if self.excluded is None else np.where(self.excluded, -np.inf, fitted)
+        noise = Discrete.fit(self.likelihood, self.values[rows], predictor[rows], self.unit)
         return Scatter(fitted, rows, (self.values[rows] - noise.mean) / self.unit, noise)
 
     def rescored(self, posterior: Posterior, rows: np.ndarray, last: np.ndarray) -> Scatter:
