@@ -66,7 +66,7 @@ def finish(
 ) -> Fitted:
     """The model whose equations have the terms of these thorough fits."""
     checks = check(design, fits).loc[list(panel.names)]
-    fits = with_misfit(fits, checks)
+    fits = with_misfit(design, fits, checks)
     doubt = "" if settings.estimator == "two-step" else "select" if settings.select else "shrink"
     equations = family_of(settings.model, settings.smoothness)(design).finish(fits, doubt)
     if settings.estimator == "two-step":

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logit
 
+from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import LEVEL, independence
 from causalgp.discovery.terms import Fit, on_rows
 from causalgp.gp.priors import FLAWED_EQUATIONS, FLAWED_SYSTEM, TRUSTED_ROWS
@@ -29,7 +30,7 @@ def flaw_probabilities(checks: pd.DataFrame) -> pd.Series:
     return pd.Series([1 - system, system] @ (shares * factors / likelihoods), checks.index)
 
 
-def with_misfit(fits: Mapping[str, Fit], checks: pd.DataFrame) -> dict[str, Fit]:
+def with_misfit(design: Design, fits: Mapping[str, Fit], checks: pd.DataFrame) -> dict[str, Fit]:
     """The thorough fits, with each link's odds averaged over its equation's having a flaw or not."""
     flaws, prior, result = flaw_probabilities(checks), -np.log(len(fits)), {}
     for effect, fit in fits.items():
@@ -40,7 +41,7 @@ def with_misfit(fits: Mapping[str, Fit], checks: pd.DataFrame) -> dict[str, Fit]
             return float(np.logaddexp(*shares + log_expit(both)) - np.logaddexp(*shares + log_expit(-both)))
 
         causes = {term.cause for term in fit.terms} - {effect}
-        exposed = {cause for cause in causes if flaw > LEVEL and _entangled(cause, fits[cause], fit)}
+        exposed = {cause for cause in causes if flaw > LEVEL and _entangled(design, cause, fits[cause], fit)}
         links = {
             key: LinkOdds(*map(lowered, odds))
             if getattr(key, "cause", None) in exposed and odds.overall < np.inf
@@ -51,11 +52,12 @@ def with_misfit(fits: Mapping[str, Fit], checks: pd.DataFrame) -> dict[str, Fit]
     return result
 
 
-def _entangled(name: str, cause: Fit, effect: Fit) -> bool:
+def _entangled(design: Design, name: str, cause: Fit, effect: Fit) -> bool:
     """No flaw links a series with an independent input, which has no cause and noise of its own."""
     if any(
         term.cause != name and cause.state.links[term].overall > 0
         for term in cause.terms & cause.state.links.keys()
     ):
         return True
-    return independence(on_rows(effect.residual, effect.rows), [on_rows(cause.residual, cause.rows)]) < LEVEL
+    moves = cause.residual * (np.abs(cause.residual) > design.series[name].resolution)
+    return independence(on_rows(effect.residual, effect.rows), [on_rows(moves, cause.rows)]) < LEVEL

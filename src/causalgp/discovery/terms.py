@@ -1,5 +1,6 @@
-"""One equation during the search."""
+"""Equations during the search, and how they compare."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,8 @@ from causalgp.gp.likelihoods.discrete import Discrete
 from causalgp.gp.likelihoods.student import Noise
 from causalgp.gp.selection.evidence import Belief
 from causalgp.scm.terms import Term
+
+DECISIVE = 5.0  # log odds that decide a direction
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,23 @@ def on_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     full = np.full(len(rows), np.nan)
     full[rows] = values
     return full
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How much better one set of equations is than another."""
+
+    log_odds: float
+    by_row: np.ndarray  # the likelihood's part of it; zero on rows that some equation lacks
+
+    @property
+    def decisive(self) -> bool:
+        # Vuong's (1989) test guards against odds that a few rows make up.
+        return self.log_odds > max(DECISIVE, 1.65 * self.by_row.std() * np.sqrt(len(self.by_row)))
+
+
+def compare(these: Iterable[Fit], those: Iterable[Fit]) -> Comparison:
+    """Compare on the rows that all the equations share, so that blanks favour neither side."""
+    signed = [(1, fit.scored) for fit in these] + [(-1, fit.scored) for fit in those]
+    by_row = np.nan_to_num(sum((sign * density for sign, (density, _) in signed), np.zeros(1)))
+    return Comparison(float(by_row.sum() - sum(sign * penalty for sign, (_, penalty) in signed)), by_row)

@@ -11,9 +11,9 @@ from scipy.special import chdtrc, stdtrit
 from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.group.records import Record
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.search.order import DECISIVE, Choice, OrderSearch, Rival, compare, same_time_causes
+from causalgp.discovery.search.order import Choice, OrderSearch, Rival, same_time_causes
 from causalgp.discovery.search.precedence import with_precedence
-from causalgp.discovery.terms import Fit
+from causalgp.discovery.terms import DECISIVE, Fit, compare
 from causalgp.discovery.workers import Workers
 from causalgp.scm.terms import Order, Structure, Term
 

@@ -16,9 +16,9 @@ from causalgp.discovery.hidden.reduced import Reduced
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.lead_lag import leads
-from causalgp.discovery.search.order import compare, same_time_causes
+from causalgp.discovery.search.order import same_time_causes
 from causalgp.discovery.search.precedence import Edge, with_precedence
-from causalgp.discovery.terms import Fit
+from causalgp.discovery.terms import Fit, compare
 from causalgp.gp.selection.search import LinkOdds
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term

@@ -13,35 +13,14 @@ import numpy as np
 from causalgp.discovery.progress import Progress
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.search.precedence import Edge, nearest_order, with_precedence
-from causalgp.discovery.terms import Fit
+from causalgp.discovery.terms import Comparison, Fit, compare
 from causalgp.graph.walks import reach
 from causalgp.scm.terms import Order, Term
 
-DECISIVE = 5.0  # log odds that decide a direction
 WORTHWHILE = 0.2  # log odds below which a move is noise in the fits
 
 Choice = tuple[str, frozenset[str]]  # a variable, and the same-time causes that it may have
 FitMany = Callable[[list[tuple[str, frozenset[str], Fit | None]]], list[Fit]]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """How much better one set of equations is than another."""
-
-    log_odds: float
-    by_row: np.ndarray  # the likelihood's part of it; zero on rows that some equation lacks
-
-    @property
-    def decisive(self) -> bool:
-        # Vuong's (1989) test guards against odds that a few rows make up.
-        return self.log_odds > max(DECISIVE, 1.65 * self.by_row.std() * np.sqrt(len(self.by_row)))
-
-
-def compare(these: Iterable[Fit], those: Iterable[Fit]) -> Comparison:
-    """Compare on the rows that all the equations share, so that blanks favour neither side."""
-    signed = [(1, fit.scored) for fit in these] + [(-1, fit.scored) for fit in those]
-    by_row = np.nan_to_num(sum((sign * density for sign, (density, _) in signed), np.zeros(1)))
-    return Comparison(float(by_row.sum() - sum(sign * penalty for sign, (_, penalty) in signed)), by_row)
 
 
 def same_time_causes(fit: Fit) -> frozenset[str]:

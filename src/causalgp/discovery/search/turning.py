@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from causalgp.discovery.search.order import DECISIVE, Rival, compare, edges_of, same_time_causes
+from causalgp.discovery.search.order import Rival, edges_of, same_time_causes
 from causalgp.discovery.search.precedence import nearest_order
-from causalgp.discovery.terms import Fit
+from causalgp.discovery.terms import DECISIVE, Fit, compare
 from causalgp.scm.terms import Windows
 
 CELLS = 2000  # a turn is dated to this share of the record
