@@ -211,3 +211,15 @@ def test_a_measured_disturbance_is_taken_out_of_the_results():
     for a, draught in zip(rng.random(20), rng.normal(size=20)):
         study.add({"a": a}, {"draught": draught, "y": (a - 0.3) ** 2 + draught})
     assert study.best().do["a"] == pytest.approx(0.3, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_results_of_any_size_give_finite_advice(seed):
+    rng, study = np.random.default_rng(seed), Study("a -> m -> y; b -> y", "y", dict.fromkeys("ab", UNIT))
+    decades = [(-320, 0), (-320, -305), (-30, 90), (0, 1e-14)][seed % 4]
+    results = 10 ** rng.uniform(*decades, (11, 2)) * rng.choice([[1, 1], [-1, 0]][seed // 4], (11, 2))
+    for (a, b), (m, y) in zip(rng.random((11, 2)).round(1), results):
+        study.add({"a": a, "b": b}, {"m": m, "y": y})
+    best = study.best()
+    assert np.isfinite([best.sd, best.next_gain]).all() and best.lower <= best.mean <= best.upper
+    assert "nan" not in study.ask(2)[1].reason

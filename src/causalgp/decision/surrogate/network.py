@@ -26,6 +26,7 @@ Names = frozenset[str]
 _FEWEST = 4  # measurements from which an intermediate gets a mechanism
 _MOST_OBSERVED = 300
 _QUIET = 1e-4  # share of an intermediate's variance below which its noise can't shift a mean
+_TINY = 1e-100  # smaller results count as 0, since their ratios overflow
 _AFFORDED = 5000  # kernel entries a setting, up to which a search is thorough
 _CELLS = 30_000  # kernel entries at a time, which then stay in the processor's cache
 
@@ -174,7 +175,8 @@ class Network:
     def _column(self, name: str, values: Array) -> Array:
         """A lever's places, or the values of a variable that has a mechanism. NaN for a blank."""
         if name in self._nodes:
-            return np.array(values, float)
+            numbers = np.array(values, float)
+            return np.where(np.abs(numbers) < _TINY, 0, numbers)
         column, known = np.full(len(values), np.nan), pd.notna(values)
         column[known] = self._levers[name].places(values[known].tolist())
         return column

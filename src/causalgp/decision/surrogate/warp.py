@@ -9,6 +9,7 @@ from causalgp.decision.surrogate.hyperpriors import GENTLE_WIDTH, WARP_WIDTHS
 Array = np.ndarray
 
 _FEWEST = 6  # distinct results from which a warp is considered
+_DIGITS = 1e-15  # share of the range below which a result can't be told from 0
 _FURTHEST = 50.0  # a prediction may exceed a warp's width by e to this power
 
 
@@ -55,6 +56,6 @@ def warps_for(y: Array, sign: int) -> list[Warp]:
         # A bend among the first few results would raise their density without explaining anything.
         least = max(abs(third - anchor) / 3, GENTLE_WIDTH * extent * (tail == sign))
         widths = [width for width in (extent * WARP_WIDTHS).tolist() if width > least]
-        widths += [abs(anchor)] * (0 < tail * anchor < extent)  # the plain logarithm
+        widths += [abs(anchor)] * (_DIGITS * extent < tail * anchor < extent)  # the plain logarithm
         warps += [Warp(tail, anchor, width) for width in widths]
     return [replace(warp, centre=float(warp(y).mean()), spread=float(warp(y).std())) for warp in warps]
