@@ -25,6 +25,11 @@ class LagResponse(NamedTuple):
         return self.taps[1] == max(self.taps) and min(self.taps) >= 0
 
 
+def _log_odds(shape: np.ndarray) -> float:
+    """Slow responses are less likely, as long lags are."""
+    return SPREAD_RESPONSE - np.log(max(1, shape @ np.arange(len(shape)) / 4)) / 2
+
+
 @cache
 def lag_responses(longest: int) -> tuple[LagResponse, ...]:
     """The shapes that have died away by that lag. Differences come first."""
@@ -34,4 +39,4 @@ def lag_responses(longest: int) -> tuple[LagResponse, ...]:
     shapes += [lags**3 * np.exp(-4 * lags / delay) for delay in DELAYS]
     kept = (shape / shape.sum() for shape in shapes if longest > 3 and shape[-1] < 0.45 * shape.max())
     spread = [shape[: np.flatnonzero(shape > 0.02 * shape.max())[-1] + 1] for shape in kept]
-    return (*changes[:longest], *(LagResponse(tuple(shape.tolist()), SPREAD_RESPONSE) for shape in spread))
+    return (*changes[:longest], *(LagResponse(tuple(shape.tolist()), _log_odds(shape)) for shape in spread))

@@ -31,14 +31,20 @@ def _statistic(scores: np.ndarray, information: np.ndarray) -> float:
     total = scores.sum()
     if total <= 0:
         return 0.0
-    starts = np.arange(0, len(scores), round(len(scores) ** (1 / 3)))
-    leverage = np.add.reduceat(information, starts) / information.sum()
-    errors = (np.add.reduceat(scores, starts) - total * leverage) ** 2 / (1 - leverage).clip(0.01)
-    # The estimate is allowed one standard error of its own, so that a model that fits loses nothing.
-    variance = max(total, information.sum(), errors.sum() / (1 + np.sqrt(2 * leverage @ leverage)))
+    # Errors that are slowly correlated show only in long blocks, and the others best in short ones.
+    lengths = (round(len(scores) ** power) for power in (1 / 3, 0.6))
+    variance = max(total, information.sum(), *(_variance(scores, information, each) for each in lengths))
     # A normal regressor's effective rows, by this measure, are a third of its rows.
     freedom = 3 * max(information.sum() ** 2 / (information @ information) - FEW_EVENTS, 1e-3)
     return freedom * np.log1p(total**2 / variance / freedom)
+
+
+def _variance(scores: np.ndarray, information: np.ndarray, length: int) -> float:
+    """Of the total score, less one standard error, so that a model that fits loses nothing."""
+    starts = np.arange(0, len(scores), length)
+    leverage = np.add.reduceat(information, starts) / information.sum()
+    errors = (np.add.reduceat(scores, starts) - scores.sum() * leverage) ** 2 / (1 - leverage).clip(0.01)
+    return errors.sum() / (1 + np.sqrt(2 * leverage @ leverage))
 
 
 def tempered(log_factor: float, share: float) -> float:
