@@ -11,16 +11,14 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.equations.columns import Filter, columns_of, taps_of, terms_of
 from causalgp.discovery.equations.delays import bent_delays
 from causalgp.discovery.equations.finishing import finish
-from causalgp.discovery.terms import Fit, compare
+from causalgp.discovery.terms import Fit
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.blocks.cycle import LEVEL, Wave
 from causalgp.gp.likelihoods.discrete import Discrete
-from causalgp.gp.likelihoods.target import Target
 from causalgp.gp.regression import Regression, regress
 from causalgp.scm.equation import Equation
 from causalgp.scm.terms import Term
 
-CLOSE = -5.0  # log odds
 PILOT_ROWS = 30_000  # in longer records, spread responses must first show in a sample of this size
 
 
@@ -51,32 +49,7 @@ class Fitter:
         # Orders are compared by their joint likelihood, in which a category depends on the ones before it.
         target = replace(design.target(effect), excluded=None if thorough else design.excluded(effect))
         found = regress(target, columns, first, start.state if start else None, thorough)
-        fit = self._as_fit(found)
-        return self._without_cycles(target, columns, fit) if thorough else fit
-
-    def _without_cycles(self, target: Target, columns: Mapping[Any, Column], fit: Fit) -> Fit:
-        """The fit, or a better one that gives its cycles' work to a seasonal cause.
-
-        Under the noise that was fitted with the cycles they look better than they are, so a cause that
-        comes close is given a fit of its own.
-        """
-        found: Regression = fit.state
-        near = {columns[key].link for key, odds in found.links.items() if odds.overall > CLOSE}
-        cycles = {key for key in columns if isinstance(key, Wave) and key.frequency}
-        if not cycles & found.blocks.keys() or not (
-            near := near & self.design.smooth.keys() - {t.cause for t in fit.terms}
-        ):
-            return fit
-        start = regress(target, {key: c for key, c in columns.items() if key not in cycles}, (), found, True)
-        if not near & {columns[key].link for key in start.averages}:
-            return fit
-        other = regress(target, columns, (), start, True)
-        margin = compare([self._as_fit(other)], [fit]).log_odds
-        links = {
-            key: odds._replace(overall=min(odds.overall, margin)) if columns[key].link in near else odds
-            for key, odds in other.links.items()
-        }
-        return self._as_fit(replace(other, links=links)) if margin > 0 else fit
+        return self._as_fit(found)
 
     def _as_fit(self, found: Regression) -> Fit:
         _, rows, residual, noise = found.scatter
