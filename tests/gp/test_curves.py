@@ -107,7 +107,9 @@ def test_moments_give_the_gram_matrix_of_any_layouts(seed):
     np.testing.assert_allclose(posterior.fitted, design @ mean, atol=1e-8)
     for gone in itertools.combinations(shapes, 2):  # an updated factor equals a fresh one
         rest = posterior.without(*gone)
-        np.testing.assert_allclose(rest.factor, Posterior(posterior.sums, rest.blocks).factor, atol=1e-8)
+        fresh = Posterior(posterior.sums, rest.blocks)
+        np.testing.assert_allclose(np.abs(rest.cov_factor), np.abs(fresh.cov_factor), atol=1e-8)
+        np.testing.assert_allclose(rest.overlaps, fresh.overlaps, atol=1e-8)
         again = rest.including({j: shapes[j] for j in gone})
         assert again.log_evidence == pytest.approx(posterior.log_evidence)
         np.testing.assert_allclose(again.fitted, design @ mean, atol=1e-8)

@@ -2,7 +2,7 @@
 
 The cosines are the Laplacian's eigenfunctions on a padded interval, so a stationary GP is a diagonal
 prior on their weights (Solin and Särkkä, 2020). Sums over rows are taken once per time bin; every
-Gram block then follows from one DCT, at a cost that does not depend on the number of rows.
+Gram block then follows from one cosine transform, at a cost that does not depend on the number of rows.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from scipy import fft
 
 PADDING = 1.5  # the interval's length over the record's, which keeps its ends from bending the curves
@@ -119,47 +118,62 @@ class Bins:
     def interval(self) -> Interval:
         return Interval(-self.record.start * self.width - 0.5, self.padded * self.width)
 
-    def rises(self, layout: Layout) -> np.ndarray:
-        return _rises(self, layout._replace(waves=0))
+    @cached_property
+    def _cosines(self) -> np.ndarray:
+        return _cosines(self)
 
-    def moments(self, sums: np.ndarray) -> np.ndarray:
-        """Inner products of each column of per-bin `sums` with cosine 0, 1, 2, ..."""
+    def rises(self, layout: Layout) -> np.ndarray:
+        return _rises(self, layout.breaks, layout.widths)
+
+    def moments(self, sums: np.ndarray, count: int) -> np.ndarray:
+        """Inner products of each column of per-bin `sums` with the first `count` of cosine 0, 1, 2, ..."""
+        if count <= len(self._cosines):
+            return self._cosines[:count] @ sums
         padded = np.zeros((self.padded, *sums.shape[1:]))
         np.multiply(sums, 0.5, out=padded[self.record])
-        return fft.dct(padded, axis=0, overwrite_x=True)
+        return fft.dct(padded, axis=0, overwrite_x=True)[:count]
 
-    def tails(self, sums: np.ndarray, layout: Layout) -> np.ndarray:
-        """Inner products of each column with the constant and the rises."""
-        if not layout.breaks:
-            return np.ones((1, len(sums))) @ sums
-        return self.rises(layout).T @ sums
+    def project(self, sums: np.ndarray, layout: Layout) -> np.ndarray:
+        """Inner products of each column with a curve's features."""
+        moments = self.moments(sums, layout.waves + 1)
+        return np.concatenate([self.rises(layout).T @ sums, moments[1:]]) if layout.breaks else moments
 
     def curves(self, weights: np.ndarray, layout: Layout) -> np.ndarray:
         """Per-bin values of the curves whose weights are the columns; one row if they are constant."""
-        values = weights[:1]
-        if layout.breaks:
-            values = self.rises(layout) @ weights[: layout.fixed]
-        if layout.waves:
+        values = self.rises(layout) @ weights[: layout.fixed] if layout.breaks else weights[:1]
+        if layout.waves >= len(self._cosines):
             series = np.zeros((self.padded, *weights.shape[1:]))
             series[1 : layout.waves + 1] = weights[layout.fixed :] / 2
-            values = values + fft.dct(series, type=3, axis=0, overwrite_x=True)[self.record]
+            return values + fft.dct(series, type=3, axis=0, overwrite_x=True)[self.record]
+        if layout.waves:
+            return values + self._cosines[1 : layout.waves + 1].T @ weights[layout.fixed :]
         return values
 
-    def gram(self, sums: np.ndarray, moments: np.ndarray, rows: Layout, columns: Layout) -> np.ndarray:
+    def gram(self, sums: np.ndarray, rows: Layout, columns: Layout) -> np.ndarray:
         """The Gram block of two curves' features under the per-bin weights `sums`."""
         # cos a cos b = (cos(a - b) + cos(a + b)) / 2, so the block is Toeplitz plus Hankel.
         a, b = rows.waves, columns.waves
-        line = np.concatenate([moments[a:0:-1], moments[: a + b + 1]]) / 2
-        windows = as_strided(line, (2 * a + 1, b + 1), line.strides * 2)
-        block = windows[a::-1] + windows[a:]
+        moments = self.moments(sums, a + b + 1) / 2
+        line = np.concatenate([moments[a:0:-1], moments])
+        windows = np.ndarray((2 * a + 1, b + 1), float, line, strides=line.strides * 2)
         if not (rows.breaks or columns.breaks):
-            return block
-        first, second = (sums[:, None] * self.rises(layout) for layout in (rows, columns))
-        corner = first.T @ self.rises(columns)
-        top, left = self.moments(first)[1 : b + 1].T, self.moments(second)[1 : a + 1]
-        return np.block([[corner, top], [left, block[1:, 1:]]])
+            return windows[a::-1] + windows[a:]
+        block = np.empty((rows.size, columns.size))
+        block[-a - 1 :, -b - 1 :] = windows[a::-1] + windows[a:]
+        block[: rows.fixed] = self.project(sums[:, None] * self.rises(rows), columns).T
+        block[:, : columns.fixed] = self.project(sums[:, None] * self.rises(columns), rows)
+        return block
 
 
 @lru_cache(maxsize=16)
-def _rises(bins: Bins, layout: Layout) -> np.ndarray:
-    return layout.rises(np.arange(bins.count) * bins.width + (bins.width - 1) / 2)
+def _cosines(bins: Bins) -> np.ndarray:
+    """(cosines, bins): the first ones, for which a matrix product is quicker than a DCT."""
+    orders = np.arange(min(bins.padded, 256, 2**18 // bins.count))
+    odd = 2 * np.arange(bins.record.start, bins.record.stop) + 1
+    circle = np.cos(np.pi / (2 * bins.padded) * np.arange(4 * bins.padded))
+    return circle[np.outer(orders, odd) % len(circle)]
+
+
+@lru_cache(maxsize=32)
+def _rises(bins: Bins, breaks: tuple[int, ...], widths: tuple[int, ...]) -> np.ndarray:
+    return Layout(0, breaks, widths).rises(np.arange(bins.count) * bins.width + (bins.width - 1) / 2)

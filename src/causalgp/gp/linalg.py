@@ -5,36 +5,41 @@ With features Φ, weights W on the rows and prior standard deviations R, the *in
 """
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dsyevd, dtrtri, dtrtrs
+from scipy.linalg.blas import dtrsm
+from scipy.linalg.lapack import dpotrf, dpttrf, dsterf, dsytrd, dtrtri, dtrtrs
 
 
 def factorise(precision: np.ndarray) -> np.ndarray:
-    """The lower Cholesky factor of a matrix that is the identity plus a positive semidefinite one."""
+    """The upper Cholesky factor of a matrix that is the identity plus a positive semidefinite one."""
     if not len(precision):
         return precision
-    factor, failed = dpotrf(precision, lower=1)
+    factor, failed = dpotrf(precision)
     if failed:  # by rounding, where the data are nearly exact
         values, vectors = np.linalg.eigh(precision)
-        factor = np.linalg.cholesky((vectors * np.maximum(values, max(1, 1e-12 * values[-1]))) @ vectors.T)
+        factor = np.linalg.cholesky((vectors * np.maximum(values, max(1, 1e-12 * values[-1]))) @ vectors.T).T
     return factor
 
 
 def precision(information: np.ndarray, roots: np.ndarray) -> np.ndarray:
     """I + R Φ'WΦ R. Scaling by the prior's roots keeps vanishing variances harmless."""
     matrix = information * roots * roots[:, None]
-    diagonal = np.einsum("ii->i", matrix)
-    diagonal *= 1 + 1e-12  # covers the rounding in the information
-    diagonal += 1
+    diagonal = matrix.ravel("K")[:: len(matrix) + 1]
+    diagonal[:] = diagonal * (1 + 1e-12) + 1  # the factor covers the rounding in the information
     return matrix
 
 
-def solve_lower(factor: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
-    return dtrtrs(factor, right, lower=1, trans=transposed)[0] if len(factor) else right
+def whiten(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """X, with U'X = `right`, a matrix."""
+    return dtrsm(1.0, factor, right.T, side=1).T if right.size else right
+
+
+def solve_upper(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return dtrtrs(factor, right)[0] if right.size else right
 
 
 def cov_factor(factor: np.ndarray, roots: np.ndarray) -> np.ndarray:
     """F, with F F' the posterior covariance of the weights. Their mean is F F' score."""
-    return roots[:, None] * dtrtri(factor, lower=1)[0].T
+    return roots[:, None] * dtrtri(factor)[0]
 
 
 def log_sum(values: np.ndarray) -> float:
@@ -53,15 +58,30 @@ def grid_evidence(
 ) -> np.ndarray:
     """(profiles, amplitudes): log Bayes factors of a block of weights whose prior is on a grid.
 
-    A profile has the prior standard deviations of the leading weights at an amplitude of one. One
-    eigendecomposition serves all its amplitudes.
+    A profile has the prior standard deviations of the leading weights at an amplitude of one. One rotation
+    serves all its amplitudes: it makes the information tridiagonal, and turns the score into the last axis.
+    The pivots of a tridiagonal precision then give its determinant, and the last one gives the fit.
     """
-    values, squares = np.zeros((2, len(profiles), 1, len(score)))
-    for i, roots in enumerate(profiles):
+    ends, most = np.cumsum([len(roots) for roots in profiles]), len(score)
+    bordered = np.zeros((most + 1, most + 1), order="F")
+    bordered[:most, :most], (diagonal, beside) = information, np.empty((2, ends[-1]))
+    for end, roots in zip(ends.tolist(), profiles):
         n = len(roots)
-        values[i, 0, :n], vectors, _ = dsyevd(information[:n, :n] * roots * roots[:, None])
-        squares[i, 0, :n] = ((roots * score[:n]) @ vectors) ** 2
-    return log_bayes_factor(np.maximum(values, 0), squares, amplitudes[:, None] ** 2).sum(-1)
+        matrix = bordered[: n + 1, : n + 1].copy("F")
+        matrix[:n, :n] *= roots * roots[:, None]
+        matrix[:n, n] = roots * score[:n]
+        _, values, beside[end - n : end], _, _ = dsytrd(matrix, lwork=32 * n, overwrite_a=1)
+        diagonal[end - n : end] = values[:n]
+    variances, squares = amplitudes[:, None] ** 2, beside[ends - 1] ** 2
+    beside[ends - 1] = 0  # so that all profiles and amplitudes can be factorised as one chain
+    chain = (variances * beside).ravel()[:-1]
+    pivots, _, failed = dpttrf((1 + variances * diagonal).ravel(), chain)
+    if failed or pivots.min() < 0.999:  # by rounding, where the data are nearly exact
+        diagonal += 1e-14 * diagonal.max() - 2 * min(dsterf(diagonal, beside[:-1])[0][0], 0)
+        pivots = dpttrf((1 + variances * diagonal).ravel(), chain)[0]
+    pivots = pivots.reshape(len(amplitudes), -1)
+    volumes = np.add.reduceat(np.log(pivots), [0, *ends[:-1]], axis=1)
+    return (variances * squares / pivots[:, ends - 1] - volumes).T / 2
 
 
 def integrate_out(
@@ -70,7 +90,7 @@ def integrate_out(
     """The log Bayes factor of the leading weights, and the information and score left for the others."""
     n, roots = len(variances), np.sqrt(variances)
     factor = factorise(precision(information[:n, :n], roots))
-    own = solve_lower(factor, roots * score[:n])
-    shared = solve_lower(factor, roots[:, None] * information[:n])[:, n:]
+    whitened = whiten(factor, roots[:, None] * np.concatenate([information[:n, n:], score[:n, None]], axis=1))
+    shared, own = whitened[:, :-1], whitened[:, -1]
     evidence = own @ own / 2 - np.log(factor.diagonal()).sum()
     return float(evidence), information[n:, n:] - shared.T @ shared, score[n:] - own @ shared

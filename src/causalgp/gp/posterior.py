@@ -7,13 +7,15 @@ Cholesky factor.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dtpmqrt, dtpqrt
 
 from causalgp.gp import linalg
 from causalgp.gp.basis import Layout
-from causalgp.gp.linalg import factorise, precision, solve_lower
+from causalgp.gp.linalg import factorise, precision, solve_upper, whiten
 from causalgp.gp.sums import Key, Sums
 
 
@@ -31,106 +33,132 @@ class BlockPrior:
         return len(self.variances) == 1
 
 
+class Factor(NamedTuple):
+    """The triangular system of a regression with features Φ, on columns X and a target y."""
+
+    roots: np.ndarray  # R, the prior standard deviations
+    upper: np.ndarray  # U, with U'U = I + R Φ'WΦ R
+    whitened: np.ndarray  # Z, with U'Z = R Φ'W [X y]
+
+    def without(self, part: slice) -> "Factor":
+        """The rows that go are folded into the later ones by Householder reflections, in quadratic time."""
+        a, b, old = part.start, part.stop, self.upper
+        roots = np.concatenate([self.roots[:a], self.roots[b:]])
+        upper, later = np.zeros((len(roots),) * 2, order="F"), self.whitened[b:]
+        upper[:a, :a], upper[:a, a:] = old[:a, :a], old[:a, b:]
+        if len(later):
+            upper[a:, a:], reflectors, sizes, _ = dtpqrt(0, min(len(later), 12), old[b:, b:], old[a:b, b:])
+            later = dtpmqrt(0, reflectors, sizes, later.T, self.whitened[a:b].T, side="R")[0].T
+        return Factor(roots, upper, np.concatenate([self.whitened[:a], later]))
+
+    def extended(
+        self, roots: np.ndarray, overlap: np.ndarray, own: np.ndarray, plain: np.ndarray
+    ) -> "Factor":
+        """With features whose products are `own` with each other, and `plain` with X and y."""
+        n, side = len(self.roots), overlap * roots
+        corner = factorise(precision(own, roots) - side.T @ side)
+        upper = np.zeros((n + len(roots),) * 2, order="F")
+        upper[:n, :n], upper[:n, n:], upper[n:, n:] = self.upper, side, corner
+        rows = whiten(corner, roots[:, None] * plain - side.T @ self.whitened)
+        return Factor(np.concatenate([self.roots, roots]), upper, np.concatenate([self.whitened, rows]))
+
+
+def _is_plain(key: Key, layout: Layout) -> bool:
+    """Is the block just a column?"""
+    return isinstance(key, int) and not (layout.waves or layout.breaks)
+
+
 class Posterior:
     """Bayesian linear regression on the features of `blocks`."""
 
-    def __init__(self, sums: Sums, blocks: dict[Key, BlockPrior], factor: np.ndarray | None = None) -> None:
+    def __init__(self, sums: Sums, blocks: dict[Key, BlockPrior], factor: Factor | None = None) -> None:
         self.sums, self.blocks = sums, blocks
-        self._sizes = [len(prior.variances) for prior in blocks.values()]
-        ends = [0, *accumulate(self._sizes)]
+        self.columns = [key for key in blocks if isinstance(key, int)]  # that it has a coefficient for
+        ends = [0, *accumulate([len(prior.variances) for prior in blocks.values()])]
         self.slices = dict(zip(blocks, map(slice, ends, ends[1:])))
-        self.roots = np.sqrt(np.concatenate([np.empty(0), *(prior.variances for prior in blocks.values())]))
-        if factor is None:
-            rows = [self._against(key, prior.layout) for key, prior in blocks.items()]
-            factor = factorise(precision(np.concatenate([np.empty((0, ends[-1])), *rows]), self.roots))
-        self.factor = factor  # L, with L L' = I + R Φ'WΦ R
-        self._without: dict[tuple[Key, ...], Posterior] = {}
-        self._last: tuple[tuple[Key, Layout], np.ndarray] | None = None
+        self._factor = factor or self._factorised()
+        self.roots, self._upper, whitened = self._factor
+        self._shared, self._target = whitened[:, :-1], whitened[:, -1]
+        # A block is usually left out and weighed several times in a row, so the last of each is kept.
+        self._last_overlap: tuple[tuple[Key, Layout], np.ndarray] | None = None
+        self._last_without: tuple[list[Key], Posterior] | None = None
+
+    def _factorised(self) -> Factor:
+        sums, blocks = self.sums, self.blocks
+        roots = np.sqrt(np.concatenate([np.empty(0), *(prior.variances for prior in blocks.values())]))
+        empty = np.empty((0, len(sums.regressors.columns) + 1))
+        plain = np.concatenate(
+            [empty, *(sums.projection(key, prior.layout) for key, prior in blocks.items())]
+        )
+        gram, (columns, places, others) = np.empty((len(roots),) * 2), self._kinds
+        gram[places] = (crossed := plain[:, columns]).T
+        gram[:, places] = crossed
+        for (j, rows, first), (k, layout, second) in combinations_with_replacement(others, 2):
+            gram[first, second] = block = sums.block(j, rows, k, layout)
+            gram[second, first] = block.T
+        upper = factorise(precision(gram, roots).T)
+        return Factor(roots, upper, whiten(upper, roots[:, None] * plain))
 
     @cached_property
-    def columns(self) -> list[int]:
-        """The columns that it has a coefficient for."""
-        return [key for key in self.blocks if isinstance(key, int)]
+    def _kinds(self) -> tuple[np.ndarray, np.ndarray, list[tuple[Key, Layout, slice]]]:
+        """The columns with constant coefficients, the places of those, and all other blocks."""
+        columns, places, others = [], [], []
+        for (key, prior), part in zip(self.blocks.items(), self.slices.values()):
+            if _is_plain(key, prior.layout):
+                columns.append(key)
+                places.append(part.start)
+            else:
+                others.append((key, prior.layout, part))
+        return np.array(columns, int), np.array(places, int), others
 
     def with_dependants(self, columns: list[int]) -> list[Key]:
         """These columns, and the blocks here that are functions of them."""
-        others = (key for key in self.blocks if not isinstance(key, int))
+        others = (key for key, _, _ in self._kinds[2] if not isinstance(key, int))
         return [*columns, *(key for key in others if not set(columns).isdisjoint(key.inputs))]
 
-    @cached_property
-    def _projection(self) -> np.ndarray:
-        empty = np.empty((0, len(self.sums.regressors.columns) + 1))
-        return np.concatenate([empty, *(self.sums.projection(k, b.layout) for k, b in self.blocks.items())])
-
-    @cached_property
-    def _owners(self) -> np.ndarray:
-        return np.repeat(np.array([k if isinstance(k, int) else 0 for k in self.blocks], int), self._sizes)
-
-    def _against(self, key: Key, layout: Layout) -> np.ndarray:
-        """The Gram block of `key` against all features here."""
-        if isinstance(key, int) and layout.size == 1:
-            return self._projection[None, :, key]
-        block = self.sums.projection(key, layout)[:, self._owners]
-        for (other, prior), size in zip(self.blocks.items(), self._sizes):
-            if size > 1 or not isinstance(other, int):
-                block[:, self.slices[other]] = self.sums.block(key, layout, other, prior.layout)
-        return block
-
-    def _whiten(self, right: np.ndarray) -> np.ndarray:
-        return solve_lower(self.factor, self.roots[:, None] * right)
-
     def _overlap(self, key: Key, layout: Layout) -> np.ndarray:
-        """A block that has just been weighed is usually added next, so the last of these is kept."""
-        if self._last is None or self._last[0] != (key, layout):
-            self._last = (key, layout), self._whiten(self._against(key, layout).T)
-        return self._last[1]
+        """The whitened Gram block of all features here against those of `key`."""
+        if _is_plain(key, layout):
+            return self._shared[:, key : key + 1]
+        if self._last_overlap is None or self._last_overlap[0] != (key, layout):
+            plain, (columns, places, others) = self.sums.projection(key, layout), self._kinds
+            gram = np.empty((len(self.roots), len(plain)))
+            gram[places] = plain.T[columns]
+            for other, own, part in others:
+                gram[part] = self.sums.block(other, own, key, layout)
+            self._last_overlap = (key, layout), whiten(self._upper, self.roots[:, None] * gram)
+        return self._last_overlap[1]
 
     def without(self, *keys: Key) -> "Posterior":
-        """Only the part of the factor after the first of these blocks changes."""
-        gone = [self.slices[key] for key in keys if key in self.blocks]
+        gone = [key for key in self.blocks if key in keys]
         if not gone:
             return self
-        if keys in self._without:
-            return self._without[keys]
-        keep, first = np.ones(len(self.roots), dtype=bool), min(part.start for part in gone)
-        for part in gone:
-            keep[part] = False
-        rows = self.factor[keep]
-        factor, tail = rows[:, : len(rows)].copy(order="F"), rows[first:, first:]
-        factor[first:, first:] = factorise(tail @ tail.T)
-        rest = Posterior(self.sums, {k: b for k, b in self.blocks.items() if k not in keys}, factor)
-        if factor.size < 100_000:  # several steps of a search ask for the same one
-            self._without[keys] = rest
-        return rest
+        if self._last_without is None or self._last_without[0] != gone:
+            factor, blocks = self._factor, self.blocks.copy()
+            for key in reversed(gone):
+                factor = factor.without(self.slices[key])
+                del blocks[key]
+            self._last_without = gone, Posterior(self.sums, blocks, factor)
+        return self._last_without[1]
 
     def including(self, blocks: Mapping[Key, BlockPrior]) -> "Posterior":
-        """With these blocks added, or in the place of those of the same key. The factor gains rows."""
-        result = self.without(*blocks)
+        """With these blocks added, or in the place of those of the same key."""
+        result, sums = self.without(*blocks), self.sums
         for key, prior in blocks.items():
-            n, roots = len(result.roots), np.sqrt(prior.variances)
-            side = (result._overlap(key, prior.layout) * roots).T
-            own = precision(self.sums.block(key, prior.layout, key, prior.layout), roots)
-            factor = np.zeros((n + len(roots),) * 2, order="F")
-            factor[:n, :n], factor[n:, :n], factor[n:, n:] = (
-                result.factor,
-                side,
-                factorise(own - side @ side.T),
-            )
-            result = Posterior(self.sums, {**result.blocks, key: prior}, factor)
+            block = key, prior.layout
+            products = result._overlap(*block), sums.block(*block, *block), sums.projection(*block)
+            factor = result._factor.extended(np.sqrt(prior.variances), *products)
+            result = Posterior(sums, {**result.blocks, key: prior}, factor)
         return result
 
     @cached_property
-    def _target(self) -> np.ndarray:
-        return solve_lower(self.factor, self.roots * self._projection[:, -1])
-
-    @cached_property
     def mean(self) -> np.ndarray:
-        return self.roots * solve_lower(self.factor, self._target, transposed=True)
+        return self.roots * solve_upper(self._upper, self._target)
 
     @cached_property
     def cov_factor(self) -> np.ndarray:
         """F, with F F' the covariance of the weights. It is upper triangular."""
-        return linalg.cov_factor(self.factor, self.roots)
+        return linalg.cov_factor(self._upper, self.roots)
 
     @property
     def freedom(self) -> float:
@@ -149,7 +177,7 @@ class Posterior:
         regressors = self.sums.regressors
         links = {regressors.links[j]: regressors.link_odds[j] for j in self.columns}
         prior = sum(block.log_prior for block in self.blocks.values()) + sum(links.values())
-        return prior - np.log(self.factor.diagonal()).sum()
+        return prior - np.log(np.abs(self._upper.diagonal())).sum()
 
     @cached_property
     def log_evidence(self) -> float:
@@ -191,12 +219,8 @@ class Posterior:
         """Information and score of a new block's weights, with the blocks here integrated out."""
         shared, own = self._overlap(key, layout), self.sums.block(key, layout, key, layout)
         information = own - shared.T @ shared
-        np.einsum("ii->i", information)[:] += 1e-11 * own.diagonal()
+        information.ravel("K")[:: len(own) + 1] += 1e-11 * own.diagonal()
         return information, self.sums.projection(key, layout)[:, -1] - shared.T @ self._target
-
-    @cached_property
-    def _shared(self) -> np.ndarray:
-        return self._whiten(self._projection[:, :-1])
 
     @cached_property
     def constants(self) -> tuple[np.ndarray, np.ndarray]:
@@ -216,7 +240,7 @@ class Posterior:
     @cached_property
     def overlaps(self) -> np.ndarray:
         """(weights, columns): each regressor's regression on the features here."""
-        return self.roots[:, None] * solve_lower(self.factor, self._shared, transposed=True)
+        return self.roots[:, None] * solve_upper(self._upper, self._shared)
 
     def partialled(self, scores: np.ndarray) -> np.ndarray:
         """`scores` of what is left of each regressor once the columns here have explained it."""

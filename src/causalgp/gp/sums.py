@@ -82,19 +82,13 @@ class Sums:
     def __init__(self, regressors: Regressors, weights: np.ndarray, target: np.ndarray) -> None:
         self.regressors, self.bins, self.weights, self.target = regressors, regressors.bins, weights, target
         self._products: dict[int, np.ndarray] = {}
-        self._moments: dict[int, np.ndarray] = {}
         self._projections: dict[tuple[Key, Layout], np.ndarray] = {}
         self._blocks: dict[tuple[Key, Layout, Key, Layout], np.ndarray] = {}
 
     @cached_property
-    def with_target(self) -> np.ndarray:
-        """(bins, columns): each regressor times the target."""
-        return self.regressors.binned(self.weights * self.target, self.regressors.matrix)
-
-    @cached_property
     def scores(self) -> np.ndarray:
         """Each regressor's weighted product with the target."""
-        return self.with_target.sum(0)
+        return (self.weights * self.target) @ self.regressors.matrix
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -108,25 +102,23 @@ class Sums:
             weights = self.weights * self.regressors.columns[j]
             self._products[j] = products = np.empty((self.bins.count, len(self.regressors.columns) + 1))
             products[:, :-1] = self.regressors.binned(weights, self.regressors.matrix)
-            products[:, -1] = self.with_target[:, j]
+            products[:, -1] = np.bincount(self.regressors.bin_of_row, weights * self.target, self.bins.count)
         return self._products[j]
-
-    def moments(self, j: int) -> np.ndarray:
-        if j not in self._moments:
-            self._moments[j] = self.bins.moments(self.products(j))
-        return self._moments[j]
 
     def projection(self, key: Key, layout: Layout) -> np.ndarray:
         """(features, columns + 1): a block's features against every plain regressor, and the target."""
         if (result := self._projections.get((key, layout))) is None:
-            if not isinstance(key, int):
-                weighted = self.regressors.features(key).T * self.weights
-                result = np.column_stack([weighted @ self.regressors.matrix, weighted @ self.target])
-            elif layout.waves:
-                tails = self.bins.tails(self.products(key), layout)
-                result = np.concatenate([tails, self.moments(key)[1 : layout.waves + 1]])
+            regressors = self.regressors
+            if isinstance(key, int) and (layout.waves or layout.breaks):
+                result = self.bins.project(self.products(key), layout)
             else:
-                result = self.bins.tails(self.products(key), layout)
+                features = (
+                    regressors.columns[key][None] if isinstance(key, int) else regressors.features(key).T
+                )
+                weighted = features * self.weights
+                result = np.concatenate(
+                    [weighted @ regressors.matrix, weighted @ self.target[:, None]], axis=1
+                )
             self._projections[key, layout] = result
         return result
 
@@ -144,8 +136,8 @@ class Sums:
     def _gram(self, j: Key, rows: Layout, k: Key, columns: Layout) -> np.ndarray:
         regressors, bins = self.regressors, self.bins
         if isinstance(k, int):
-            return bins.gram(self.products(j)[:, k], self.moments(j)[:, k], rows, columns)
+            return bins.gram(self.products(j)[:, k].copy(), rows, columns)
         if not isinstance(j, int):
             return (regressors.features(j).T * self.weights) @ regressors.features(k)
         binned = regressors.binned(self.weights * regressors.columns[j], regressors.features(k))
-        return np.vstack([bins.tails(binned, rows), bins.moments(binned)[1 : rows.waves + 1]])
+        return bins.project(binned, rows)

@@ -9,7 +9,7 @@ from causalgp.gp.blocks.component import ModalRegressors
 from causalgp.gp.blocks.curve import Assessment, assess
 from causalgp.gp.blocks.jumps import with_jumps
 from causalgp.gp.blocks.length_scales import SLOW, WAVES, affordable_rung, grid_for, rungs_up_to
-from causalgp.gp.linalg import factorise, log_bayes_factor, precision, solve_lower
+from causalgp.gp.linalg import cov_factor, factorise, log_bayes_factor, precision
 from causalgp.gp.pooling import pooled_priors
 from causalgp.gp.posterior import Posterior
 from causalgp.gp.sums import Key
@@ -131,7 +131,7 @@ class CurveEvidence:
         own, sums = posterior.blocks[j], posterior.sums
         if own.constant or len(posterior.with_dependants([j])) > 1:
             return {}
-        alike = sums.products(j)[:, :-1].sum(0) ** 2 / (sums.squares * sums.squares[j] + 1e-300)
+        alike = sums.projection(j, own.layout)[0, :-1] ** 2 / (sums.squares * sums.squares[j] + 1e-300)
         alike[posterior.columns], alike[self.costs == -np.inf], rest = 0, 0, posterior.without(j)
         return {
             k: rest.including({k: replace(own, log_prior=own.log_prior - self.costs[j] + self.costs[k])})
@@ -148,13 +148,9 @@ class CurveEvidence:
     def together(self, posterior: Posterior, outside: list[int]) -> Posterior:
         """With those of these absent columns that only matter together, such as the two ends of a flow."""
         roots = np.sqrt(self.variances[outside])
-        inverse = solve_lower(
-            factorise(precision(posterior.joint_information(outside), roots)), np.eye(len(roots))
-        )
-        mean, variance = (
-            inverse.T @ (inverse @ (roots * posterior.constants[1][outside])),
-            (inverse**2).sum(0),
-        )
+        factor = factorise(precision(posterior.joint_information(outside), roots))
+        inverse = cov_factor(factor, np.ones(len(roots)))
+        mean, variance = inverse @ ((roots * posterior.constants[1][outside]) @ inverse), (inverse**2).sum(1)
         gains = (mean**2 / variance + np.log(variance)) / 2 + (self.costs + posterior.entry_odds)[outside]
         added = {j: self.columns[j].constant() for j, gain in zip(outside, gains) if gain > 0}
         return posterior.including(added) if len(added) > 1 else posterior
