@@ -147,3 +147,18 @@ def test_a_lag_that_only_offsets_a_guessed_edge_is_a_guess(lagged):
     cross = edges[(edges.cause != edges.effect) & (edges.lag > 0)]
     assert len(cross)
     assert set(cross.cause[cross.settled]) == ({"x"} if lagged else set())
+
+
+def test_subjects_too_short_to_show_a_hidden_cause_show_it_together():
+    data = tanks(rows=1200).assign(who=np.arange(1200) // 150)
+    edges = cg.discover(data, group="who", n_jobs=1).edges
+    assert {(e.cause, e.effect) for e in edges.itertuples() if e.cause != e.effect} == LINKS
+
+
+def test_a_group_calls_a_lag_that_offsets_a_guessed_edge_a_guess():
+    first, second = np.random.default_rng(0).normal(size=(2, 1200))
+    x, y = lfilter([1], [1, -0.7], [first, 0.7 * first + second])
+    edges = cg.discover(
+        pd.DataFrame({"x": x, "y": y, "who": np.arange(1200) // 200}), group="who", n_jobs=1
+    ).edges
+    assert sorted(edges.direction[edges.cause != edges.effect]) == ["guessed same-time edge", "undecided"]

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc, stdtrit
 
 from causalgp.discovery.diagnostics import LEVEL, independence, measured
@@ -125,6 +126,30 @@ def pooled_structure(
         search.start(with_precedence(rules, second))
         search.orders.run()
     return Structure(search.orders.order, directions)
+
+
+def resting_on_guesses(tried: pd.DataFrame, strengths: np.ndarray) -> np.ndarray:
+    """Which lagged terms take back what a guessed same-time edge passes on of its cause's past.
+
+    Args:
+        tried: A row a term, with its cause, effect, lag, log odds and direction.
+        strengths: By term and subject; NaN where a subject lacks the term.
+    """
+    kept = tried[tried.log_odds > 0]
+    strength = {(t.cause, t.effect, t.lag): strengths[t.Index] for t in kept.itertuples()}
+    resting = np.zeros(len(tried), dtype=bool)
+    for guess in kept[(kept.lag == 0) & ~kept.direction.isin(["given", "decided"])].itertuples():
+        passing = strength[guess.cause, guess.effect, 0]
+        lagged = kept[
+            (kept.effect == guess.effect) & (kept.direction == "time order") & (kept.cause != kept.effect)
+        ]
+        for source, terms in lagged.groupby("cause"):
+            passed = np.array([passing * strength.get((source, guess.cause, lag), 0) for lag in terms.lag])
+            net, gross = (
+                np.linalg.norm(np.nansum(x, axis=1)) for x in (passed + strengths[terms.index], passed)
+            )
+            resting[terms.index] |= net < gross
+    return resting
 
 
 def _second_opinion(search: PooledSearch, rules: Rules, misfits: list[Edge]) -> list[Edge]:

@@ -10,11 +10,13 @@ import pandas as pd
 from causalgp.discovery.fitting import Fitted
 from causalgp.discovery.group.alone import fit_subjects
 from causalgp.discovery.group.cohort import Cohort
-from causalgp.discovery.group.directions import pooled_structure
+from causalgp.discovery.group.directions import pooled_structure, resting_on_guesses
+from causalgp.discovery.group.hidden import shared_parts
 from causalgp.discovery.group.linearised import Linearised, linearise
 from causalgp.discovery.group.records import Record, hints, links
 from causalgp.discovery.group.selection import LEAK_PRIOR, LEAKS, Choice, select
 from causalgp.discovery.lags import Candidates
+from causalgp.discovery.search.precedence import with_precedence
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.workers import Workers
 from causalgp.gp.threads import one_thread
@@ -49,7 +51,13 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
         # Sorted, so that the columns' order can't matter.
         names, rules = sorted(cohort.names), cohort.rules
         hinted = set(hints([each.model for each in models.values()], names, rules))
-        structure = pooled_structure(records, names, rules, links(hinted, names, rules), workers)
+        shared = shared_parts(records, names, rules, hinted, workers)
+        confounded, doubts = (shared.parts.confounded, shared.parts.doubts()) if shared else (set(), {})
+        open_links = [link for link in links(hinted, names, rules) if link not in confounded]
+        pinned = with_precedence(rules, shared.parts.pinned if shared else ())
+        structure = pooled_structure(records, names, pinned, open_links, workers)
+        directions = structure.directions | dict.fromkeys(confounded, "hidden cause")
+        records = shared.corrected(records, structure.order) if shared else records
         priors = _priors(Candidates.sparse(names, rules), structure.order, hinted)
         terms = {name: list(prior) for name, prior in priors.items()}
         subjects = workers.map(
@@ -64,10 +72,13 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
         measured = _measures([each.get(effect) for each in subjects], terms[effect], choices[best])
         for term, odds, each in zip(terms[effect], choices[best].log_odds, measured):
             pair, open_ = (term.cause, effect), rules.allows(Term(effect, 0), term.cause)
-            direction = structure.directions.get(pair, "undecided") if open_ else "given"
-            rows.append((*pair, term.lag, odds, "time order" if term.lag else direction))
+            direction = directions.get(pair, "undecided") if open_ else "given"
+            rows.append((*pair, term.lag, odds, doubts.get(pair, "time order") if term.lag else direction))
             measures.append(each)
     tried = pd.DataFrame(rows, columns=list(TRIED)).astype(TRIED)
+    table = np.reshape(measures, (len(tried), len(MEASURES), len(models)))
+    resting = resting_on_guesses(tried, table[:, MEASURES.index("mean")])
+    tried.loc[resting, "direction"] = "guessed same-time edge"
     return Pooled(
         cohort.group,
         cohort.names,
@@ -77,7 +88,7 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
         structure.order,
         float(LEAKS[best]),
         tried,
-        np.reshape(measures, (len(tried), len(MEASURES), len(models))),
+        table,
     )
 
 

@@ -28,6 +28,7 @@ class Record:
     settings: Settings
     prior: Candidates
     terms: dict[str, frozenset[Term]]  # of its own fit, by effect
+    confounded: bool  # whether that has a hidden cause
 
     @classmethod
     def of(cls, fitted: Fitted) -> "Record":
@@ -35,7 +36,7 @@ class Record:
         design = replace(design_of(model.panel, settings), longest=0)
         prior = Candidates.sparse(design.names, rules_for(settings, model.panel))
         terms = {name: frozenset(equation.listed) for name, equation in model.equations.items()}
-        return cls(design, settings, prior, terms)
+        return cls(design, settings, prior, terms, bool(model.hidden))
 
     def fitter(self) -> Fitter:
         return family_of(self.settings.model, self.settings.smoothness)(self.design)

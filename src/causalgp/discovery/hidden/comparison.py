@@ -15,6 +15,7 @@ from causalgp.discovery.hidden.whittle import System
 
 MOST_HIDDEN = 4
 FEW = 12  # series, up to which a search starts from every edge
+ONE_SIDED = 10  # times more of one series' noise than of any other's
 CLEAR = 3.0  # standard errors
 
 
@@ -41,7 +42,7 @@ class Comparison:
         """Sensor noise can drown a sluggish hidden cause at all but the low frequencies."""
         spectrum, low = self.spectrum, self.spectrum.frequencies < np.pi / 4
         return any(
-            _has_triangle(
+            _share_a_cause(
                 np.tensordot(counts, spectrum.periodogram.real, 1), 2 * counts.sum(), self.allowed.loadings
             )
             for counts in (spectrum.counts, spectrum.counts * low)
@@ -136,7 +137,7 @@ class Comparison:
             to_beat = score(best)
 
 
-def _has_triangle(covariance: np.ndarray, rows: float, among: np.ndarray) -> bool:
+def _share_a_cause(covariance: np.ndarray, rows: float, among: np.ndarray) -> bool:
     """Do three series correlate as a common cause makes them, with no one series explaining a pair?"""
     sd, least = np.sqrt(covariance.diagonal()).clip(1e-9), CLEAR / np.sqrt(max(rows, 1))
     correlation = (covariance / np.outer(sd, sd)).clip(-0.9999, 0.9999)
@@ -150,7 +151,6 @@ def _has_triangle(covariance: np.ndarray, rows: float, among: np.ndarray) -> boo
 
 
 def _is_hidden(system: System) -> bool:
-    """Does each hidden cause reach three series with noise of their own? Otherwise edges would do as well."""
-    power = (system.loadings**2).sum(0)
-    reached = (power > 0) & ((system.noises + system.sensors)[:, None] > 0.02 * power)
-    return bool((reached.sum(0) >= 3).all())
+    """Does each hidden cause reach three series, and is it more than the own noise of one of them?"""
+    ratios = np.sort((system.loadings**2).sum(0) / (system.noises + system.sensors)[:, None], axis=0)
+    return bool((ratios[-3] > 0).all() and (ratios[-1] < ONE_SIDED * ratios[-2].clip(0.1)).all())

@@ -34,9 +34,10 @@ class Correction:
     hidden: tuple[HiddenCause, ...]
 
     @classmethod
-    def of(cls, parts: HiddenParts, reduced: Reduced) -> "Correction":
+    def of(cls, parts: HiddenParts, reduced: Reduced, own_units: np.ndarray | float = 1.0) -> "Correction":
+        """`own_units` are those that this record had in a spectrum of several."""
         spectrum, system, has = parts.selection.spectrum, parts.best.system, parts.best.has
-        units, variances = spectrum.units, system.like(np.zeros(len(has.values)))
+        units, variances = own_units * spectrum.units, system.like(np.zeros(len(has.values)))
         variances.values[has.values] = parts.selection.covariance(parts.best).diagonal()
         left = reduced.left_by(system.edges * units[:, None] / units) / units
         (noises, spreads), known = white_noises(system, left), left != 0

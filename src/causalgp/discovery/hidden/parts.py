@@ -1,5 +1,6 @@
 """The spectral systems in terms of named series: what they may have, and what they leave in doubt."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from causalgp.discovery.hidden.comparison import score
 from causalgp.discovery.hidden.priors import PLAUSIBLE
-from causalgp.discovery.hidden.reduced import Reduced
 from causalgp.discovery.hidden.selection import Allowed, Choice, Selection
 from causalgp.discovery.rules import Rules
 from causalgp.scm.terms import Order, Term
@@ -15,9 +15,9 @@ from causalgp.scm.terms import Order, Term
 Pair = tuple[str, str]  # cause, effect
 
 
-def allowed_by(reduced: Reduced, rules: Rules) -> Allowed:
+def allowed_by(names: list[str], lagged: np.ndarray, restless: np.ndarray, rules: Rules) -> Allowed:
     """Edges up to lag 2, and farther ones beside those of the reduced form, as far as the rules allow."""
-    names, found = reduced.design.names, reduced.lagged != 0
+    found = lagged != 0
     edges, required = found.copy(), np.zeros_like(found)
     edges[:3] = True
     edges[1:] |= found[:-1]
@@ -28,9 +28,18 @@ def allowed_by(reduced: Reduced, rules: Rules) -> Allowed:
         for source, lag in rules.requires(name, 1 if rules.lags is None else rules.lags):
             if lag < len(required):
                 required[lag, effect, names.index(source)] = True
-    driven = reduced.restless & [name not in rules.exogenous for name in names]
+    driven = restless & [name not in rules.exogenous for name in names]
     # A reading's error is known by not lasting, so in a series without a past it is like any other noise.
-    return Allowed(edges, required, driven, reduced.restless & found.any((0, 2)))
+    return Allowed(edges, required, driven, restless & found.any((0, 2)))
+
+
+def has_triangle(pairs: set[Pair]) -> bool:
+    """Are some three series all linked to each other, either way round?"""
+    around: dict[str, set[str]] = defaultdict(set)
+    for a, b in pairs:
+        around[a].add(b)
+        around[b].add(a)
+    return any(around[a] & around[b] for a, b in pairs)
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,11 @@ class HiddenParts:
     def confounded(self) -> set[Pair]:
         """The pairs that share a hidden cause, both ways round."""
         return self.pairs(self.best.system.confounded)
+
+    @property
+    def pinned(self) -> list[Pair]:
+        """The same-time edges under a hidden cause, where the noise's shape is a false guide to direction."""
+        return sorted(self.confounded & self.pairs(self.best.has.edges[0]))
 
     def terms(self, effect: str) -> set[Term]:
         has = self.best.has.edges[:, self.names.index(effect)]

@@ -27,4 +27,6 @@ LEAST_NOISE = 1e-3
 PERSISTENCE = (-0.5, 0.97)  # a slower hidden cause is a trend
 MOST_GROWTH = 1.01  # a step; a random walk's estimate may be just past 1
 
+# As a multiple of what chance gives. Past it no system fits, and hidden parts would only patch it.
+MOST_MISFIT = 1.35
 PLAUSIBLE = 3.0  # a system that is worse than the best by less log odds can't be ruled out

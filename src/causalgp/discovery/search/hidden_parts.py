@@ -10,13 +10,13 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.hidden.comparison import Comparison, score
 from causalgp.discovery.hidden.correction import Correction
 from causalgp.discovery.hidden.empirical_null import StandingOut, standing_out
-from causalgp.discovery.hidden.parts import HiddenParts, allowed_by
-from causalgp.discovery.hidden.priors import OVERRULING, SPREAD_ALLOWANCE
+from causalgp.discovery.hidden.parts import HiddenParts, allowed_by, has_triangle
+from causalgp.discovery.hidden.priors import MOST_MISFIT, OVERRULING, SPREAD_ALLOWANCE
 from causalgp.discovery.hidden.reduced import Reduced
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.lead_lag import leads
-from causalgp.discovery.search.order import same_time_causes
+from causalgp.discovery.search.order import edges_of
 from causalgp.discovery.search.precedence import Edge, with_precedence
 from causalgp.discovery.terms import Fit, compare
 from causalgp.gp.selection.search import LinkOdds
@@ -24,7 +24,6 @@ from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
 
 LEAST_ROWS = 100  # fewer give too rough a spectrum
-MOST_MISFIT = 1.35  # past this no system describes the spectrum, and hidden parts would only patch it
 DENSE = 3  # links a series
 
 
@@ -42,7 +41,10 @@ class HiddenSearch:
         if len(names) < 2 or min(len(fit.residual) for fit in equations.reduced.values()) < LEAST_ROWS:
             return
         self.reduced = Reduced(equations.sample, equations.sharp(equations.sample))
-        spectrum, allowed = self.reduced.spectrum(), allowed_by(self.reduced, self.rules)
+        spectrum, allowed = (
+            self.reduced.spectrum(),
+            allowed_by(names, self.reduced.lagged, self.reduced.restless, self.rules),
+        )
         comparison = Comparison(spectrum, allowed)
         if not comparison.hints_at_hidden and not comparison.hints_at_sensors:
             return
@@ -54,9 +56,7 @@ class HiddenSearch:
         if rivals and spectrum.misfit(self.reduced.restless, rivals[0].likelihood.ratio) < MOST_MISFIT:
             self.parts = parts = self._confirmed(HiddenParts(names, allowed, rivals))
             self.confounded = parts.confounded
-            # Under a hidden cause the noise's shape is a false guide to direction, so the spectrum's stands.
-            same = parts.confounded & parts.pairs(parts.best.has.edges[0])
-            self.rules = with_precedence(self.rules, sorted(same))
+            self.rules = with_precedence(self.rules, parts.pinned)
         elif clear:
             self.confounded = self.screened = set(
                 permutations(np.array(names, dtype=object)[allowed.loadings], 2)
@@ -146,9 +146,7 @@ def _stays_linked(equations: Equations, confounded: set[Edge]) -> bool:
         if any(name == effect for _, effect in confounded)
     }
     fits = equations.fit(equations.sample, offered, equations.reduced)
-    linked = np.array([[a in same_time_causes(fits[b]) for a in fits] for b in fits], dtype=float)
-    linked += linked.T
-    return bool((linked @ linked * linked).any())
+    return has_triangle(set(edges_of(fits)) & confounded)
 
 
 def _screened(equations: Equations, rules: Rules, clear: StandingOut, among: np.ndarray) -> Rules:

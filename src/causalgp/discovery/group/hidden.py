@@ -1,0 +1,87 @@
+"""Hidden causes and noisy sensors that all subjects share, found in their pooled spectrum."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causalgp.discovery.group.records import SEEN, Record
+from causalgp.discovery.hidden.comparison import Comparison
+from causalgp.discovery.hidden.correction import Correction
+from causalgp.discovery.hidden.parts import HiddenParts, allowed_by, has_triangle
+from causalgp.discovery.hidden.priors import MOST_MISFIT
+from causalgp.discovery.hidden.reduced import Reduced
+from causalgp.discovery.hidden.spectrum import Spectrum
+from causalgp.discovery.rules import Rules
+from causalgp.discovery.workers import Workers
+from causalgp.scm.terms import Order, Term
+
+GAP = 10  # blank steps between two subjects
+
+
+@dataclass(frozen=True)
+class SharedParts:
+    parts: HiddenParts
+    subjects: list[Reduced]
+
+    def corrected(self, records: Sequence[Record], order: Order) -> list[Record]:
+        """The records with the offsets under which equations in this order are unbiased."""
+        if not (parts := self.parts and self.parts.in_order(order)):
+            return list(records)
+        offsets = (Correction.of(parts, each, _units(each)).offsets for each in self.subjects)
+        return [replace(r, design=replace(r.design, offsets=own)) for r, own in zip(records, offsets)]
+
+
+def shared_parts(
+    records: Sequence[Record], names: list[str], rules: Rules, hinted: set[tuple[Term, str]], workers: Workers
+) -> SharedParts | None:
+    """None if nothing hints at such parts, if no system fits, or if some subject lacks a series."""
+    if len(names) < 2 or any(set(record.terms) != set(names) for record in records):
+        return None
+    # The same terms in all: otherwise their average would be no one's.
+    terms = {name: {Term(name, 1), Term(name, 2)} for name in names}
+    for term, effect in hinted:
+        terms[effect] |= {term} if term.lag else {Term(term.cause, 1)}
+    subjects = workers.map(_reduced, [(record, names, terms) for record in records])
+    spectrum, restless = _pooled_spectrum(subjects), np.logical_and.reduce([s.restless for s in subjects])
+    allowed = allowed_by(names, spectrum.lagged, restless, rules)
+    comparison = Comparison(spectrum, allowed)
+    if not comparison.hints_at_hidden and not comparison.hints_at_sensors:
+        return None
+    parts = HiddenParts(names, allowed, comparison.rivals())
+    if spectrum.misfit(restless, parts.best.likelihood.ratio) > MOST_MISFIT:
+        return None
+    # The spectrum is blind to a measured common cause that acts along a curve or with a changing sign. The
+    # subjects' own fits are not: they leave three series linked to each other only if it is unmeasured.
+    same = {(term.cause, effect) for term, effect in hinted if not term.lag}
+    if np.mean([record.confounded for record in records]) < SEEN and not has_triangle(
+        same & parts.confounded
+    ):
+        parts = parts.without_hidden_causes()
+    return SharedParts(parts, subjects)
+
+
+def _reduced(record: Record, names: list[str], terms: dict[str, set[Term]]) -> Reduced:
+    fitter = record.fitter()
+    offered = {name: [term for term in record.candidates(name, terms[name]) if term.lag] for name in names}
+    fits = {name: fitter.fit(name, dict.fromkeys(offered[name], np.inf), None, False) for name in names}
+    design = replace(record.design, series={name: record.design.series[name] for name in names})
+    return Reduced(design, {name: replace(fit, state=None) for name, fit in fits.items()})
+
+
+def _units(subject: Reduced) -> np.ndarray:
+    return np.nanmean(abs(subject.residuals), axis=0).clip(1e-9)
+
+
+def _pooled_spectrum(subjects: Sequence[Reduced]) -> Spectrum:
+    """As of one long record, with each subject in the units of its own residuals."""
+    lags, size = max(len(each.lagged) for each in subjects), len(subjects[0].fits)
+    lagged, residuals, scales, gap = np.zeros((lags, size, size)), [], [], np.full((GAP, size), np.nan)
+    rows = sum(len(each.residuals) for each in subjects)
+    for each in subjects:
+        units = _units(each)
+        lagged[: len(each.lagged)] += each.lagged * units / units[:, None] * len(each.residuals) / rows
+        residuals += [each.residuals / units, gap]
+        scales += [each.scales / np.nanmean(each.scales, axis=0), gap]
+    slowest = sum(each.slowest + 1 for each in subjects)
+    return Spectrum.of(lagged, np.vstack(residuals), np.vstack(scales), slowest)
