@@ -31,7 +31,7 @@ class Candidates:
 
     @classmethod
     def sparse(cls, names: list[str], rules: Rules) -> "Candidates":
-        chance = 1 / (len(names) + 1)
+        chance = 1 / max(len(names), 2)
         return cls(names, rules, (chance, chance), 1 if rules.lags is None else rules.lags)
 
     def learned(self, chosen: Mapping[str, Iterable[Term]]) -> "Candidates":

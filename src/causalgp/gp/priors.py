@@ -15,13 +15,13 @@ def _log_student(grid: np.ndarray, median: float, width: float) -> np.ndarray:
     return prior - log_sum(prior)
 
 
-# Links. The chance that one series acts on another is 1 / (series + 1) at first, which expects about one
+# Links. The chance that one series acts on another is 1 / series at first, which expects about one
 # cause a series and so corrects for multiplicity (Scott and Berger, 2010). It is then learned.
 LAG_DECAY = 1.5  # a lag's chance falls with this power: the total is finite, and long delays stay possible
 FURTHER_TERM = np.log(0.35)  # a link that is there often has more than one lag
 SPREAD_RESPONSE = np.log(0.15)  # of each shape against lag 1: together they are about as likely
 CYCLE = -2.0  # a cycle is a hidden cause, and about as likely as a measured one among a handful of series
-CHANGE_RESPONSE = np.log(0.5)  # an effect of changes, against lag 1: levels and rates are often mixed up
+CHANGE_RESPONSE = 0.0  # an effect of changes, against lag 1: levels and rates are often mixed up
 
 SLAB_SD = 0.6  # of a constant coefficient: stable systems have them under one unit
 # A yes/no series or a count has no such ratio. These let a unit of a cause multiply its odds by 10,

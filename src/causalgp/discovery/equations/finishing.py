@@ -96,6 +96,13 @@ def _equation(design: Design, effect: str, fit: Regression, refined: Refined, be
     )
 
 
+def _landmarks(taps: Mapping[Term, float]) -> set[Term]:
+    """The lags at which a response reaches half of its peak, peaks, and is last above half."""
+    peak = max(taps, key=lambda term: abs(taps[term]))
+    large = [term for term, tap in taps.items() if abs(tap) >= abs(taps[peak]) / 2]
+    return {large[0], peak, large[-1]}
+
+
 def _links(design: Design, fit: Regression, refined: Refined) -> tuple[dict[Term, Belief], dict[str, Link]]:
     """Each term's belief and each cause's link. A link counts as listed for now if the fit has it."""
     beliefs, links, carried = (
@@ -111,13 +118,12 @@ def _links(design: Design, fit: Regression, refined: Refined) -> tuple[dict[Term
         for key in [key for key in ranked[:-1] if fit.beliefs[key].log_odds > SHOWN or not kept] + ranked[
             -1:
         ]:
-            belief, taps = fit.beliefs[key], taps_of(design, key)
+            belief = fit.beliefs[key]
             if kept:
                 varying = np.inf if key in drifting else refined.varying_odds[refined.keys.index(key)]
                 own = odds if key == ranked[-1] else min(belief.log_odds, odds)
                 belief = replace(belief, log_odds=own, varying_odds=varying)
-            peak = max(map(abs, taps.values()))
-            for term in (term for term, tap in taps.items() if abs(tap) >= peak / 2):
+            for term in _landmarks(taps_of(design, key)):
                 varying = max(belief.varying_odds, shown.get(term, belief).varying_odds)
                 shown[term] = replace(belief, varying_odds=varying)
         beliefs |= shown if kept else {}

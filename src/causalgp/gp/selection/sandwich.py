@@ -40,11 +40,11 @@ def _statistic(scores: np.ndarray, information: np.ndarray) -> float:
 
 
 def _variance(scores: np.ndarray, information: np.ndarray, length: int) -> float:
-    """Of the total score, less one standard error, so that a model that fits loses nothing."""
+    """Of the total score, less two standard errors, so that a model that fits loses nothing."""
     starts = np.arange(0, len(scores), length)
     leverage = np.add.reduceat(information, starts) / information.sum()
     errors = (np.add.reduceat(scores, starts) - scores.sum() * leverage) ** 2 / (1 - leverage).clip(0.01)
-    return errors.sum() / (1 + np.sqrt(2 * leverage @ leverage))
+    return errors.sum() / (1 + 2 * np.sqrt(2 * leverage @ leverage))
 
 
 def tempered(log_factor: float, share: float) -> float:
