@@ -92,7 +92,7 @@ class Refinement:
         scatter = self.target.rescored(self.posterior, rows, last)
         posterior = Posterior(scatter.sums(self.posterior.sums.regressors), blocks | components)
         absent = [j for j in range(len(self.keys)) if j not in blocks]
-        slabs = {j: (self.columns[j].variance, self._chance(j)) for j in absent}
+        slabs = {j: self._slab(j) for j in absent}
         mean, factor = model_average(
             posterior, self._simpler(posterior, odds, doubt), slabs, doubt == "shrink"
         )
@@ -113,12 +113,21 @@ class Refinement:
         )
 
     def _chance(self, j: int) -> float:
-        """Of a present column's link, or of an absent column."""
-        key = self.keys[j]
-        further = key not in self.fit.blocks and any(
-            self.columns[k].link == self.columns[j].link for k in self.kept
+        return float(expit(self.fit.links[self.keys[j]].given_others))
+
+    def _slab(self, j: int) -> tuple[float, float]:
+        """An absent column's prior variance and probability.
+
+        Beside a link that is there, it lets the response take a shape between those on offer.
+        """
+        gains = [
+            self.fit.averages[self.keys[k]] for k in self.kept if self.columns[k].link == self.columns[j].link
+        ]
+        return (
+            ((max(map(abs, gains)) / 2) ** 2 + 1e-12, 1.0)
+            if gains
+            else (self.columns[j].variance, self._chance(j))
         )
-        return float(expit(self.fit.beliefs[key].log_odds if further else self.fit.links[key].given_others))
 
     def _simpler(
         self, posterior: Posterior, odds: list[float], doubt: str

@@ -71,8 +71,22 @@ def _doubtful(design: Design, fit: Regression) -> Iterator[Term | Filter]:
         if cause not in present:
             first = Term(cause, 1) if Term(cause, 1) in keys else best
             yield from dict.fromkeys([first, best if fit.beliefs[best].log_odds > POSSIBLE else first])
-        elif any(isinstance(key, Filter) and min(key.taps) >= 0 for key in present[cause]):
-            yield best
+        elif spread := [key for key in present[cause] if _is_spread(key)]:
+            # Its nearest quicker and slower shapes.
+            shapes = sorted(
+                (key for key in {*keys, spread[0]} if _is_spread(key) and _decays(key) == _decays(spread[0])),
+                key=lambda key: np.average(range(len(key.taps)), weights=key.taps),
+            )
+            place = shapes.index(spread[0])
+            yield from shapes[max(place - 1, 0) : place] + shapes[place + 1 : place + 2]
+
+
+def _is_spread(key: Term | Filter) -> bool:
+    return isinstance(key, Filter) and min(key.taps) >= 0
+
+
+def _decays(key: Filter) -> bool:
+    return key.taps[1] == max(key.taps)
 
 
 def _equation(design: Design, effect: str, fit: Regression, refined: Refined, bends: bool) -> Equation:
