@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import causalgp as cg
+from causalgp.discovery.misfit import flaw_probabilities
 
 
 def pairs(found):
@@ -164,3 +165,26 @@ def test_rounded_readings_in_a_shared_storm_make_no_link():
             * (0.1 + 2 * (abs(np.arange(1200) - 500) < 60))[:, None]
         )
         assert not pairs(cg.discover(np.round(walks.cumsum(0))))
+
+
+def test_flaws_are_inferred_from_all_checks_together():
+    columns = ["hsic_p", "autocorrelation_p", "nonlinearity_p"]
+    clean, flawed = (pd.DataFrame([[0.3, 0.5, 0.8]] * 6, columns=columns) for _ in range(2))
+    clean.iloc[0, 0], flawed.iloc[:3, 0] = 0.01, 1e-6
+    assert flaw_probabilities(clean).max() < 0.2
+    assert flaw_probabilities(flawed)[:3].min() > 0.99 > flaw_probabilities(flawed)[5] > 0.5
+
+
+def test_a_flaw_lowers_weak_links_but_not_strong_ones_or_those_of_an_input(monkeypatch):
+    z, u, x, y = np.random.default_rng(10).normal(size=(4, 4000))
+    x += 0.8 * np.roll(z, 1)
+    y += 0.06 * np.roll(x, 1) + 0.1 * np.roll(u, 1) + 0.5 * np.roll(z, 1)
+    data, chances = pd.DataFrame({"z": z, "u": u, "x": x, "y": y}), []
+    for flaw in (0.0, 1.0):
+        monkeypatch.setattr(
+            "causalgp.discovery.misfit.flaw_probabilities", lambda c, p=flaw: pd.Series(p, c.index)
+        )
+        links = cg.discover(data, order=list(data)).model.equations["y"].links
+        chances.append({cause: links[cause].probability for cause in "zux"})
+    assert min(chances[0].values()) > 0.99
+    assert min(chances[1]["z"], chances[1]["u"]) > 0.99 and chances[1]["x"] < 0.9

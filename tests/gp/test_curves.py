@@ -92,7 +92,9 @@ def test_moments_give_the_gram_matrix_of_any_layouts(seed):
     weights, shapes = rng.random(len(steps)), {}
     for j in map(int, rng.permutation(4)):
         breaks = np.sort(rng.choice(np.arange(1, 100), rng.integers(0, 3), replace=False)) * width
-        layout = Layout(int(rng.choice([0, 3, 20])), tuple(breaks.tolist()))
+        layout = Layout(
+            int(rng.choice([0, 3, 20])), tuple(breaks.tolist()), tuple(rng.choice([0, 30], len(breaks)))
+        )
         shapes[j] = BlockPrior(layout, rng.random(layout.size))
     centres = steps // width * width + (width - 1) / 2
     design = np.hstack(
