@@ -46,6 +46,8 @@ def _scores(values: np.ndarray) -> np.ndarray:
 def _bends(values: np.ndarray) -> list[np.ndarray]:
     """The quadratic and cubic shapes of a cause that a straight line misses."""
     z = _scores(values)
+    if len(np.unique(z[~np.isnan(values)][:1000])) <= 2:  # two values can't bend
+        return [0 * z, 0 * z]
     return [z**2 - (z**2).mean(), z**3 - z * (z**4).sum() / max(z @ z, 1e-9)]
 
 

@@ -16,6 +16,7 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import LEVEL, independence
 from causalgp.discovery.terms import Fit, on_rows
 from causalgp.gp.priors import FLAWED_EQUATIONS, FLAWED_SYSTEM, TRUSTED_ROWS
+from causalgp.gp.regression import Regression
 from causalgp.gp.selection.sandwich import tempered
 from causalgp.gp.selection.search import LinkOdds
 
@@ -42,13 +43,19 @@ def with_misfit(design: Design, fits: Mapping[str, Fit], checks: pd.DataFrame) -
 
         causes = {term.cause for term in fit.terms} - {effect}
         exposed = {cause for cause in causes if flaw > LEVEL and _entangled(design, cause, fits[cause], fit)}
-        links = {
-            key: LinkOdds(*map(lowered, odds))
+        state: Regression = fit.state
+        keys = [
+            key
+            for key, odds in state.links.items()
             if getattr(key, "cause", None) in exposed and odds.overall < np.inf
-            else odds
-            for key, odds in fit.state.links.items()
+        ]
+        links = {key: LinkOdds(*map(lowered, state.links[key])) for key in keys}
+        terms = {
+            key: replace(state.beliefs[key], log_odds=lowered(state.beliefs[key].log_odds)) for key in keys
         }
-        result[effect] = replace(fit, state=replace(fit.state, links=links))
+        result[effect] = replace(
+            fit, state=replace(state, links=state.links | links, beliefs=state.beliefs | terms)
+        )
     return result
 
 
