@@ -1,5 +1,6 @@
 """One order of same-time causes for all subjects, searched on the sum of their evidence."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from scipy.special import chdtrc, stdtrit
 from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.group.records import Record
 from causalgp.discovery.rules import Rules
+from causalgp.discovery.search.directions import taking_back
 from causalgp.discovery.search.order import Choice, OrderSearch, Rival, same_time_causes
 from causalgp.discovery.search.precedence import with_precedence
 from causalgp.discovery.terms import DECISIVE, Fit, compare
@@ -135,21 +137,13 @@ def resting_on_guesses(tried: pd.DataFrame, strengths: np.ndarray) -> np.ndarray
         tried: A row a term, with its cause, effect, lag, log odds and direction.
         strengths: By term and subject; NaN where a subject lacks the term.
     """
-    kept = tried[tried.log_odds > 0]
-    strength = {(t.cause, t.effect, t.lag): strengths[t.Index] for t in kept.itertuples()}
-    resting = np.zeros(len(tried), dtype=bool)
-    for guess in kept[(kept.lag == 0) & ~kept.direction.isin(["given", "decided"])].itertuples():
-        passing = strength[guess.cause, guess.effect, 0]
-        lagged = kept[
-            (kept.effect == guess.effect) & (kept.direction == "time order") & (kept.cause != kept.effect)
-        ]
-        for source, terms in lagged.groupby("cause"):
-            passed = np.array([passing * strength.get((source, guess.cause, lag), 0) for lag in terms.lag])
-            net, gross = (
-                np.linalg.norm(np.nansum(x, axis=1)) for x in (passed + strengths[terms.index], passed)
-            )
-            resting[terms.index] |= net < gross
-    return resting
+    kept, by_effect = tried[tried.log_odds > 0], defaultdict[str, dict[Term, np.ndarray]](dict)
+    for term in kept.itertuples():
+        by_effect[term.effect][Term(term.cause, term.lag)] = strengths[term.Index]
+    guesses = kept[(kept.lag == 0) & ~kept.direction.isin(["given", "decided"])]
+    links = {link for guess in zip(guesses.cause, guesses.effect) for link in taking_back(guess, by_effect)}
+    resting = np.array([link in links for link in zip(tried.cause, tried.effect)], dtype=bool)
+    return resting & (tried.direction == "time order").to_numpy()
 
 
 def _second_opinion(search: PooledSearch, rules: Rules, misfits: list[Edge]) -> list[Edge]:

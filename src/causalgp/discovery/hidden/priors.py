@@ -13,12 +13,13 @@ LINK_COST = 3.0
 # the data must favour it clearly.
 HIDDEN_COST = 18.0
 LOADING_COST = -0.5  # it probably reaches most series
-SENSORS_COST = 4.0  # of having any noisy sensor
+SENSORS_COST = 5.0  # of having any noisy sensor
 SENSOR_COST = -2.0  # of each: where one reading is noisy, most are
 # Of a link in an equation where a hidden cause explained it away. The correction is linear, so a hidden cause
 # that comes in bursts leaves traces, which a robust fit takes for weak links.
 OVERRULING = 10.0
-# Sensor noise gives spread responses some gain of their own, so only a greater one counts against it.
+# Sensor noise gives spread responses some gain of their own. Where it explains a link away, which they can't,
+# only a greater gain counts against it.
 SPREAD_ALLOWANCE = 10.0
 
 WEIGHT_PRECISION = 1.0  # of edges, loadings and persistence

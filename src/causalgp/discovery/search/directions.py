@@ -1,6 +1,7 @@
 """The grounds for each same-time direction, and the lagged links that rest on a guess."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,22 @@ def holds(design: Design, cause: str, effect: str, fits: Mapping[str, Fit]) -> b
     return independence(np.where(clear[0] & clear[1], fits[effect].shocks, np.nan), sources) >= LEVEL
 
 
+def taking_back(guess: Edge, strengths: Mapping[str, Mapping[Term, Any]]) -> set[Edge]:
+    """The lagged links that take back what a same-time edge passes on of its cause's past.
+
+    `strengths` has each effect's terms. A strength may be an array by subject, with NaN for none.
+    """
+    (cause, effect), links = guess, set()
+    own = strengths[effect]
+    for source in {term.cause for term in own} - {effect}:
+        terms = [term for term in own if term.cause == source and term.lag]
+        passed = [own.get(Term(cause, 0), 0) * strengths[cause].get(term, 0) for term in terms]
+        net = sum(np.nansum(each + own[term]) ** 2 for each, term in zip(passed, terms))
+        if net < sum(np.nansum(each) ** 2 for each in passed):
+            links.add((source, effect))
+    return links
+
+
 def _lagged_causes(fit: Fit) -> set[str]:
     return {term.cause for term in fit.terms if term.lag}
 
@@ -29,10 +46,7 @@ def _lagged_causes(fit: Fit) -> set[str]:
 def resting_on(
     guess: Edge, reduced: Mapping[str, Fit], orders: OrderSearch, rival: Rival | None
 ) -> set[Edge]:
-    """The lagged links that vanish if this same-time edge is only correlated noise, or points the other way.
-
-    Such a term merely takes back what the edge passes on of its cause's past.
-    """
+    """The lagged links that vanish if this same-time edge is only correlated noise, or is reversed."""
     cause, effect = guess
     passed_on = {cause, *_lagged_causes(reduced[cause])}
     links = {(source, effect) for source in passed_on - _lagged_causes(reduced[effect])}

@@ -7,11 +7,11 @@ from itertools import permutations
 import numpy as np
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.hidden.comparison import Comparison, score
+from causalgp.discovery.hidden.comparison import Comparison, links_of, score
 from causalgp.discovery.hidden.correction import Correction
 from causalgp.discovery.hidden.empirical_null import StandingOut, standing_out
 from causalgp.discovery.hidden.parts import HiddenParts, allowed_by, has_triangle
-from causalgp.discovery.hidden.priors import MOST_MISFIT, OVERRULING, SPREAD_ALLOWANCE
+from causalgp.discovery.hidden.priors import MOST_MISFIT, OVERRULING, PLAUSIBLE, SPREAD_ALLOWANCE
 from causalgp.discovery.hidden.reduced import Reduced
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.search.equations import Equations, same_time
@@ -70,7 +70,9 @@ class HiddenSearch:
         if parts and not parts.confounded:
             # Sensor noise and a spread response both smear a link over lags.
             spread = compare(self.equations.reduced.values(), self.reduced.fits.values()).log_odds
-            if score(parts.best) < score(parts.exact().best) + spread - SPREAD_ALLOWANCE:
+            exact = parts.exact().best
+            fewer = links_of(parts.best.system) < links_of(exact.system)
+            if score(parts.best) - score(exact) - spread < (-SPREAD_ALLOWANCE if fewer else PLAUSIBLE):
                 return parts.exact()
         return parts
 
@@ -101,9 +103,15 @@ class HiddenSearch:
         return sharing - {term.cause for term in self.terms(effect)}
 
     def weighed(self, effect: str, offered: Mapping[Term, float]) -> dict[Term, float]:
-        """The offer with lower odds for the links that a hidden cause has explained away."""
-        absent = self._explained_away(effect)
-        return {term: odds - OVERRULING * (term.cause in absent) for term, odds in offered.items()}
+        """The offer with lower odds for the links that a hidden cause explains away.
+
+        The system's own terms get better ones: it judges them more sharply than a regression can.
+        """
+        absent, own = self._explained_away(effect), self.terms(effect)
+        return {
+            term: max(odds, 2.0) if term in own else odds - OVERRULING * (term.cause in absent)
+            for term, odds in offered.items()
+        }
 
     def calibrated(self, effect: str, fit: Fit) -> Fit:
         """The thorough fit with the doubt that is due to each link.

@@ -51,3 +51,10 @@ def leads(design: Design) -> dict[tuple[str, str], Lead]:
             first, second = (b, a) if staggered else (a, b)
             found[design.names[first], design.names[second]] = Lead(float(strength[a, b]), bool(staggered))
     return found
+
+
+def staggered(design: Design) -> list[tuple[str, str]]:
+    """The pairs (a, b) of which a is clearly read first, clearest first."""
+    timing = leads(design)
+    clear = (pair for pair, lead in timing.items() if lead.staggered and lead.strength > CLEAR_LEAD)
+    return sorted(clear, key=timing.__getitem__, reverse=True)

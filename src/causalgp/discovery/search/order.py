@@ -12,7 +12,7 @@ import numpy as np
 
 from causalgp.discovery.progress import Progress
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.search.precedence import Edge, nearest_order, with_precedence
+from causalgp.discovery.search.precedence import Edge, nearest_order
 from causalgp.discovery.terms import Comparison, Fit, compare
 from causalgp.graph.walks import reach
 from causalgp.scm.terms import Order, Term
@@ -69,12 +69,6 @@ class OrderSearch:
             if not self._sweep() and not self._turn_edges():
                 break
         return self.rivals()
-
-    def follow(self, wishes: Iterable[Edge]) -> bool:
-        """Take an order with these pairs, each as far as the rules and the earlier ones allow."""
-        before = self.order
-        self.order = nearest_order(with_precedence(self.rules, wishes).precedes, before)
-        return self.order != before
 
     def _choice(self, name: str, order: Iterable[str]) -> Choice:
         before = set()

@@ -8,12 +8,12 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.search.directions import holds, resting_on
+from causalgp.discovery.search.directions import holds, resting_on, taking_back
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.hidden_parts import HiddenSearch
-from causalgp.discovery.search.lead_lag import CLEAR_LEAD, Lead, leads
+from causalgp.discovery.search.lead_lag import staggered
 from causalgp.discovery.search.order import OrderSearch, Rival, edges_of, same_time_causes
-from causalgp.discovery.search.precedence import Edge
+from causalgp.discovery.search.precedence import Edge, with_precedence
 from causalgp.discovery.search.turning import find_turns
 from causalgp.discovery.terms import Fit
 from causalgp.discovery.workers import Workers
@@ -52,7 +52,9 @@ class Search:
             return fits, Structure(
                 order, dict.fromkeys(edges_of(fits), "given"), confounded=bool(self.hidden.screened)
             )
-        self.orders = OrderSearch(self.names, self.hidden.rules, self._fit_with_causes, self.orders.progress)
+        # Staggered readings fit no order of this model, and can make a wrong one look decided.
+        rules = with_precedence(self.hidden.rules, staggered(self.design))
+        self.orders = OrderSearch(self.names, rules, self._fit_with_causes, self.orders.progress)
         self._find_neighbours()
         rivals = self.orders.run()
         order, starts = self.orders.order, self._starts()
@@ -181,32 +183,17 @@ class Search:
         )
 
     def _orient(self, fits: dict[str, Fit], rivals: dict[Edge, Rival]) -> tuple[dict[str, Fit], Structure]:
-        """Find edges that turn round, judge each direction, and let timing improve the guesses."""
+        """Find edges that turn round, judge each direction, and note the lagged links that rest on one."""
         windows = find_turns(self.equations.sample.steps, fits, rivals, self._fit_in_windows)
         self.design = replace(self.design, windows=windows)
         directions = {edge: self._direction(edge, fits, rivals.get(edge)) for edge in edges_of(fits)}
-        free = [edge for edge, grounds in directions.items() if grounds != "given" and self._open(edge)]
-        timing = leads(self.design) if free and not windows else {}
-        against = {(a, b): timing[b, a] for a, b in free if timing.get((b, a), Lead()).strength > CLEAR_LEAD}
-        # Staggered readings fit no order of this model, so they can make a wrong one look decided.
-        directions |= {
-            e: "misfit" for e, lead in against.items() if lead.staggered and directions[e] == "decided"
-        }
-        guesses = [edge for edge in free if directions[edge] != "decided"]
-        turned = [(b, a) for a, b in guesses if (a, b) in against]
-        firm = [edge for edge in directions if edge not in guesses]
-        if turned and self.orders.follow(
-            [*firm, *sorted(turned, key=timing.__getitem__, reverse=True), *guesses]
-        ):
-            fits = self._in_full(self._starts())
-            rivals, before = self.orders.rivals(), directions
-            directions = {edge: self._direction(edge, fits, rivals.get(edge)) for edge in edges_of(fits)}
-            # What only looks decided beside a guess that was turned is no surer than that guess.
-            directions |= {e: "undecided" for e, d in directions.items() if d == "decided" != before.get(e)}
+        strengths = {name: fit.strengths for name, fit in fits.items()}
         for edge, grounds in directions.items():
             if grounds not in ("given", "decided") and edge not in self.hidden.confounded:
                 resting = resting_on(edge, self.equations.reduced, self.orders, rivals.get(edge))
-                self.doubts |= dict.fromkeys(resting, "guessed same-time edge")
+                self.doubts |= dict.fromkeys(resting | taking_back(edge, strengths), "guessed same-time edge")
+                if grounds == "hidden cause":  # which could as well reach one of the two later
+                    self.doubts |= dict.fromkeys((edge, edge[::-1]), grounds)
         plausible = {
             rival.order: -rival.margin.log_odds
             for edge, rival in rivals.items()
