@@ -22,7 +22,9 @@ def troubled(data, seed):
     """Read through sluggish, noisy sensors that share a quick disturbance."""
     rng = np.random.default_rng(seed)
     disturbance = np.outer(lfilter([0.5], [1, -0.5], rng.laplace(size=len(data))), rng.random(data.shape[1]))
-    return data.ewm(alpha=0.7).mean() + data.std() * 0.5 * (disturbance + 0.5 * rng.normal(size=data.shape))
+    return data.ewm(alpha=0.7).mean() + data.std().to_numpy() * 0.5 * (
+        disturbance + 0.5 * rng.normal(size=data.shape)
+    )
 
 
 def simulated(seeds, rows, trouble):
