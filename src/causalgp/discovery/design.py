@@ -31,7 +31,7 @@ class Series:
     filled: np.ndarray  # blanks hold the last value, faded; no equation is ever fitted to those
     present: np.ndarray
     innovation: float  # the spread of what its last value doesn't predict
-    sticky: bool  # it often repeats itself, so its rare moves are signal and not outliers
+    sticky: bool  # it often repeats itself, like a set-point: its steps are its own, and no hidden cause's
     cycles: list[tuple[float, float]]  # frequency and height of each spectral line
     shifts: tuple[int, ...] = ()  # steps at which its level seems to jump
     likelihood: str = "gaussian"  # or "bernoulli" or "poisson"

@@ -70,7 +70,6 @@ def columns_of(
             odds - link_odds[cause],
             (priors.SLAB_SD * unit) ** 2,
             unit,
-            shortest=_shortest(design, effect),
             link=cause,
             link_odds=link_odds[cause],
             smooth=None if effect == cause else partial(_smooth_part, design, key, effect),
@@ -107,11 +106,6 @@ def _link_odds(design: Design, effect: str, candidates: Mapping[Term, float]) ->
         yield cause, 0.0 if cause == effect else min(0.0, odds - priors.FURTHER_TERM)
 
 
-def _shortest(design: Design, effect: str) -> float:
-    """A series that rarely moves can't show quick change: a quick curve would just fit single moves."""
-    return design.steps[-1] / 12 if design.series[effect].sticky else 0.0
-
-
 def _confounder(design: Design, effect: str) -> dict[Any, Column]:
     """g(t) of eq. 2: a level that may drift and jump, and cycles."""
     steps, series = design.steps, design.series[effect]
@@ -121,9 +115,7 @@ def _confounder(design: Design, effect: str) -> dict[Any, Column]:
         variance=priors.LEVEL_SD**2,
         unit=max(2 * size, 0.05),
         varying_odds=0.0,
-        shortest=max(
-            priors.SHORTEST_LEVEL, _shortest(design, effect), 0.99 * priors.SCALES[SLOW] * steps[-1]
-        ),
+        shortest=max(priors.SHORTEST_LEVEL, 0.99 * priors.SCALES[SLOW] * steps[-1]),
         pooled=False,
         nuisance=True,
         trend=series.innovation < 0.9,
