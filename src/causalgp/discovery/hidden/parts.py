@@ -28,9 +28,8 @@ def allowed_by(names: list[str], lagged: np.ndarray, restless: np.ndarray, rules
         for source, lag in rules.requires(name, 1 if rules.lags is None else rules.lags):
             if lag < len(required):
                 required[lag, effect, names.index(source)] = True
-    driven = restless & [name not in rules.exogenous for name in names]
     # A reading's error is known by not lasting, so in a series without a past it is like any other noise.
-    return Allowed(edges, required, driven, restless & found.any((0, 2)))
+    return Allowed(edges, required, restless, restless & found.any((0, 2)))
 
 
 def has_triangle(pairs: set[Pair]) -> bool:

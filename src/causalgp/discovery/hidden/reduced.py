@@ -13,6 +13,8 @@ from causalgp.discovery.lags import FARTHEST
 from causalgp.discovery.terms import Fit, on_rows
 from causalgp.scm.terms import Term
 
+WILD = 50  # times the noise's scale
+
 
 @dataclass(frozen=True)
 class Reduced:
@@ -36,7 +38,9 @@ class Reduced:
 
     @cached_property
     def residuals(self) -> np.ndarray:
-        return self._table(on_rows(self.fits[n].residual, self.fits[n].rows) for n in self.design.names)
+        """NaN where blank, and where a restless series has a wild value, which no filter should spread."""
+        table = self._table(on_rows(self.fits[n].residual, self.fits[n].rows) for n in self.design.names)
+        return np.where(self.restless & (abs(table) > WILD * self.scales), np.nan, table)
 
     @cached_property
     def scales(self) -> np.ndarray:
@@ -76,6 +80,9 @@ class Reduced:
             values, present = design.regressor(Term(design.names[cause], lag), "")
             change[:, effect] += (old[lag, effect, cause] - new[lag, effect, cause]) * values
             known[:, effect] &= present
+        for column, rows in zip(change.T, known.T):
+            if rows.any():
+                column[~rows] = np.interp(design.steps[~rows], design.steps[rows], column[rows])
         cosines = dct(change, axis=0)
         cosines[: 2 * self.slowest + 1] = 0
         change = idct(cosines, axis=0)

@@ -92,7 +92,7 @@ class Spectrum:
         ratio = np.linalg.pinv(self.covariance, hermitian=True) @ self.periodogram if ratio is None else ratio
         excess, freedom = (
             ratio[:, among][:, :, among] - np.eye(among.sum()),
-            len(self.counts) * among.sum() ** 2,
+            len(self.counts) * max(among.sum(), 1) ** 2,
         )
         return float(
             self.counts @ np.einsum("bij,bji->b", excess, excess).real / freedom - np.sqrt(8 / freedom)

@@ -50,10 +50,12 @@ class HiddenSearch:
             return
         clear = standing_out(spectrum, allowed.loadings)
         most_links = DENSE * len(names) if clear else np.inf
+        # Exogenous series may depend on each other in ways that no equation is allowed to show.
+        explained = self.reduced.restless & [name not in self.rules.exogenous for name in names]
         # If lags that were free to choose have not whitened the residuals, no system will.
-        hopeful = self.rules.lags is not None or spectrum.misfit(self.reduced.restless) < MOST_MISFIT
+        hopeful = self.rules.lags is not None or spectrum.misfit(explained) < MOST_MISFIT
         rivals = comparison.rivals(most_links) if hopeful else []
-        if rivals and spectrum.misfit(self.reduced.restless, rivals[0].likelihood.ratio) < MOST_MISFIT:
+        if rivals and spectrum.misfit(explained, rivals[0].likelihood.ratio) < MOST_MISFIT:
             self.parts = parts = self._confirmed(HiddenParts(names, allowed, rivals))
             self.confounded = parts.confounded
             self.rules = with_precedence(self.rules, parts.pinned)
