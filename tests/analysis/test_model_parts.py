@@ -214,3 +214,20 @@ def test_the_summary_and_the_graph_show_hidden_causes_and_sensors(build, tmp_pat
 )
 def test_a_link_is_told_as_a_whole(build, weights, fields, words):
     assert words in said(build(weights, **fields))
+
+
+def test_a_replaced_sensor_adds_nothing_once_it_has_stopped():
+    true, noise = np.random.default_rng(0).normal(size=(2, 500))
+    late = np.arange(500) >= 250
+    sensors = {"old": np.where(late, np.nan, true), "new": np.where(late, true + 5, np.nan)}
+    found = cg.discover(pd.DataFrame(sensors | {"y": np.roll(true, 1) + 0.3 * noise}), lags=1)
+    ahead = found.forecast(1)["y"].iloc[0]
+    assert ahead.to_list() == pytest.approx(true[-1] + 0.3 * np.array([0, -1.96, 1.96]), abs=0.15)
+    assert found.step_response("new", steps=10)["y"].iloc[-1].to_list() == pytest.approx([1, 1, 1], abs=0.15)
+    for time, running in ((100, "old"), (400, "new")):
+        assert found.variance_decomposition(5, time)["mean"].loc["y", running] == pytest.approx(
+            0.92, abs=0.03
+        )
+    row = 300 + int(true[300:-1].argmax())
+    why = found.explain("y", row + 1).loc["new"]
+    assert [why.lower, why.upper] == pytest.approx([true[row]] * 2, abs=0.4)

@@ -38,7 +38,7 @@ def against_model(system: Unrolled, name: str, shocks: np.ndarray) -> tuple[np.n
     parts = (slice(start, start + _CHUNK) for start in range(0, len(rows), _CHUNK))
     doubt = np.vstack([equation.mechanism.evaluate(steps[part], causes[part]).cov_factor for part in parts])
     # A cause that is blank, and was filled in, may be off by as much as its own spread.
-    blanks = (system.parts(name)[0][..., 0] ** 2 * system.causes(name, np.isnan(system.readings))).sum(axis=1)
+    blanks = (system.parts(name)[0][..., 0] ** 2 * system.causes(name, system.blank)).sum(axis=1)
     usual = np.maximum(sd[rows], np.median(model.noise_sd(name, model.steps)))
     noise = np.sqrt(usual**2 + blanks[rows])
     listed: dict[Term | None, np.ndarray] = {

@@ -102,17 +102,19 @@ def _responses(model: SCM, times: np.ndarray, steps: int, count: int) -> Iterato
     draws = {name: slope_draws(model, name, count) for name in model.names}
     noise = np.ones((len(times), 1, 1, total), np.float32)
     noise[:, 0, 0, :size] = np.column_stack([_noise_near(model, name, times) for name in model.names])
+    idle = np.pad(model.panel.idle_at(times), ((0, 0), (0, len(hidden))))[:, None, :, None]
+    noise *= ~idle.swapaxes(2, 3)
     chunks = min(int(len(times) * count * (longest + 1) * total**2 / _MEMORY) + 1, len(times))
     for part in np.array_split(np.arange(len(times)), chunks):
-        weights = np.zeros(
-            (len(part), count, total, longest + 1, total), np.float32
-        )  # by effect, lag and cause
+        # The last axes are the effect, the lag and the cause.
+        weights = np.zeros((len(part), count, total, longest + 1, total), np.float32)
         for row, name in enumerate(model.names):
             columns, lags = model.places(name)
             near = lags <= longest
             weights[:, :, row, lags[near], columns[near]] = draws[name](times[part])[:, near].swapaxes(1, 2)
         weights[:, :, :size, :2, size:] = hidden_loadings(model).swapaxes(0, 1)
         weights[:, :, hidden, 1, hidden] = [cause.persistence for cause in model.hidden]
+        weights *= ~idle[part, ..., None]
         mixing = np.linalg.inv(np.eye(total, dtype=np.float32) - weights[:, :, :, 0])
         lagged = mixing @ weights[:, :, :, 1:].reshape(len(part), count, total, -1)
         yield islice(_recursion(_reoriented(model, mixing * noise[part]), lagged), steps)

@@ -13,7 +13,6 @@ from causalgp.gp.blocks.cycle import find_cycles, harmonics
 from causalgp.gp.blocks.jumps import level_shifts
 from causalgp.gp.blocks.modes import Modes
 from causalgp.gp.likelihoods.target import Target
-from causalgp.gp.regression import LEAST_ROWS
 from causalgp.scm.terms import Term, Windows, in_force
 from causalgp.tables.panel import Panel
 
@@ -57,14 +56,9 @@ class Filtered(NamedTuple):
     scale: float  # by which the weights were multiplied
 
 
-def _with_stand_ins(series: dict[str, Series]) -> dict[str, Series]:
-    """A sensor that replaces another shares no row with it. As a cause, each rests while the other runs."""
-    gappy, result = {n: s.present for n, s in series.items() if s.present.mean() < 0.95}, dict(series)
-    for name, present in gappy.items():
-        if others := [each for each in gappy.values() if (each & present).sum() <= LEAST_ROWS < each.sum()]:
-            idle = np.any(others, axis=0) & ~present
-            result[name] = replace(series[name], filled=series[name].filled * ~idle, idle=idle)
-    return result
+def _resting(series: Series, idle: np.ndarray) -> Series:
+    """As a cause, a sensor rests at its centre while another stands in for it."""
+    return replace(series, filled=series.filled * ~idle, idle=idle) if idle.any() else series
 
 
 def _likelihood(panel: Panel, column: int) -> str:
@@ -120,7 +114,9 @@ class Design:
 
     @classmethod
     def of(cls, panel: Panel, robust: bool = True, cycles: bool = True) -> "Design":
-        series = _with_stand_ins({name: standardise(panel, i) for i, name in enumerate(panel.names)})
+        series = {
+            name: _resting(standardise(panel, i), panel.idle[:, i]) for i, name in enumerate(panel.names)
+        }
         if not cycles:
             series = {name: replace(one, cycles=[]) for name, one in series.items()}
         names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))

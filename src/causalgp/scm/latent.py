@@ -67,7 +67,7 @@ class Smoother:
         """Flat; zero where a reading is exact."""
         model = self.system.model
         sensors = np.sqrt([model.equations[name].sensor for name in model.names])
-        return np.where(np.isnan(self.system.readings), _BLANK_SD, sensors).ravel()
+        return np.where(self.system.blank, _BLANK_SD, sensors * ~self.system.idle).ravel()
 
     @cached_property
     def _problem(self) -> tuple[sparse.csr_array, np.ndarray]:

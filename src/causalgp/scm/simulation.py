@@ -97,7 +97,8 @@ class Simulation:
 
     def reading(self, name: str, step: int, values: np.ndarray) -> np.ndarray:
         """True values of one series as they would be measured."""
-        if variance := self.model.equations[name].sensor:
+        idle = self.model.panel.idle_at(step)[self._column[name]]  # then it might read anything that it has
+        if variance := self.model.equations[name].sensor + idle:
             noise = normal_between(spread_evenly(self._rng(name, 8, abs(step)), self.count), 0)
             values = values + self.model.scales[name][1] * np.sqrt(variance) * noise
         return np.rint(values).clip(0) + 0.0 if self.model.counts(name) else values
@@ -162,7 +163,7 @@ class Simulation:
         model, time, now = self.model, self._time(step), ring[step % len(ring)]
         moved: Draws = {}
         taken: Draws = {}
-        luck = np.zeros((len(model.names), self.count))
+        luck, idle = np.zeros((len(model.names), self.count)), model.panel.idle_at(time)
         for name in self._order(time):
             column = self._column[name]
             if name in action.seen:
@@ -172,7 +173,7 @@ class Simulation:
             for place, cause in enumerate(model.hidden, len(model.names)):
                 for lag, loading in enumerate(cause.loadings.get(name, ())):
                     output += loading * ring[(step - lag) % len(ring), place]
-            now[column], mean = self._draw(name, step, output, action, taken)
+            now[column], mean = (0, None) if idle[column] else self._draw(name, step, output, action, taken)
             if name in action.held:
                 moved[name] = self._standard(name, action.held[name]) - now[column, 0]
                 now[column, 0] = self._standard(name, action.held[name])
@@ -240,9 +241,8 @@ class Simulation:
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """The series given its mechanism's output and, unless the noise is just added, its mean."""
         model, equation = self.model, self.model.equations[name]
-        if model.two_valued(
-            name
-        ):  # the categories of one column share a random number, so exclude each other
+        # The categories of one column share a random number, so exclude each other.
+        if model.two_valued(name):
             (low, high), first = (
                 (self._standard(name, end) for end in model.ranges[name]),
                 siblings(model, name)[0],

@@ -29,7 +29,8 @@ def starting_state(
         state = np.concatenate([system.values[..., None] - sources.errors, sources.hidden], axis=1)
         return known, state[-length:, :, np.arange(count) % state.shape[2]], {}
     steps = np.arange(known - LONGEST_LEAD - length, known) + 1
-    values = on_steps(model.panel, steps)
+    centres = [model.scales[name][0] for name in model.names]
+    values = np.where(model.panel.idle_at(steps), centres, on_steps(model.panel, steps))
     blanks = np.concatenate([[0], np.cumsum(np.isnan(values).any(axis=1))])
     whole = np.flatnonzero(blanks[length:] == blanks[length - needed : len(blanks) - needed]) + length
     stop = whole[-1] if len(whole) else int(np.clip(needed - steps[0], length, len(steps)))

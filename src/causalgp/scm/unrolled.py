@@ -47,13 +47,23 @@ class Unrolled:
         return self.model.standard(on_steps(self.panel, self.steps))
 
     @cached_property
+    def idle(self) -> np.ndarray:
+        """(steps, series): where a replaced sensor rests at its centre, as it did in the fit."""
+        return self.panel.idle_at(self.steps)
+
+    @cached_property
+    def blank(self) -> np.ndarray:
+        """(steps, series): the values that are needed and were not measured."""
+        return np.isnan(self.readings) & ~self.idle
+
+    @cached_property
     def _carried(self) -> np.ndarray:
-        return pd.DataFrame(self.readings).ffill().bfill().fillna(0).to_numpy()
+        return pd.DataFrame(self.readings).ffill().bfill().fillna(0).to_numpy() * ~self.idle
 
     @cached_property
     def values(self) -> np.ndarray:
         """The readings, with each blank filled by its equation."""
-        blank = np.isnan(self.readings)
+        blank = self.blank.copy()
         blank[: self.model.longest_listed_lag] = False
         if not blank.any():
             return self._carried
@@ -89,7 +99,8 @@ class Unrolled:
             rise[np.abs(rise) < 1e-6] = 1e-6
             base, top = expectation(model, name, np.array([level, level + rise]))
             slopes, level = slopes * ((top - base) / rise)[:, None], base
-        return slopes * acting[..., None], level
+        runs = ~self.idle[:, model.names.index(name), None]
+        return slopes * (acting & runs)[..., None], level * runs
 
     @cached_property
     def _system(self) -> tuple[sparse.csr_array, np.ndarray]:
@@ -122,7 +133,8 @@ class Unrolled:
 
     @cached_property
     def noise_sd(self) -> np.ndarray:
-        return np.column_stack([self.model.noise_sd(name, self.steps) for name in self.model.names])
+        levels = np.column_stack([self.model.noise_sd(name, self.steps) for name in self.model.names])
+        return np.where(self.idle, 1e-3, levels)
 
 
 def on_steps(panel: Panel, steps: np.ndarray) -> np.ndarray:

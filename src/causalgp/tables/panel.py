@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from causalgp.tables.time.grid import grid_notes, gridded, shortened, without_st
 from causalgp.tables.time.repeats import merge_repeats
 from causalgp.tables.time.resample import resampled
 from causalgp.tables.time.timeline import Timeline
+
+_OVERLAP = 12  # rows that a sensor may share with the one that replaces it; too few to tell them apart
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,23 @@ class Panel:
         steps = self.timeline.steps
         source = np.searchsorted(steps, steps - lag)
         return np.where(steps[source] == steps - lag, self.values[source, column], np.nan)
+
+    @cached_property
+    def idle(self) -> np.ndarray:
+        """(rows, columns): the blanks of a sensor while another that replaces it is running."""
+        present, idle = ~np.isnan(self.values), np.zeros(self.values.shape, dtype=bool)
+        gappy = np.flatnonzero(present.mean(axis=0) < 0.95)
+        seen = present[:, gappy].astype(np.float32)
+        apart = (seen.T @ seen <= _OVERLAP) & (seen.sum(axis=0) > _OVERLAP)
+        for place in np.flatnonzero(apart.any(axis=1)):
+            runs = np.array([seen[:, place], seen[:, apart[place]].max(axis=1)])
+            own, others = np.maximum.accumulate(runs * np.arange(1, len(seen) + 1), axis=1)
+            idle[:, gappy[place]] = others > own  # by the latest row on which each ran
+        return idle
+
+    def idle_at(self, steps: np.ndarray | int) -> np.ndarray:
+        """`idle` at any grid steps, by the last row at or before each."""
+        return self.idle[np.searchsorted(self.timeline.steps, steps, side="right").clip(1) - 1]
 
     def columns_of(self, name: object, where: str) -> tuple[str, ...]:
         """The columns that a user's name stands for: itself, or a categorical column's indicators."""
