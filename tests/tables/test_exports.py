@@ -120,6 +120,12 @@ def test_dates_in_several_columns(save, noise, header, form, start, step):
     same(read_table(save(data.to_csv(date_format=form).replace('"', "").replace("date", header))), data)
 
 
+def test_quarters_written_as_q1(save, noise):
+    data = noise(pd.date_range("1990", periods=40, freq="QS", name="date", unit="us")).round(4)
+    stamps = pd.MultiIndex.from_arrays([data.index.year, "Q" + data.index.quarter.astype(str)])
+    same(read_table(save(data.set_axis(stamps.rename(["Year", "Quarter"])).to_csv())), data)
+
+
 def test_weeks_of_american_health_statistics(noise):
     data = noise(105).assign(year=[2014] * 53 + [2015] * 52, week=np.r_[1:54, 1:53])
     assert list(to_panel(data).timeline.index) == list(pd.date_range("2013-12-29", periods=105, freq="7D"))

@@ -97,7 +97,9 @@ def as_text(account: dict[str, Any]) -> str:
         )
         span = f"from {table['first']} to {table['last']}. Lag 1 is {table['step']}."
         lines += ["", f"{table['rows']:,} rows{subjects} {span} {gaps}", "", *_series_lines(table["series"])]
-        lines += ["", *table["notes"]] if table["notes"] else []
+        told = {f"{file['name']}: {note}" for file in account["files"] for note in file["notes"]}
+        if notes := [note for note in table["notes"] if note not in told]:
+            lines += ["", *notes]
     return "\n".join(lines)
 
 

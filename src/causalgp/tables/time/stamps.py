@@ -190,9 +190,10 @@ def _calendar_parts(frame: pd.DataFrame, clocks: list[str]) -> list[str]:
 
 
 def _part(column: pd.Series) -> np.ndarray:
-    """A part of the date as numbers, with months named in English."""
+    """A part of the date as numbers, with months named in English and quarters as Q1 to Q4."""
     if is_text(column):
-        column = as_text(column).str[:3].str.casefold().map(dict(zip(_MONTHS, range(1, 13))))
+        words = dict(zip(_MONTHS, range(1, 13))) | {f"q{number}": number for number in range(1, 5)}
+        column = as_text(column).str[:3].str.casefold().map(words)
     return (
         column.to_numpy(float, na_value=np.nan)
         if column.dtype.kind in "iuf"
