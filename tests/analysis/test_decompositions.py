@@ -139,3 +139,10 @@ def test_a_bend_carries_variance_and_history_though_its_slope_is_zero():
 def test_bad_questions_get_a_message(chain, ask, words):
     with pytest.raises(cg.InputError, match=words):
         ask(chain)
+
+
+def test_a_level_that_is_constant_is_no_drift(build):
+    found = build({("a", "b", 1): 1.0}, level={"a": 3.0})
+    why = found.explain("b", 300)
+    assert "drift" not in set(why.kind)
+    assert why.contribution["rest"] == pytest.approx(3, abs=1e-3)

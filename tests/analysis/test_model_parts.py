@@ -231,3 +231,24 @@ def test_a_replaced_sensor_adds_nothing_once_it_has_stopped():
     row = 300 + int(true[300:-1].argmax())
     why = found.explain("y", row + 1).loc["new"]
     assert [why.lower, why.upper] == pytest.approx([true[row]] * 2, abs=0.4)
+
+
+def test_a_category_acts_against_the_commonest():
+    rng = np.random.default_rng(0)
+    mode = rng.choice(["eco", "boost", "normal"], 500, p=[0.4, 0.3, 0.3])
+    heat = np.roll(3.0 * (mode == "boost") - (mode == "eco"), 1) + 0.3 * rng.normal(size=500)
+    found = cg.discover(pd.DataFrame({"mode": mode, "heat": heat}), lags=1)
+    assert "Switching mode from eco to boost raises heat" in str(found)
+    assert found.step_response("mode=boost", steps=2).loc[1, ("heat", "mean")] == pytest.approx(4, abs=0.1)
+
+
+def test_responses_that_differ_by_the_state_say_so(build):
+    found = build({("a", "b", 1): 1.0, ("a", "c", 1): 0.0}, likelihood={"b": "bernoulli"})
+    assert "though no link has changed" in found.compare_responses("a", 100, 200, 2).attrs["notes"][0]
+    assert found.compare_responses("c", 100, 200, 2).attrs["notes"] == []
+
+
+def test_what_if_tells_a_doubt_from_a_link(build):
+    found = build({("a", "b", 1): 1.0}, doubtful={("a", "c", 1): 0.1})
+    *_, linked, doubted = str(found.what_if({"a": 1}, 2)).splitlines()
+    assert "Change: " in linked and "No link leads to it" in doubted

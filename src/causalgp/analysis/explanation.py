@@ -22,6 +22,7 @@ from causalgp.tables.panel import Panel
 Shifts = dict[tuple[str | None, str], np.ndarray]  # by cause (None: the level) and effect
 _FIGURES = ["contribution", "lower", "upper"]
 _LONGEST = 300  # steps that an explanation looks back
+_PROBES = 89  # rows from which a drift's usual level is taken
 _MEMORY = 2e7  # drawn coefficients that are held at once
 
 
@@ -47,7 +48,7 @@ def explain(model: SCM, name: object, at: object, new_rows: Any, level: float) -
     table[_FIGURES] *= unit
     times = pd.Series(timeline.index[np.searchsorted(timeline.steps, table.time).clip(max=row)], table.index)
     times = times.astype("Int64") if times.dtype.kind in "iu" else times
-    table["time"] = times.where(~table.kind.isin(["drift", "earlier"]))
+    table["time"] = times.where(~table.kind.isin(["drift", "rest"]))
     table = table[(table.kind == "shock") | (table.contribution != 0)]
     table = table.sort_values("contribution", key=lambda sizes: -sizes.abs()).rename_axis("source")
     notes = direction_notes(model, step, [name, *table.path.iloc[0]], "This answer takes the first.")
@@ -70,11 +71,11 @@ def _divided(system: Unrolled, column: int, shifts: Shifts, level: float) -> pd.
     parts = np.append(by_step.sum(axis=1), departure - by_step.sum())
     lower, upper = interval(np.vstack([draws, departure - draws.sum(axis=0)]), level).T
     columns = dict(zip(_FIGURES, (parts, np.minimum(lower, parts), np.maximum(upper, parts)))) | {
-        "kind": [*(source.kind for source in sources.values()), "earlier"],
+        "kind": [*(source.kind for source in sources.values()), "rest"],
         "time": system.steps[[*np.abs(by_step).argmax(axis=1), 0]],
         "path": [*_paths(system, column, sources, reach[..., 0]), ()],
     }
-    return pd.DataFrame(columns, [*sources, model.label("earlier")])
+    return pd.DataFrame(columns, [*sources, model.label("rest")])
 
 
 def _carried(sources: dict[str, _Source], reach: np.ndarray) -> np.ndarray:
@@ -101,6 +102,7 @@ def _trace(
     """What entered each equation, and (steps, series, draws): how much of each input reaches the last value.
 
     A strength that varies carries the inputs at its usual size, and what it adds beyond that is a source.
+    A drift, likewise, is what a series' level adds beyond its median.
     """
     model, smoother, last = system.model, Smoother(system), len(system.steps) - 1
     noises = smoother.sources(stream(model, model.seed, model.names[column], 10) if count else None, count)
@@ -112,7 +114,9 @@ def _trace(
         label: _Source("hidden cause", list(range(len(model.names))), each)
         for label, each in zip(model.hidden_names, hidden)
     }
-    slopes = {}
+    # Rows spread by the golden ratio, which no cycle keeps step with.
+    rows = (np.arange(_PROBES) * (5**0.5 - 1) / 2 % 1 * len(model.steps)).astype(int)
+    slopes, record = {}, Unrolled(model, model.panel, np.unique(model.steps[rows]))
     for j, name in enumerate(model.names):
         (slopes[name], drift), causes = system.parts(name, count), system.causes(name, true)
         shocks = true[:, j] - (slopes[name] * causes).sum(axis=1) - drift - sum(each[:, j] for each in hidden)
@@ -126,6 +130,8 @@ def _trace(
             if effect == name:
                 shocks, changes[cause] = shocks - shift[:, None], changes.get(cause, 0) + shift[:, None]
         sources[name] = _Source("shock", [j], shocks[:, None])
+        drift = drift - np.median(record.parts(name, count)[1], axis=0)
+        drift[np.abs(drift) < 1e-9] = 0  # of a level that is constant
         sources[model.label(f"drift of {name}")] = _Source("drift", [j], drift[:, None])
         for cause, added in changes.items():
             label = f"change of {cause} -> {name}" if cause else f"change of level of {name}"

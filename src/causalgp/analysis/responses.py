@@ -10,12 +10,16 @@ import pandas as pd
 
 from causalgp.analysis.bands import bands, check_steps, draws_for
 from causalgp.errors import InputError
-from causalgp.scm.drivers import as_columns
+from causalgp.scm.drivers import as_columns, siblings
 from causalgp.scm.model import SCM
 from causalgp.scm.simulation import Action, Simulation
 from causalgp.scm.unoriented import rival_sentence, rivalled_links, unoriented_edges
 
 MOST_DATES = 100
+_BY_STATE = (
+    "This response is not linear, so it depends on where the series stood at each time, and can differ "
+    "between times though no link has changed."
+)
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,15 @@ class Experiment:
         if self.size is None:
             table /= self._usual_size
         notes = (note for step in steps for note in direction_notes(self.model, step, [self.cause]))
-        table.attrs["notes"] = list(dict.fromkeys(notes))
+        table.attrs["notes"] = list(dict.fromkeys(notes)) + [_BY_STATE] * (len(steps) > 1 and self._by_state)
         return table
+
+    @property
+    def _by_state(self) -> bool:
+        reached = self.model.reached_from(self.cause) - {self.cause}
+        return any(
+            e.bends or e.likelihood != "gaussian" for e in map(self.model.equations.__getitem__, reached)
+        )
 
     @property
     def _usual_size(self) -> float:
@@ -77,7 +88,7 @@ class Experiment:
         if model.two_valued(cause) or self.held:
             base = model.ranges[cause][0] if model.two_valued(cause) else _latest(model, cause, step)
             raised = Action(held=as_columns(model, cause, base + size, "the cause"))
-            without = Action(held={cause: base})
+            without = Action(held=dict.fromkeys(siblings(model, cause), base))  # of categories, the reference
         else:
             raised, without = Action(pushed={cause: size}), Action()
         runs = (

@@ -8,6 +8,7 @@ import pandas as pd
 
 from causalgp.analysis.links import LinkEffect
 from causalgp.analysis.words import bare, figures, listing, name_and_unit, number, percent, signed, stamp
+from causalgp.scm.drivers import siblings
 from causalgp.scm.model import SCM
 
 GUESSES = {
@@ -38,7 +39,9 @@ def _straight(link: LinkEffect) -> str:
     switch = model.two_valued(link.cause) and np.ptp(model.ranges[link.cause]) == 1
     at_once = link.course == "settles" and link.horizon == link.delay
     subject = (
-        f"Switching {cause} on" if switch else f"A {'lasting ' * (not at_once)}rise of 1{per} in {cause}"
+        _switching(model, link.cause)
+        if switch
+        else f"A {'lasting ' * (not at_once)}rise of 1{per} in {cause}"
     )
     start = when(model, link.delay)
     if at_once:
@@ -58,6 +61,17 @@ def _straight(link: LinkEffect) -> str:
         else f"now {_moves(link, link.history[-1])}{timing}"
     )
     return f"{subject} {now}; over time this has run from {low} to {high}"
+
+
+def _switching(model: SCM, cause: str) -> str:
+    codings = model.panel.codings
+    if model.panel.kinds[cause] != "category":
+        return f"Switching {bare(cause)} on"
+    source = codings[cause].source
+    reference = " or ".join(
+        sorted(set.intersection(*(set(codings[n].zeros) for n in siblings(model, cause))))
+    )
+    return f"Switching {bare(source)} from {reference} to {cause.removeprefix(f'{source}=')}"
 
 
 def _moves(link: LinkEffect, band: np.ndarray) -> str:
@@ -200,7 +214,7 @@ def _source_line(row: Any) -> str:
     size, low, high = figures(row.contribution, row.lower, row.upper)
     source = {
         "shock": f"shocks to {bare(row.Index)}",
-        "earlier": "what went before",
+        "rest": "the rest (what went before, and the gap between a usual value and that of usual causes)",
         "change": f"the {row.Index} (not a shock: the mechanism differs from its usual one)",
     }.get(row.kind, f"the {row.Index}")
     largest = f", the largest at {stamp(row.time)}" if row.kind in ("shock", "hidden cause") else ""

@@ -11,9 +11,11 @@ from causalgp.analysis.bands import bands, check_level, check_steps, draws_for
 from causalgp.analysis.responses import differences, direction_notes
 from causalgp.analysis.words import number, stamp
 from causalgp.errors import InputError
+from causalgp.graph.walks import reach
 from causalgp.scm.drivers import as_columns
 from causalgp.scm.model import SCM
 from causalgp.scm.simulation import Action, Simulation
+from causalgp.scm.unoriented import unoriented_edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +28,15 @@ class WhatIf:
         difference: What holding the levers is expected to change. The band is for that expectation.
         notes: Sentences on unsettled directions, and on values that the record never had.
         level: The share that each band holds.
+        reached: The levers, and the series that a link or a guessed direction leads to from them.
     """
 
     held: pd.DataFrame
     left_alone: pd.DataFrame
     difference: pd.DataFrame
     notes: tuple[str, ...]
-    level: float = 0.95
+    level: float
+    reached: frozenset[str]
 
     def __repr__(self) -> str:
         lines = [f"At {stamp(self.held.index[-1])}, with {100 * self.level:g}% bands:"]
@@ -41,10 +45,15 @@ class WhatIf:
                 "{} ({} to {})".format(*map(number, table[name].iloc[-1]))
                 for table in (self.held, self.left_alone, self.difference)
             )
-            if self.difference[name].iloc[-1].any():
+            if not self.difference[name].iloc[-1].any():
+                lines.append(f"  - {name}: {alone} either way.")
+            elif name in self.reached:
                 lines.append(f"  - {name}: {held}, against {alone} if left alone. Change: {change}.")
             else:
-                lines.append(f"  - {name}: {alone} either way.")
+                allowed = "the data allow a change of {} to {}".format(
+                    *map(number, self.difference[name].iloc[-1, 1:])
+                )
+                lines.append(f"  - {name}: {alone}. No link leads to it, but {allowed}.")
         return "\n".join([*lines, *self.notes])
 
 
@@ -64,7 +73,14 @@ def what_if(model: SCM, do: Mapping[str, Any], steps: int, at: object, level: fl
         bands(model, differences(model, start, actions, nothing), index, level),
         (*direction_notes(model, start + 1, list(held)), *notes),
         check_level(level),
+        _reached(model, start + 1, list(held)),
     )
+
+
+def _reached(model: SCM, step: int, levers: list[str]) -> frozenset[str]:
+    pairs = [(term.cause, effect) for effect, each in model.equations.items() for term in each.listed]
+    pairs += [edge.edge[::-1] for edge in unoriented_edges(model, step)]
+    return reach(levers, lambda name: [effect for cause, effect in pairs if cause == name])
 
 
 def _schedule(model: SCM, name: str, values: Any, steps: int) -> list[dict[str, float]]:

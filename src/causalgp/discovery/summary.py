@@ -87,10 +87,11 @@ class Findings:
         timeline, lags = model.panel.timeline, f"{settings.lags}, as given"
         if settings.lags == "auto":
             lags = f"{model.longest_listed_lag}, chosen from the data"
+        kept = f"False discovery rate {settings.fdr:.3g}" if settings.select else "Every allowed link is kept"
         return (
             f"A {settings.model} model of {len(model.names)} series over {len(timeline.index):,} rows, "
             f"{stamp(timeline.index[0])} to {stamp(timeline.index[-1])}, in steps of {timeline.phrase()}. "
-            f"Lag order {lags}. False discovery rate {settings.fdr:.3g}. "
+            f"Lag order {lags}. {kept}. "
             "Each effect is the direct one, with the other causes held fixed, and has its 95% interval."
         )
 
@@ -175,7 +176,7 @@ def _orders(model: SCM, same: pd.DataFrame) -> list[str]:
 
 def _background(model: SCM, edges: pd.DataFrame) -> list[str]:
     equations = {name: each for name, each in model.equations.items() if not model.switched(name)}
-    own = edges[edges.cause == edges.effect]
+    own = edges[(edges.cause == edges.effect) & (edges.probability > 0.5)]
     groups = {
         "Their own past matters for {}.": list(own.cause.unique()),
         "How it matters changes over time for {}.": list(own.cause[own.varying].unique()),
@@ -190,7 +191,7 @@ def _background(model: SCM, edges: pd.DataFrame) -> list[str]:
     cycles: dict[float, list[str]] = {}
     for name, equation in equations.items():
         if lengths := equation.mechanism.periods:
-            cycles.setdefault(float(f"{lengths[0]:.3g}"), []).append(name)
+            cycles.setdefault(float(f"{lengths[0]:.3g}"), []).append(bare(name))
     for period, names in list(cycles.items())[:5]:
         sentences.append(f"A cycle of {period:g} steps acts on {listing(names)}.")
     return sentences
