@@ -188,3 +188,8 @@ def test_a_flaw_lowers_weak_links_but_not_strong_ones_or_those_of_an_input(monke
         chances.append({cause: links[cause].probability for cause in "zux"})
     assert min(chances[0].values()) > 0.99
     assert min(chances[1]["z"], chances[1]["u"]) > 0.99 and chances[1]["x"] < 0.9
+
+
+def test_inputs_that_step_at_the_same_times_are_not_linked():
+    for seed in range(3):
+        assert not pairs(cg.discover(np.repeat(np.random.default_rng(seed).random((30, 2)), 50, axis=0)))

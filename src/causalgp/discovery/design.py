@@ -44,6 +44,16 @@ class Series:
         return self.present if self.idle is None else self.present | self.idle
 
     @cached_property
+    def spacing(self) -> tuple[float, float]:
+        """How many of its rows, and of its changes, are worth one row of a normal series."""
+        squares = np.array([self.filled[1:], np.diff(self.filled)]) ** 2
+        squares = np.minimum(
+            squares, np.partition(squares, -4)[:, -4:-3]
+        )  # a few spikes say nothing of the rest
+        level, change = (squares**2).mean(1) / (3 * squares.mean(1) ** 2).clip(1e-300)
+        return level, change
+
+    @cached_property
     def modes(self) -> Modes:
         return Modes.of(self.filled[self.present])
 

@@ -70,6 +70,9 @@ def columns_of(
             odds - link_odds[cause],
             (priors.SLAB_SD * unit) ** 2,
             unit,
+            # A curve that is quicker than a rare cause's events would fit each of them.
+            shortest=priors.SHORTEST
+            * design.series[cause].spacing[isinstance(key, Filter) and min(key.taps) < 0],
             link=cause,
             link_odds=link_odds[cause],
             smooth=None if effect == cause else partial(_smooth_part, design, key, effect),

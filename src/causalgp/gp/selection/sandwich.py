@@ -44,7 +44,7 @@ def _variance(scores: np.ndarray, information: np.ndarray, length: int) -> float
     starts = np.arange(0, len(scores), length)
     leverage = np.add.reduceat(information, starts) / information.sum()
     errors = (np.add.reduceat(scores, starts) - scores.sum() * leverage) ** 2 / (1 - leverage).clip(0.01)
-    return errors.sum() / (1 + 2 * np.sqrt(2 * leverage @ leverage))
+    return errors.sum() / (1 + 2 * np.sqrt(2 / len(starts)))
 
 
 def tempered(log_factor: float, share: float) -> float:
