@@ -167,7 +167,9 @@ class Pool:
     def refine(self, scores: Sequence[Callable[[], Array]], radii: Sequence[float]) -> None:
         """Vary the leaders by each score, in ever smaller steps. Where sets aren't listed, vary those too."""
         sets, space, rng = self.sets, self.space, self.rng
-        if not sets.complete:
+        if sets.complete:
+            self._carry_over()
+        else:
             self._combine()
         for turn, radius in enumerate(radii if sets.complete else [0.3, 0.3, *radii]):
             fresh: list[Setting] = []
@@ -216,6 +218,15 @@ class Pool:
         if not dos:
             raise no_room(self.context)
         self.extend(dos)
+
+    def _carry_over(self) -> None:
+        """Try the best setting's values in the other sets that share a lever with it."""
+        best = self.dos[self.merit().argmax()]
+        others = [s for s in self.sets.starting(self.rng) if s & best.keys() and s - best.keys()][:8]
+        fresh = [do for names in others for do in self.space.sample(names, 10, self.rng)]
+        self.extend(
+            self.space.allowed(do | {name: best[name] for name in do if name in best} for do in fresh)
+        )
 
     def _combine(self) -> None:
         """Try the levers that do best alone together: the best two, the best three, and so on."""

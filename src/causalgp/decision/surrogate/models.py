@@ -90,7 +90,9 @@ class Models:
             fitted.append(
                 ResidualGP(prior, levers, dos, y, outcome.noise, prior.drift(results), outcome.bounds)
             )
-            if kind != "dag-gp" or len(results) < _FEWEST_COMPARED:
+            # Trials can't speak for a lever that they seldom set, and there the observations still do.
+            seldom = any(sum(name in do for do in dos) < _FEWEST_COMPARED / 2 for name in self._levers)
+            if kind != "dag-gp" or len(results) < _FEWEST_COMPARED or seldom:
                 return fitted[0]
         if kind in ("dag-gp", "plain-dag-gp") and (
             measured := intermediates(self._graph, outcome.name, levers, done)
