@@ -88,7 +88,7 @@ def regress(
     filled-in values, and once it is in it has to hold on the rows where it was measured.
     """
     # A series that is measured every third row has no lag 1 of its own to try.
-    columns = {key: c for key, c in columns.items() if c.required or target.rows([c]).sum() > LEAST_ROWS}
+    columns = {key: c for key, c in columns.items() if c.required or target.count(c) > LEAST_ROWS}
     keys, priors = dict(enumerate(columns)), list(columns.values())
     span = int(target.steps[-1]) + 1
     widest = 1 if any(c.shared for c in priors) else 4 if thorough else max(8, 2 * span // MOST_BINS)
@@ -101,7 +101,9 @@ def regress(
     curves, searching = CurveEvidence(regressors, thorough), True
     bends = any(column.modes for column in priors)
     others = [ComponentEvidence(regressors, curves, target.innovation, thorough)] if bends else []
-    selection = Selection(curves, others)
+    selection, visited = Selection(curves, others), []
+    if start and not thorough:
+        curves.jumpless = {j: prior.rung for j, prior in blocks.items() if not prior.layout.breaks}
     for turn in range(10):
         posterior, changed = Posterior(scatter.sums(regressors), blocks), False
         if searching:
@@ -109,14 +111,16 @@ def regress(
             if thorough or bends or start is None or not target.robust:
                 selection.drop_coincidences()
             selection.posterior = posterior = _affordable(selection.posterior, target, priors)
-            changed = structure_of(posterior.blocks) != structure_of(blocks)
+            # A term at the margin can come and go for ever, as the noise makes way for it.
+            visited.append(structure_of(blocks))
+            changed = structure_of(posterior.blocks) not in visited
         blocks, last = posterior.blocks, scatter.fitted
         scatter = target.rescored(posterior, target.rows(priors[j] for j in posterior.columns), last)
         moved, count = posterior.sums.weights @ (scatter.fitted - last) ** 2, len(scatter.residual)
         if not changed and moved < max(2, 1e-4 * count):
             break
-        if moved > 0.3 * count:  # the noise is about to shrink, and finer detail to show
-            curves.tuned.clear()
+        if moved > 0.3 * count:  # the noise is about to shrink
+            selection.forget()
         searching = (changed or moved > 0.03 * count) and turn < 6
     averages = {keys[j]: float(curve.mean()) for j, curve in posterior.curves.items()}
     beliefs, links = selection.beliefs() if thorough else ([], [])
@@ -131,7 +135,7 @@ def _first_blocks(
     blocks: dict[Any, BlockPrior] = {}
     rows = target.rows(column for column in columns.values() if column.required)
     for j, (key, column) in enumerate(columns.items()):
-        if not (j in known or key in first or column.required):
+        if not (j in known or column.required or key in first):
             continue
         left = rows & target.rows([column])
         if not column.required and left.sum() < LEAST_ROWS + len(blocks):
@@ -154,6 +158,6 @@ def _affordable(posterior: Posterior, target: Target, columns: list[Column]) -> 
         optional = [j for j in posterior.columns if not columns[j].required]
         if not optional:
             break
-        emptiest = min(optional, key=lambda j: target.rows([columns[j]]).sum())
+        emptiest = min(optional, key=lambda j: target.count(columns[j]))
         posterior = posterior.without(*posterior.with_dependants([emptiest]))
     return posterior

@@ -75,6 +75,7 @@ def columns_of(
             * design.series[cause].spacing[isinstance(key, Filter) and min(key.taps) < 0],
             link=cause,
             link_odds=link_odds[cause],
+            spread=isinstance(key, Filter),
             smooth=None if effect == cause else partial(_smooth_part, design, key, effect),
         )
 
@@ -85,6 +86,7 @@ def columns_of(
     for term, odds in candidates.items():
         if term.lag != 1 or (term.cause, effect) in design.sharp:
             continue
+        least = 0.7 * np.count_nonzero(design.series[term.cause].present)
         for response in lag_responses(design.longest):
             key = Filter(term.cause, response.taps)
             if response.taps[0]:
@@ -94,7 +96,7 @@ def columns_of(
                 term.cause == effect and not response.decays
             ):
                 continue
-            if design.filtered(*key).present.sum() > 0.7 * design.series[term.cause].present.sum():
+            if np.count_nonzero(design.filtered(*key).present) > least:
                 first = link_odds[term.cause] + priors.FURTHER_TERM if odds == np.inf else odds
                 columns[key] = column(key, first + response.log_odds)
     return columns

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from math import exp, log1p
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, SLAB_SD, VARYING
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Column:
     """A regressor and the prior of its coefficient."""
 
@@ -27,6 +27,7 @@ class Column:
     shortest: float = 0.0  # the least length scale, in grid steps
     link: Hashable = None  # columns of one link are weighed together; None for a link of its own
     link_odds: float = 0.0
+    spread: bool = False  # a sum of several lags
     may_jump: bool = True
     pooled: bool = True  # is its smoothness likely to resemble that of other pooled terms?
     nuisance: bool = False  # a function of time, which stands in for whatever was not measured
@@ -40,10 +41,10 @@ class Column:
     def required(self) -> bool:
         return self.log_odds == np.inf
 
-    @cached_property
+    @property
     def cost(self) -> float:
         """The log prior of being constant, against being absent."""
-        return (0.0 if self.required else self.log_odds) - float(np.logaddexp(0, self.varying_odds))
+        return (0.0 if self.required else self.log_odds) - log1p(exp(self.varying_odds))
 
     def constant(self) -> BlockPrior:
         return BlockPrior(Layout(), np.array([self.variance]), log_prior=self.cost)

@@ -39,12 +39,15 @@ def partition(
 
     edges = np.unique(np.linspace(0, len(score), cells + 1).astype(int))
     best, previous = np.zeros(len(edges)), np.zeros(len(edges), dtype=int)
-    for first in range(1, len(edges), 64):  # the gains of many segments at a time, in bounded memory
-        stops = edges[first : first + 64, None]
-        for i, gains in enumerate(gain(np.minimum(edges[: first + 63], stops), stops), first):
-            totals = best[:i] + gains[:i]
-            previous[i] = start = totals.argmax()
-            best[i] = totals[start] - penalty
+    for first in range(1, len(edges), 48):  # many ends of segments at a time, in bounded memory
+        ends = slice(first, first + 48)
+        starts, stops = edges[: ends.stop], edges[ends, None]
+        gains = np.where(starts < stops, gain(np.minimum(starts, stops), stops) - penalty, -np.inf)
+        best[ends], last, each = -np.inf, None, np.arange(len(stops))
+        while (key := best[ends].tobytes()) != last:  # each round allows one more break among these ends
+            totals, last = best[: ends.stop] + gains, key
+            previous[ends] = totals.argmax(1)
+            best[ends] = totals[each, previous[ends]]
     cuts, i = [len(score)], len(edges) - 1
     while i:
         i = previous[i]

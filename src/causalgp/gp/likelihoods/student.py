@@ -4,6 +4,8 @@ Without both, a shared burst of volatility or a few shared spikes pass for causa
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
+from math import exp, log
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -72,25 +74,26 @@ def fit_noise(residual: np.ndarray, freedom: float = 0.0, robust: bool = True, l
 
 def _local_mean(values: np.ndarray, memory: float) -> np.ndarray:
     """An exponentially weighted mean of each value's neighbours, without the value itself."""
-    both, band = np.array([values, values[::-1]]), np.ones((2, len(values)), order="F")
-    band[1] = -np.exp(-1 / memory)  # the recursion s[t] = x[t] + decay s[t - 1], as a bidiagonal system
-    sides = dtbtrs(band, both.T, uplo="L", diag="U")[0].T - both
-    before = np.ones(len(values))
-    before[: int(40 * memory)] = -np.expm1(-np.arange(min(len(values), int(40 * memory))) / memory)
-    total, count, overall = (
-        sides[0] + sides[1, ::-1],
-        (before + before[::-1]) / np.expm1(1 / memory),
-        values.mean(),
-    )
-    return np.maximum((total + overall) / (count + 1), 0.02 * overall)
+    band, both = np.empty((2, len(values)), order="F"), np.array([values, values[::-1]])
+    band[1] = -exp(-1 / memory)  # the recursion s[t] = x[t] + decay s[t - 1], as a bidiagonal system
+    sides, overall = dtbtrs(band, both.T, uplo="L", diag="U", overwrite_b=1)[0], values.sum() / len(values)
+    total = sides[:, 0] + sides[::-1, 1] - 2 * values
+    return np.maximum((total + overall) / _neighbours(len(values), memory), 0.02 * overall)
+
+
+@lru_cache(maxsize=16)
+def _neighbours(rows: int, memory: float) -> np.ndarray:
+    """Their total weight on each row, and one for the overall mean."""
+    before = -np.expm1(-np.arange(rows) / memory)
+    return (before + before[::-1]) / np.expm1(1 / memory) + 1
 
 
 def _memory(sizes: np.ndarray) -> float:
     """The memory that predicts the sizes best. Longer ones are tried on means of 3, 9, ... rows."""
     best, most, means, rows = np.inf, 2.0, sizes, 1
     while len(means) >= 6 * MEMORY:
-        level, overall = _local_mean(means, MEMORY), means.mean()
-        gain = rows * (len(means) * (np.log(overall) + 1) - (np.log(level) + means / level).sum())
+        level, overall = _local_mean(means, MEMORY), means.sum() / len(means)
+        gain = rows * (len(means) * (log(overall) + 1) - (np.log(level) + means / level).sum())
         if gain > most:
             best, most = MEMORY * rows, gain
         whole = len(means) // 3 * 3
@@ -107,11 +110,12 @@ def _student(z: np.ndarray) -> tuple[int, float]:
     squares = z**2
     cells = (8 * np.log1p(4 * squares)).astype(int)
     counts = np.bincount(cells)
-    share, squares = counts[counts > 0] / len(z), np.bincount(cells, squares)[counts > 0] / counts[counts > 0]
-    nu, variance = TAILS[:, None], np.ones((len(TAILS), 1))
+    filled = counts.nonzero()
+    share, squares = counts[filled] / len(z), np.bincount(cells, squares)[filled] / counts[filled]
+    nu, variance, both = TAILS[:, None], np.ones((len(TAILS), 1)), np.array([share * squares, share]).T
     for _ in range(8):
-        pull = share / (nu + squares / variance)
-        variance = np.maximum((pull @ squares) / pull.sum(1), 0.01)[:, None]
+        sums = np.reciprocal(nu * variance + squares) @ both
+        variance = np.maximum(sums[:, :1] / sums[:, 1:], 0.01)
     fit = (
         _LOG_NORM
         - (TAILS + 1) / 2 * (np.log1p(squares / (nu * variance)) @ share)

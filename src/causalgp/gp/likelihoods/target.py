@@ -50,6 +50,10 @@ class Target:
                 rows &= column.present
         return rows
 
+    def count(self, column: Column) -> int:
+        """How many rows it shares with this regressor."""
+        return int(np.count_nonzero(self.present if column.present is None else self.present & column.present))
+
     def scatter(self, fitted: np.ndarray, rows: np.ndarray, freedom: float) -> Scatter:
         if self.likelihood == "gaussian":
             residual = (self.values - fitted)[rows]

@@ -40,6 +40,12 @@ class CurveEvidence:
         (self.free, self.share), self.hope, self.sharp = BUDGETS[thorough], HOPE[thorough], SHARP[thorough]
         self.tuned: dict[int, Assessment] = {}  # curves whose hyperparameters need no second look
         self._hints = np.full(len(columns), -1)  # the rung that the last screen suggested; -1 for constant
+        self.jumpless: dict[int, int] = {}  # the rung at which a curve was searched for jumps in vain
+        self._screened: dict[int, tuple[float, int]] = {}  # a tuned curve's rough odds and rung at that time
+
+    def forget(self) -> None:
+        self.tuned.clear()
+        self.jumpless.clear()
 
     def constant_odds(self, posterior: Posterior) -> np.ndarray:
         """Of each absent column, as a constant."""
@@ -86,8 +92,12 @@ class CurveEvidence:
         def doubtful(j: int) -> bool:
             if blocks[j].constant:
                 return odds[j] > -1 or (gains[j] < 3 and not self.columns[j].required)
-            steady = blocks[j].layout.breaks or abs(rungs[j] - blocks[j].rung) < 3
-            return not (j in self.tuned and odds[j] > CLEAR and steady)
+            if j not in self.tuned:
+                return True
+            # The screen is rough, so what counts is whether it has changed its mind since.
+            then, rung = self._screened.setdefault(j, (odds[j], rungs[j]))
+            steady = blocks[j].layout.breaks or min(abs(rungs[j] - r) for r in (blocks[j].rung, rung)) < 3
+            return not (steady and odds[j] > min(CLEAR, then - 2))
 
         present = [j for j in posterior.columns if doubtful(j)]
         plain = sorted(
@@ -113,12 +123,16 @@ class CurveEvidence:
             found = assess(rest, key, column, rungs_up_to(top))
         jumps = len(old.layout.breaks) if old else 0
         # A smooth curve mimics a jump badly, and leaves a ripple that other series would explain.
-        if column.may_jump and (found.prior.rung >= self.sharp or (jumps and found.prior.rung >= 0)):
+        sharp = found.prior.rung >= self.sharp and found.prior.rung != self.jumpless.get(key)
+        if column.may_jump and (sharp or (jumps and found.prior.rung >= 0)):
             rungs = rungs_up_to(min(top, SHARP[False]))
             fixed = with_jumps(rest, key, column, found, rungs, jumps)
             if fixed.layout.breaks:
                 found = replace(assess(rest, key, column, rungs, fixed=fixed), varying_odds=np.inf)
+            else:
+                self.jumpless[key] = found.prior.rung
         self.tuned.pop(key, None)
+        self._screened.pop(key, None)
         if min(found.gain, found.varying_odds) > CLEAR:
             self.tuned[key] = found
         if found.gain <= 0 and not column.required and len(posterior.with_dependants([key])) == 1:

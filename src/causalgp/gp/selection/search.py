@@ -8,7 +8,7 @@ import numpy as np
 from causalgp.gp.blocks.curve import Assessment
 from causalgp.gp.blocks.smooth_part import SmoothPart
 from causalgp.gp.posterior import BlockPrior, Posterior
-from causalgp.gp.selection.curves import CurveEvidence
+from causalgp.gp.selection.curves import CLEAR, CurveEvidence
 from causalgp.gp.selection.evidence import Belief, TermEvidence
 from causalgp.gp.selection.sandwich import sandwich_correction, tempered
 from causalgp.gp.sums import Key
@@ -52,21 +52,33 @@ class Selection:
         self.kinds: list[TermEvidence] = [curves, *others]
         self.weighed: dict[Key, Assessment] = {}  # assessments that still hold
         self.refuted: dict[Key, float] = {}  # the log odds of links, and other blocks, that may not return
+        self._defended: set[tuple[int, ...]] = set()  # columns whose best replacement fell clearly short
+        self._explored: dict[Key, bool] = {}  # the structure from which the bolder moves were last tried
+
+    def forget(self) -> None:
+        """Take nothing as settled, as when the noise has shrunk and finer detail shows."""
+        self.curves.forget()
+        self._defended, self._explored = set(), {}
 
     def run(self, posterior: Posterior, thorough: bool, fresh: bool = False) -> None:
         """Sweep from `posterior` until the blocks settle. A `fresh` model may be far off."""
         self.posterior, self.weighed = posterior, {}
         self._settle()
-        # Columns of one link differ only in their lags, and sums of lags are columns already.
-        outside = [j for j, c in enumerate(self.columns) if j not in self.posterior.blocks and c.pooled]
-        if (thorough or fresh) and 1 < len(outside) < len(self.posterior.sums.weights) / 3:
+        unexplored = structure_of(self.posterior.blocks) != self._explored
+        # Sums of lags would only hide each other, and the lags that they are made of.
+        outside = [
+            j for j, c in enumerate(self.columns) if j not in self.posterior.blocks and c.pooled and not c.spread
+        ]
+        if unexplored and (thorough or fresh) and 1 < len(outside) < len(self.posterior.sums.weights) / 3:
             self._move_to(self.curves.together(self.posterior, outside))
         moves = [[j] for j in self.posterior.columns if thorough or not self._plain(j)]
         moves += [terms for terms in self._present_links().values() if len(terms) > 1 and thorough]
-        if [terms for terms in moves if self._exchange(terms)]:
+        if [terms for terms in moves if tuple(terms) not in self._defended and self._exchange(terms)]:
             self._settle()
-        if thorough:
+        if thorough and unexplored:
             self._causes_first()
+        self._explored = structure_of(self.posterior.blocks)
+        if thorough:
             self._admit_near_misses()
 
     def _plain(self, j: int) -> bool:
@@ -128,6 +140,8 @@ class Selection:
         if any(self.columns[j].required or j not in self.posterior.blocks for j in terms):
             return False
         best = self._rivals(terms, np.zeros(len(self.columns), dtype=bool)).best
+        if best.log_evidence < self.posterior.log_evidence - CLEAR:
+            self._defended.add(tuple(terms))
         if best.log_evidence < self.posterior.log_evidence + WORTHWHILE:
             return False
         self._take(best)
@@ -148,7 +162,8 @@ class Selection:
                 {j: self.columns[j].constant() for j in free if required}
             )
             causes = self._refilled(stiff, nuisance)
-            if set(self.links[causes.columns]) - set(self.links[stiff.columns]):
+            lost, regained = (each.log_evidence - stiff.log_evidence for each in (posterior, causes))
+            if set(self.links[causes.columns]) - set(self.links[stiff.columns]) and regained > lost / 3:
                 self._move_to(causes)
                 if self.posterior.log_evidence < posterior.log_evidence + WORTHWHILE:
                     self.posterior, self.weighed, self.curves.tuned = posterior, weighed, tuned
