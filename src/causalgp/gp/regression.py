@@ -19,6 +19,7 @@ from causalgp.gp.selection.search import LinkOdds, Selection, structure_of
 
 MOST_BINS = 8192
 LEAST_ROWS = 12
+MANY_SPREAD, SHORTLIST = 128, 32  # spread responses of absent links; of that many, only the best are searched
 
 
 def search_bins(span: int, widest: int = 4) -> Bins:
@@ -89,13 +90,15 @@ def regress(
     """
     # A series that is measured every third row has no lag 1 of its own to try.
     columns = {key: c for key, c in columns.items() if c.required or target.count(c) > LEAST_ROWS}
-    keys, priors = dict(enumerate(columns)), list(columns.values())
     span = int(target.steps[-1]) + 1
-    widest = 1 if any(c.shared for c in priors) else 4 if thorough else max(8, 2 * span // MOST_BINS)
-    regressors = regressors_of(
-        priors, target.steps, search_bins(span, min(widest, widest_bin(target.values)))
+    widest = (
+        1 if any(c.shared for c in columns.values()) else 4 if thorough else max(8, 2 * span // MOST_BINS)
     )
-    blocks = _first_blocks(target, columns, regressors.bins, set(first), start)
+    bins = search_bins(span, min(widest, widest_bin(target.values)))
+    columns = _shortlisted(target, columns, bins, start) if start else columns
+    keys, priors = dict(enumerate(columns)), list(columns.values())
+    regressors = regressors_of(priors, target.steps, bins)
+    blocks = _first_blocks(target, columns, bins, set(first), start)
     rows = target.rows(priors[j] for j in blocks if isinstance(j, int))
     scatter = target.first_scatter(regressors, blocks, rows, start.scatter if start else None)
     curves, searching = CurveEvidence(regressors, thorough), True
@@ -114,18 +117,35 @@ def regress(
             # A term at the margin can come and go for ever, as the noise makes way for it.
             visited.append(structure_of(blocks))
             changed = structure_of(posterior.blocks) not in visited
-        blocks, last = posterior.blocks, scatter.fitted
+        blocks, last, rows = posterior.blocks, scatter.fitted, scatter.rows
         scatter = target.rescored(posterior, target.rows(priors[j] for j in posterior.columns), last)
         moved, count = posterior.sums.weights @ (scatter.fitted - last) ** 2, len(scatter.residual)
         if not changed and moved < max(2, 1e-4 * count):
             break
         if moved > 0.3 * count:  # the noise is about to shrink
             selection.forget()
-        searching = (changed or moved > 0.03 * count) and turn < 6
+        # The search was under other noise, or on other rows. A quick one is repeated only if that matters.
+        stale = (changed or moved > 0.03 * count) if thorough else moved > 0.2 * count
+        searching = (stale or not np.array_equal(rows, scatter.rows)) and turn < 6
     averages = {keys[j]: float(curve.mean()) for j, curve in posterior.curves.items()}
     beliefs, links = selection.beliefs() if thorough else ([], [])
     found = rekeyed(blocks, keys), scatter, posterior.complexity, averages
     return Regression(*found, dict(zip(columns, beliefs)), dict(zip(columns, links)))
+
+
+def _shortlisted(
+    target: Target, columns: Mapping[Any, Column], bins: Bins, start: Regression
+) -> Mapping[Any, Column]:
+    """Among many series, most columns are spread responses that an earlier fit leaves nothing to explain."""
+    linked = {column.link for key, column in columns.items() if key in start.blocks}
+    optional = [j for j, column in enumerate(columns.values()) if column.spread and column.link not in linked]
+    if len(optional) < MANY_SPREAD:
+        return columns
+    regressors = regressors_of(list(columns.values()), target.steps, bins)
+    posterior = Posterior(start.scatter.sums(regressors), _first_blocks(target, columns, bins, set(), start))
+    odds = CurveEvidence(regressors, False).odds(posterior, {})[0]
+    dropped = set(sorted(optional, key=odds.__getitem__)[:-SHORTLIST])
+    return {key: column for j, (key, column) in enumerate(columns.items()) if j not in dropped}
 
 
 def _first_blocks(

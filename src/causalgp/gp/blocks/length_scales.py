@@ -74,13 +74,21 @@ class LengthScaleGrid:
         return table
 
     @cached_property
+    def _screened(self) -> int:
+        """The number of bins, rounded up to one whose DCT is quick."""
+        return int(fft.next_fast_len(self.bins.count, real=True))
+
+    @cached_property
     def _filters(self) -> tuple[np.ndarray, np.ndarray]:
         """Wiener filters for each rung at a few signal-to-noise ratios, and their Occam terms."""
         frequency = np.pi * np.arange(1, max(2, int(WAVES[self.top] / PADDING)))
+        frequency *= self.bins.count / self._screened
         shape = np.exp(-((frequency[:, None] * SCALES[: self.top + 1]) ** 2) / 2)
         ratio = shape[:, :, None] * np.array([0.5, 2, 8, 32, 256])
         prior = np.log(np.exp(CURVE_GRID).sum((0, 2)))[: self.top + 1, None] - np.log(ratio.shape[2])
-        return (ratio / (1 + ratio) / 2).reshape(len(ratio), -1), prior - np.log1p(ratio).sum(0) / 2
+        filters = (ratio / (1 + ratio) / 2).reshape(len(ratio), -1).T
+        # Tiny numbers would be subnormal in single precision, which is slow.
+        return np.where(filters > 1e-9, filters, 0).astype(np.float32), prior - np.log1p(ratio).sum(0) / 2
 
     def screen(self, scores: np.ndarray, information: np.ndarray) -> np.ndarray:
         """(columns, rungs): `table` roughly, with the prior, for all regressors at once.
@@ -88,9 +96,10 @@ class LengthScaleGrid:
         It takes the information to be spread evenly over time, which makes the cosines independent.
         """
         filters, occam = self._filters
-        spectrum = fft.dct(scores, axis=0, norm="ortho")[1 : len(filters) + 1]
-        squares = spectrum**2 * (self.bins.count / np.maximum(information, 1e-300))
-        return ((squares.T @ filters).reshape(-1, *occam.shape) + occam).max(-1)
+        standard = (scores / np.sqrt(2 * np.maximum(information, 1e-60))).astype(np.float32)
+        spectrum = fft.dct(standard, n=self._screened, axis=0, overwrite_x=True)[1 : filters.shape[1] + 1]
+        fits = filters @ spectrum**2
+        return (fits.reshape(*occam.shape, -1) + occam[..., None]).max(1).T
 
 
 grid_for = lru_cache(maxsize=8)(LengthScaleGrid)

@@ -52,7 +52,9 @@ class Target:
 
     def count(self, column: Column) -> int:
         """How many rows it shares with this regressor."""
-        return int(np.count_nonzero(self.present if column.present is None else self.present & column.present))
+        return int(
+            np.count_nonzero(self.present if column.present is None else self.present & column.present)
+        )
 
     def scatter(self, fitted: np.ndarray, rows: np.ndarray, freedom: float) -> Scatter:
         if self.likelihood == "gaussian":

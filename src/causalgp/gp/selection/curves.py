@@ -94,8 +94,10 @@ class CurveEvidence:
                 return odds[j] > -1 or (gains[j] < 3 and not self.columns[j].required)
             if j not in self.tuned:
                 return True
-            # The screen is rough, so what counts is whether it has changed its mind since.
+            # Among look-alikes the screen misjudges a curve. Against strong evidence, only its changes count.
             then, rung = self._screened.setdefault(j, (odds[j], rungs[j]))
+            if min(self.tuned[j].gain, self.tuned[j].varying_odds) < 4 * CLEAR:
+                then, rung = np.inf, blocks[j].rung
             steady = blocks[j].layout.breaks or min(abs(rungs[j] - r) for r in (blocks[j].rung, rung)) < 3
             return not (steady and odds[j] > min(CLEAR, then - 2))
 

@@ -67,7 +67,9 @@ class Selection:
         unexplored = structure_of(self.posterior.blocks) != self._explored
         # Sums of lags would only hide each other, and the lags that they are made of.
         outside = [
-            j for j, c in enumerate(self.columns) if j not in self.posterior.blocks and c.pooled and not c.spread
+            j
+            for j, c in enumerate(self.columns)
+            if j not in self.posterior.blocks and c.pooled and not c.spread
         ]
         if unexplored and (thorough or fresh) and 1 < len(outside) < len(self.posterior.sums.weights) / 3:
             self._move_to(self.curves.together(self.posterior, outside))
