@@ -6,6 +6,7 @@ from scipy.special import expit, logsumexp
 from causalgp.discovery.group import evidence
 from causalgp.discovery.group.contrast import _adjusted
 from causalgp.discovery.group.selection import LEAK_PRIOR, LEAKS, Selection, conditional
+from causalgp.scm.terms import Term
 
 
 def test_the_evidence_for_a_mean_equals_a_dense_gaussian():
@@ -75,8 +76,11 @@ def test_conditional_estimates_equal_least_squares():
 @pytest.mark.parametrize(("sensor_noise", "direct"), [(0.5, 0), (0, 0.12)])
 def test_other_equations_tell_a_noisy_mediator_from_a_faint_direct_cause(sensor_noise, direct):
     rows, none = np.full(50, 400), np.zeros(2)
+    keys, common = [Term("a", 0), Term("b", 0)], np.array([-9, np.inf])
     doubtful, *others = (
-        Selection(chains(50, sensor_noise, each)[1], rows, rows, none, none - 1.4, np.array([-9, np.inf]))
+        Selection(
+            keys, chains(50, sensor_noise, each)[1], rows, rows, none, none - 1.4, common, {"a": -9, "b": 9}
+        )
         for each in (direct, 0, 0)
     )
     support = sum(each.support(each.choose(0).estimates) for each in (doubtful, *others))

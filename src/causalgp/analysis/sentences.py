@@ -75,10 +75,15 @@ def _switching(model: SCM, cause: str) -> str:
 
 
 def _moves(link: LinkEffect, band: np.ndarray) -> str:
-    (effect, unit), middle = name_and_unit(link.effect), band[0]
-    if link.measure == "rate ratio":
+    return moves(link.effect, link.measure, band)
+
+
+def moves(name: str, measure: str, band: np.ndarray) -> str:
+    """What is done to a series, from a figure and its interval."""
+    (effect, unit), middle = name_and_unit(name), band[0]
+    if measure == "rate ratio":
         return "multiplies the rate of {} by {:.3g} ({:.3g} to {:.3g})".format(effect, *band)
-    if link.measure == "probability":
+    if measure == "probability":
         effect, unit = f"the probability of {effect}", ""
     if band[1] <= 0 <= band[2]:
         return "changes {} by {}{} ({} to {})".format(effect, (shown := figures(*band))[0], unit, *shown[1:])

@@ -58,9 +58,10 @@ def account(
     found: Discovery | GroupDiscovery, contrast: pd.DataFrame | None, written: list[Path]
 ) -> dict[str, Any]:
     """The result as JSON values."""
-    tables, summary = {"edges": found.edges, "checks": found.checks.reset_index()}, str(found)
+    tables = {"links": found.links, "edges": found.edges, "checks": found.checks.reset_index()}
+    summary = str(found)
     if isinstance(found, Discovery):
-        tables |= {"links": found.links, "hidden": found.hidden}
+        tables["hidden"] = found.hidden
     else:
         tables["strengths"] = found.strengths
         if contrast is not None:
@@ -87,7 +88,7 @@ def _group_tables(found: GroupDiscovery) -> dict[str, pd.DataFrame]:
         )
         for kind in next(iter(own.values()))
     }
-    pooled = {"edges": found.edges, "strengths": found.strengths, "terms": found.terms}
+    pooled = {"links": found.links, "edges": found.edges, "strengths": found.strengths, "terms": found.terms}
     return {
         f"subject_{kind}" if kind in ("edges", "links") else kind: table for kind, table in stacked.items()
     } | pooled

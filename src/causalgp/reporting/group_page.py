@@ -32,6 +32,10 @@ def sections(group: GroupDiscovery) -> Iterator[Element]:
         f"The group's mean direct effect of a rise of 1, at the strongest lag. {note}",
         figure(graph(group)),
     )
+    if len(found := group.links):
+        note = "The gain is where a lasting rise of 1 in the cause takes the effect, in the average subject."
+        guesses = pd.DataFrame({"direction": ~found.settled})
+        yield section("Links", note, table(found.drop(columns="settled"), "links", guesses))
     if len(edges := _edges(group)):
         links, strengths = _links(group)[:MOST_CHARTS], group.strengths
         charts = [_chart(group, edges, strengths, link.cause, link.effect, lag) for link, lag in links]
@@ -85,7 +89,7 @@ def _links(group: GroupDiscovery) -> list[tuple[network.Link, int]]:
         when = network.delay(models[0].model, edge.lag)
         return network.Link(edge.cause, edge.effect, low, high, size, when, *kinds)
 
-    edges = _edges(group)
+    edges = _edges(group).query("probability >= 0.5")
     return sorted(
         ((link(e), e.lag) for e in edges[edges.cause != edges.effect].itertuples()),
         key=lambda each: -each[0].size,
@@ -109,6 +113,6 @@ def _chart(group: GroupDiscovery, edges: pd.DataFrame, strengths: pd.DataFrame, 
     note = network.delay(model.model, lag) + ("" if edge.settled else " · direction is a guess")
     across = str(group.group) if named else f"{group.group}, by rank"
     names = list(map(str, rows.subject)) if named else []
-    return Chart(
-        curves.arrow(cause, effect), note, marks, across, curves.slope_unit(model, cause, effect), True, names
-    )
+    scale = {"bernoulli": "log odds", "poisson": "log rate"}.get(group.model.likelihoods[effect], "")
+    unit = curves.slope_unit(model, cause, effect, scale)
+    return Chart(curves.arrow(cause, effect), note, marks, across, unit, True, names)

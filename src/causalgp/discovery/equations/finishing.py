@@ -74,7 +74,7 @@ def _doubtful(design: Design, fit: Regression) -> Iterator[Term | Filter]:
         elif spread := [key for key in present[cause] if _is_spread(key)]:
             # Its nearest quicker and slower shapes.
             shapes = sorted(
-                (key for key in {*keys, spread[0]} if _is_spread(key) and _decays(key) == _decays(spread[0])),
+                (key for key in {*keys, spread[0]} if _is_spread(key) and decays(key) == decays(spread[0])),
                 key=lambda key: np.average(range(len(key.taps)), weights=key.taps),
             )
             place = shapes.index(spread[0])
@@ -85,7 +85,7 @@ def _is_spread(key: Term | Filter) -> bool:
     return isinstance(key, Filter) and min(key.taps) >= 0
 
 
-def _decays(key: Filter) -> bool:
+def decays(key: Filter) -> bool:
     return key.taps[1] == max(key.taps)
 
 
@@ -110,7 +110,7 @@ def _equation(design: Design, effect: str, fit: Regression, refined: Refined, be
     )
 
 
-def _landmarks(taps: Mapping[Term, float]) -> set[Term]:
+def landmarks(taps: Mapping[Term, float]) -> set[Term]:
     """The lags at which a response reaches half of its peak, peaks, and is last above half."""
     peak = max(taps, key=lambda term: abs(taps[term]))
     large = [term for term, tap in taps.items() if abs(tap) >= abs(taps[peak]) / 2]
@@ -137,7 +137,7 @@ def _links(design: Design, fit: Regression, refined: Refined) -> tuple[dict[Term
                 varying = np.inf if key in drifting else refined.varying_odds[refined.keys.index(key)]
                 own = odds if key == ranked[-1] else min(belief.log_odds, odds)
                 belief = replace(belief, log_odds=own, varying_odds=varying)
-            for term in _landmarks(taps_of(design, key)):
+            for term in landmarks(taps_of(design, key)):
                 varying = max(belief.varying_odds, shown.get(term, belief).varying_odds)
                 shown[term] = replace(belief, varying_odds=varying)
         beliefs |= shown if kept else {}

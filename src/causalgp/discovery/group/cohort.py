@@ -7,7 +7,6 @@ import pandas as pd
 
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.targets import narrowed, upstream
 from causalgp.errors import InputError
 from causalgp.tables.frames import split_groups
 from causalgp.tables.panel import Panel, to_panels
@@ -39,6 +38,7 @@ class Cohort:
     settings: Settings
     names: tuple[str, ...]  # the series that at least one subject can use
     rules: Rules
+    targets: tuple[str, ...]  # every series is fitted: what leads to these may show in no one subject
 
     @classmethod
     def of(cls, data: Any, group: str, settings: Settings) -> "Cohort":
@@ -50,17 +50,14 @@ class Cohort:
                 f"No column changes within a {group}. Name the column of subjects in group= (--group)."
             )
         panels = to_panels(frame.drop(columns=list(traits)), group, dict(settings.kinds), settings.periods)
-        if settings.targets:
-            wanted = {name for panel in panels.values() for name in upstream(panel, settings)}
-            panels = {subject: narrowed(panel, wanted) for subject, panel in panels.items()}
-            settings = settings.without(set.intersection(*(set(panel.left_out) for panel in panels.values())))
         whole = _union(list(panels.values()))
-        return cls(group, panels, traits, settings, whole.names, rules_for(settings, whole))
+        targets = tuple(name for each in settings.targets for name in whole.columns_of(each, "targets"))
+        return cls(group, panels, traits, settings, whole.names, rules_for(settings, whole), targets)
 
     def settings_of(self, subject: str) -> Settings:
         """The settings without rules on series that this subject lacks, such as a valve that never moved."""
         panel = self.panels[subject]
-        return self.settings.without(
+        return replace(self.settings, targets=()).without(
             set(panel.left_out) - {coding.source for coding in panel.codings.values()}
         )
 

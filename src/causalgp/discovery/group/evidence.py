@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, stdtrit
 
+from causalgp.gp.priors import SPIKE_SD
+
 # As partial correlations: how much a strength may differ between subjects, and how large its mean may be.
 SPREADS = np.array([0, *np.geomspace(0.02, 2, 11)])
 _SPREAD_PRIOR = np.log([0.4, *[0.6 / 11] * 11])
@@ -74,3 +76,11 @@ def average(estimates: np.ndarray, errors: np.ndarray) -> Average:
     mean = np.average(estimates, weights=weights)
     excess = max(1.0, weights @ (estimates - mean) ** 2 / (n - 1))
     return Average(float(mean), float(np.sqrt(excess / weights.sum())), float(np.sqrt(between)), n)
+
+
+def shrunk(pooled: Average, probability: float) -> Average:
+    """Its posterior, if it is free with this probability, and otherwise too weak to tell from none."""
+    weak = SPIKE_SD**2 / (1 + SPIKE_SD**2)
+    factor, doubt = probability + (1 - probability) * weak, probability * (1 - probability)
+    variance = factor * pooled.error**2 + doubt * ((1 - weak) * pooled.mean) ** 2
+    return pooled._replace(mean=factor * pooled.mean, error=variance**0.5)

@@ -1,31 +1,37 @@
-"""From the subjects' records to what they say of every term together."""
+"""From the subjects' records to what they say of every link together."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
+from causalgp.analysis.edges import SETTLED
 from causalgp.discovery.fitting import Fitted
 from causalgp.discovery.group.alone import fit_subjects
 from causalgp.discovery.group.cohort import Cohort
 from causalgp.discovery.group.directions import pooled_structure, resting_on_guesses
 from causalgp.discovery.group.hidden import shared_parts
 from causalgp.discovery.group.linearised import Linearised, linearise
-from causalgp.discovery.group.records import Record, hints, links
-from causalgp.discovery.group.selection import LEAK_PRIOR, LEAKS, Choice, select
-from causalgp.discovery.lags import Candidates
+from causalgp.discovery.group.measuring import MEASURES, Measured, measure
+from causalgp.discovery.group.records import Record, common_likelihoods, hints, links, own_lags
+from causalgp.discovery.group.selection import LEAK_PRIOR, LEAKS, select
+from causalgp.discovery.lags import Candidates, longest_lag
+from causalgp.discovery.listing import listed
 from causalgp.discovery.search.precedence import with_precedence
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.workers import Workers
 from causalgp.gp.threads import one_thread
+from causalgp.graph.walks import reach
+from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
 
-# What is known of each term in each subject, in the user's units; NaN where the subject lacks it.
-MEASURES = ("mean", "error", "min", "max", "shown", "varying", "nonlinear")
-KEYS = ["cause", "effect", "lag"]
-TRIED = {"cause": str, "effect": str, "lag": int, "log_odds": float, "direction": str}
+PAIR = ["cause", "effect"]
+KEYS = [*PAIR, "lag"]
+TRIED = {"cause": str, "effect": str, "lag": int, "log_odds": float, "direction": str, "listed": bool}
+LINKS = {"cause": str, "effect": str} | dict.fromkeys(["log_odds", "gain", "lower", "upper"], float)
+LINKS |= dict.fromkeys(["subjects", "shown_by", "same_sign"], int)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,6 +45,8 @@ class Pooled:
     leak: float  # the share of a coefficient that noise in the measurements passes to its neighbours
     tried: pd.DataFrame  # one row a term
     measures: np.ndarray  # by term, measure and subject
+    links: pd.DataFrame  # one row a listed link
+    likelihoods: dict[str, str]
 
     def measure(self, name: str) -> np.ndarray:
         return self.measures[:, MEASURES.index(name)]
@@ -47,10 +55,12 @@ class Pooled:
 def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
     with one_thread():
         models = fit_subjects(cohort, workers, resume)
-        records = [Record.of(model) for model in models.values()]
+        alone = [each.model for each in models.values()]
+        likelihoods = common_likelihoods(alone, cohort.names)
+        records = [Record.of(model, likelihoods) for model in models.values()]
         # Sorted, so that the columns' order can't matter.
         names, rules = sorted(cohort.names), cohort.rules
-        hinted = set(hints([each.model for each in models.values()], names, rules))
+        hinted = set(hints(alone, names, rules))
         shared = shared_parts(records, names, rules, hinted, workers)
         confounded, doubts = (shared.parts.confounded, shared.parts.doubts()) if shared else (set(), {})
         open_links = [link for link in links(hinted, names, rules) if link not in confounded]
@@ -58,38 +68,83 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
         structure = pooled_structure(records, names, pinned, open_links, workers)
         directions = structure.directions | dict.fromkeys(confounded, "hidden cause")
         records = shared.corrected(records, structure.order) if shared else records
-        priors = _priors(Candidates.sparse(names, rules), structure.order, hinted)
+        priors = _priors(Candidates.sparse(names, rules), structure.order, hinted | own_lags(records))
         terms = {name: list(prior) for name, prior in priors.items()}
+        longest = _longest(alone, cohort.settings)
         subjects = workers.map(
-            linearise, [(record, terms) for record in records], "Fitting the group's order"
+            linearise, [(record, terms, longest) for record in records], "Fitting the group's order"
         )
         effects = [name for name in cohort.names if priors[name]]
-        jobs = [([each[name] for each in subjects if name in each], priors[name]) for name in effects]
-        selections = workers.map(select, jobs, "Pooling the equations")
-    best = int(np.argmax(LEAK_PRIOR + sum(support for _, support in selections)))
-    rows, measures = [], []
-    for effect, (choices, _) in zip(effects, selections):
-        measured = _measures([each.get(effect) for each in subjects], terms[effect], choices[best])
-        for term, odds, each in zip(terms[effect], choices[best].log_odds, measured):
+        leak, measured = _pool(subjects, {name: priors[name] for name in effects}, cohort.settings, workers)
+    rows = []
+    for effect, each in zip(effects, measured):
+        for term, odds, shown in each.terms:
             pair, open_ = (term.cause, effect), rules.allows(Term(effect, 0), term.cause)
             direction = directions.get(pair, "undecided") if open_ else "given"
-            rows.append((*pair, term.lag, odds, doubts.get(pair, "time order") if term.lag else direction))
-            measures.append(each)
+            rows.append(
+                (*pair, term.lag, odds, doubts.get(pair, "time order") if term.lag else direction, shown)
+            )
     tried = pd.DataFrame(rows, columns=list(TRIED)).astype(TRIED)
-    table = np.reshape(measures, (len(tried), len(MEASURES), len(models)))
+    table = np.reshape([row for each in measured for row in each.measures], (-1, len(MEASURES), len(models)))
     resting = resting_on_guesses(tried, table[:, MEASURES.index("mean")])
     tried.loc[resting, "direction"] = "guessed same-time edge"
-    return Pooled(
-        cohort.group,
-        cohort.names,
-        cohort.settings,
-        models,
-        cohort.traits,
-        structure.order,
-        float(LEAKS[best]),
-        tried,
-        table,
+    found = pd.DataFrame([link for each in measured for link in each.links], columns=list(LINKS)).astype(
+        LINKS
     )
+    found = _listed_links(tried, found, cohort)
+    tried["listed"] &= _among(tried, found)
+    return Pooled(
+        *(cohort.group, cohort.names, cohort.settings, models, cohort.traits),
+        *(structure.order, leak, tried, table, found, likelihoods),
+    )
+
+
+def _longest(models: list[SCM], settings: Settings) -> int:
+    """The last lag that a spread response may reach: the same in every subject, so that they pool."""
+    rows = int(np.median([len(model.steps) for model in models]))
+    return settings.lags if isinstance(settings.lags, int) else longest_lag(rows)
+
+
+def _pool(
+    subjects: list[dict[str, Linearised]],
+    priors: dict[str, dict[Term, float]],
+    settings: Settings,
+    workers: Workers,
+) -> tuple[float, list[Measured]]:
+    """The likeliest leak, and each equation under it."""
+    having = [[each[name] for each in subjects if name in each] for name in priors]
+    selections = workers.map(select, list(zip(having, priors.values())), "Pooling the equations")
+    best = int(np.argmax(LEAK_PRIOR + sum(support for _, support in selections)))
+    jobs = [(each, choices[best], not settings.select) for each, (choices, _) in zip(having, selections)]
+    measured = []
+    for name, each in zip(priors, workers.map(measure, jobs)):
+        measures = np.full((len(each.terms), len(MEASURES), len(subjects)), np.nan)
+        measures[..., [name in subject for subject in subjects]] = each.measures
+        measured.append(each._replace(measures=measures))
+    return float(LEAKS[best]), measured
+
+
+def _listed_links(tried: pd.DataFrame, found: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """Those that the rate allows, among the targets and what leads to them."""
+    found = _upstream(tried, found, cohort.targets)
+    if cohort.settings.select:
+        table = found.assign(probability=expit(found.log_odds))
+        found = found[listed(table, list(found.log_odds == np.inf), cohort.settings.fdr)]
+    return _upstream(tried, found, cohort.targets).reset_index(drop=True)
+
+
+def _upstream(tried: pd.DataFrame, found: pd.DataFrame, targets: tuple[str, ...]) -> pd.DataFrame:
+    """A same-time edge whose direction is a guess counts both ways."""
+    if not targets:
+        return found
+    edges = tried[tried.listed & _among(tried, found[found.log_odds > 0])]
+    guesses = edges[(edges.lag == 0) & ~edges.direction.isin(SETTLED)]
+    wanted = reach(targets, lambda n: [*edges.cause[edges.effect == n], *guesses.effect[guesses.cause == n]])
+    return found[found.cause.isin(wanted) & found.effect.isin(wanted)]
+
+
+def _among(terms: pd.DataFrame, found: pd.DataFrame) -> np.ndarray:
+    return pd.MultiIndex.from_frame(terms[PAIR]).isin(list(zip(found.cause, found.effect)))
 
 
 def _priors(prior: Candidates, order: Order, hinted: set[tuple[Term, str]]) -> dict[str, dict[Term, float]]:
@@ -104,18 +159,3 @@ def _priors(prior: Candidates, order: Order, hinted: set[tuple[Term, str]]) -> d
         )
         for place, name in enumerate(order)
     }
-
-
-def _measures(subjects: list[Linearised | None], terms: list[Term], choice: Choice) -> Iterator[np.ndarray]:
-    present = {i: subject for i, subject in enumerate(subjects) if subject}
-    for j, term in enumerate(terms):
-        table = np.full((len(MEASURES), len(subjects)), np.nan)
-        for row, (i, subject) in enumerate(present.items()):
-            if term in subject.evidence:
-                mean, variance = choice.estimates.values[row, j], choice.estimates.variances[row, j]
-                below, above = subject.swings.get(term, (0.0, 0.0))
-                table[:4, i] = subject.ratio(term) * np.array(
-                    [mean, variance**0.5, mean + below, mean + above]
-                )
-                table[4:, i] = term in subject.swings, term in subject.varying, term in subject.bent
-        yield table

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalgp.discovery.group.records import SEEN, Record
-from causalgp.discovery.hidden.comparison import Comparison
+from causalgp.discovery.hidden.comparison import Comparison, links_of
 from causalgp.discovery.hidden.correction import Correction
 from causalgp.discovery.hidden.parts import HiddenParts, allowed_by, has_triangle
 from causalgp.discovery.hidden.priors import MOST_MISFIT
@@ -58,7 +58,16 @@ def shared_parts(
         same & parts.confounded
     ):
         parts = parts.without_hidden_causes()
+    if parts and not parts.confounded and _only_effects_misread(parts):
+        parts = parts.exact()
     return SharedParts(parts, subjects)
+
+
+def _only_effects_misread(parts: HiddenParts) -> bool:
+    """Noise in the reading of a mere effect looks like a spread response, which keeps its total better."""
+    has = parts.best.has
+    passed_on = parts.pairs(has.edges.any(0) & has.misread)
+    return not passed_on and links_of(parts.best.system) >= links_of(parts.exact().best.system)
 
 
 def _reduced(record: Record, names: list[str], terms: dict[str, set[Term]]) -> Reduced:

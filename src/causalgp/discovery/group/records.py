@@ -1,9 +1,10 @@
 """What the subjects' own fits suggest trying for the group."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from statistics import mode
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from causalgp.discovery.fitting import Fitted, design_of
 from causalgp.discovery.lags import FARTHEST, Candidates
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.settings import Settings
+from causalgp.scm.equation import Equation
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term
 
@@ -31,12 +33,14 @@ class Record:
     confounded: bool  # whether that has a hidden cause
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "Record":
+    def of(cls, fitted: Fitted, likelihoods: Mapping[str, str]) -> "Record":
+        """Its design has single lags only, by which orders are compared."""
         model, settings, _ = fitted
-        design = replace(design_of(model.panel, settings), longest=0)
+        design = design_of(model.panel, settings)
+        series = {name: replace(one, likelihood=likelihoods[name]) for name, one in design.series.items()}
         prior = Candidates.sparse(design.names, rules_for(settings, model.panel))
-        terms = {name: frozenset(equation.listed) for name, equation in model.equations.items()}
-        return cls(design, settings, prior, terms, bool(model.hidden))
+        terms = {name: frozenset(_likely(equation)) for name, equation in model.equations.items()}
+        return cls(replace(design, series=series, longest=0), settings, prior, terms, bool(model.hidden))
 
     def fitter(self) -> Fitter:
         return family_of(self.settings.model, self.settings.smoothness)(self.design)
@@ -46,6 +50,26 @@ class Record:
         return self.prior.of(effect, (term for term in terms if term.cause in self.terms))
 
 
+def common_likelihoods(models: Sequence[SCM], names: Iterable[str]) -> dict[str, str]:
+    """Each series' commonest one. Counts may be small in one subject and large in another, yet must pool."""
+    return {
+        name: mode(model.equations[name].likelihood for model in models if name in model.names)
+        for name in names
+    }
+
+
+def _likely(equation: Equation) -> list[Term]:
+    """Its listed terms. Without selection, it lists improbable links too."""
+    return [term for term in equation.listed if equation.links[term.cause].probability >= 0.5]
+
+
+def own_lags(records: Sequence[Record]) -> set[tuple[Term, str]]:
+    """The subjects' own lagged terms, with their effects, of the links that several of them have."""
+    own = [{(t, name) for name, terms in each.terms.items() for t in terms if t.lag} for each in records]
+    seen = Counter(pair for each in own for pair in {(term.cause, effect) for term, effect in each})
+    return {(t, name) for t, name in set().union(*own) if seen[t.cause, name] >= SEEN * len(records)}
+
+
 def hints(models: Sequence[SCM], names: list[str], rules: Rules) -> Iterator[tuple[Term, str]]:
     """Terms, with their effects, that several subjects' fits have or that their noise shows when pooled."""
     shortest = int(np.median([len(model.steps) for model in models]))
@@ -53,7 +77,7 @@ def hints(models: Sequence[SCM], names: list[str], rules: Rules) -> Iterator[tup
     scores = np.zeros((longest + 1, len(names), len(names)))
     seen: Counter[tuple[Term, str]] = Counter()
     for model in models:
-        own = {(term, name) for name, each in model.equations.items() for term in each.listed}
+        own = {(term, name) for name, each in model.equations.items() for term in _likely(each)}
         own |= {(Term(effect, 0), term.cause) for term, effect in own if term.lag == 0}
         seen.update(own)
         scores += _echoes(model, names, longest, own) / np.sqrt(len(models))
@@ -84,7 +108,7 @@ def _echoes(model: SCM, names: list[str], longest: int, own: set[tuple[Term, str
     for term, effect in own:  # the fit took these out of the noise; it does so from about this score
         if term.lag <= longest:
             source, target = (term, effect)
-            if term not in model.equations[effect].listed:
+            if term not in _likely(model.equations[effect]):
                 source, target = Term(effect, 0), term.cause
             slope = model.equations[target].mechanism.slope(source, model.knots(target, 64)).mean.mean()
             scores[term.lag, names.index(effect), names.index(term.cause)] = 3 * np.sign(slope)

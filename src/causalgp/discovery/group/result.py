@@ -56,7 +56,7 @@ class GroupDiscovery:
 
     @cached_property
     def _chosen(self) -> np.ndarray:
-        return tables.chosen(self.model)
+        return np.flatnonzero(self.model.tried.listed)
 
     @property
     def terms(self) -> pd.DataFrame:
@@ -64,8 +64,13 @@ class GroupDiscovery:
         return self._terms.copy()
 
     @property
+    def links(self) -> pd.DataFrame:
+        """One row per ordered pair of different series, with the `gain` of the average subject."""
+        return tables.link_table(self.model, self.edges)
+
+    @property
     def edges(self) -> pd.DataFrame:
-        """One row per edge of the group. `min` and `max` run over subjects and time."""
+        """The lags of those links, and of each series' own past. `min` and `max` span subjects and time."""
         return tables.edge_table(self.model, self._terms, self._chosen)
 
     @property
@@ -100,7 +105,7 @@ class GroupDiscovery:
     @cached_property
     def _said(self) -> tuple[str, dict[str, list[str]]]:
         edges = self.edges.merge(self._terms.drop(columns=["probability", "mean"]), on=KEYS)
-        return headline(self.model), findings(self.model, edges)
+        return headline(self.model), findings(self.model, self.links, edges)
 
     def __repr__(self) -> str:
         return laid_out(*self._said)

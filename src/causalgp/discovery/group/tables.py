@@ -1,32 +1,41 @@
-"""A group's tables of terms, edges and strengths."""
+"""A group's tables of links, terms, edges and strengths."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from causalgp.analysis.edges import SETTLED
-from causalgp.discovery.group.evidence import average
-from causalgp.discovery.group.fitting import KEYS, MEASURES, Pooled
-from causalgp.discovery.listing import listed
+from causalgp.analysis.links import MEASURES as GAIN_MEASURES
+from causalgp.discovery.group.evidence import average, shrunk
+from causalgp.discovery.group.fitting import KEYS, PAIR, Pooled
+from causalgp.discovery.group.measuring import MEASURES
 from causalgp.stats.intervals import Z95
 
 
 def term_table(pooled: Pooled) -> pd.DataFrame:
-    rows = []
-    for means, errors, shown in zip(*map(pooled.measure, ("mean", "error", "shown"))):
-        each = average(means, errors)
+    rows, probabilities = [], expit(pooled.tried.log_odds)
+    for means, errors, shown, p in zip(*map(pooled.measure, ("mean", "error", "shown")), probabilities):
+        each = shrunk(average(means, errors), 1.0 if pooled.settings.select else p)
         band = each.mean, each.mean - each.reach, each.mean + each.reach
         rows.append((*band, each.spread, each.subjects, np.nansum(shown), (means * each.mean > 0).sum()))
     columns: dict[str, type] = dict.fromkeys(["mean", "lower", "upper", "sd"], float)
     columns |= dict.fromkeys(["subjects", "shown_by", "same_sign"], int)
     table = pd.DataFrame(rows, columns=list(columns)).astype(columns)
-    return pooled.tried[KEYS].assign(probability=expit(pooled.tried.log_odds)).join(table)
+    return pooled.tried[KEYS].assign(probability=probabilities).join(table)
 
 
-def chosen(pooled: Pooled) -> np.ndarray:
-    """The places of the edges among the terms."""
-    likely = pooled.tried.assign(probability=expit(pooled.tried.log_odds))[pooled.tried.log_odds > 0]
-    return likely.index[listed(likely, (likely.log_odds == np.inf).tolist(), pooled.settings.fdr)].to_numpy()
+def link_table(pooled: Pooled, edges: pd.DataFrame) -> pd.DataFrame:
+    """A link is as settled as its least settled lag."""
+    lags = edges[edges.cause != edges.effect].sort_values(["settled", "lag"]).groupby(PAIR)
+    flags = {name: (name, "any") for name in ("varying", "nonlinear")}
+    told = lags.agg(
+        settled=("settled", "all"), direction=("direction", "first"), delay=("lag", "min"), **flags
+    )
+    table = pooled.links.join(told, on=PAIR, how="inner").reset_index(drop=True)
+    table["probability"] = expit(table.log_odds)
+    table["measure"] = table.effect.map(lambda name: GAIN_MEASURES[pooled.likelihoods[name]]).astype(str)
+    belief, size = ["probability", "settled", "direction", "varying"], ["delay", "gain", "lower", "upper"]
+    return table[[*PAIR, *belief, *size, "measure", "nonlinear", "subjects", "shown_by", "same_sign"]]
 
 
 def edge_table(pooled: Pooled, terms: pd.DataFrame, places: np.ndarray) -> pd.DataFrame:
