@@ -38,6 +38,7 @@ def test_the_group_has_the_edges_and_columns_of_a_single_result(trial):
     assert keys(edges) == keys(own) == {("x", "y", 0), ("x", "z", 2)}
     assert edges.dtypes.equals(own.dtypes)
     assert list(edges.columns) == list(own.columns)
+    assert trial.links.dtypes[:-3].equals(trial.subjects["s1"].links.dtypes)
     assert edges.settled.all()
     assert edges["mean"].tolist() == pytest.approx([0.5, 0.3], abs=0.06)
     assert set(trial.to_networkx().edges) == keys(edges)
@@ -80,7 +81,7 @@ def test_saving_loses_nothing(trial, tmp_path):
     loaded = cg.load(tmp_path / "group.nc")
     assert isinstance(loaded, cg.GroupDiscovery)
     assert str(loaded) == str(trial)
-    for table in ("edges", "terms", "strengths", "checks"):
+    for table in ("links", "edges", "terms", "strengths", "checks"):
         pd.testing.assert_frame_equal(getattr(loaded, table), getattr(trial, table))
     pd.testing.assert_frame_equal(loaded.contrast("arm"), trial.contrast("arm"))
     pd.testing.assert_frame_equal(loaded.subjects["s3"].forecast(2), trial.subjects["s3"].forecast(2))

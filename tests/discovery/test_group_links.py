@@ -92,3 +92,27 @@ def test_without_selection_every_allowed_link_is_listed_and_shrunk():
     plain = found.strengths.query("cause == 'c' and effect == 'b'")["mean"].mean()
     assert 0 < links.gain["c", "b"] / plain < 0.9
     assert "less probable than not" in str(found)
+
+
+def driven(inputs):
+    """Four series that remember their inputs. The one link is a -> d."""
+    a, b, c, d = lfilter([1], [1, -0.3], inputs)
+    return {"a": a, "b": b, "c": c, "d": d + lfilter([0, 0.4], [1, -0.3], a)}
+
+
+def test_a_quick_hidden_cause_makes_no_settled_link_though_a_subject_lacks_a_series():
+    rng, records = np.random.default_rng(6), []
+    for _ in range(14):
+        hidden = lfilter([1], [1, -0.6], rng.laplace(size=150))
+        records.append(driven(rng.laplace(size=(4, 150)) + [hidden, np.roll(hidden, 1), hidden, 0 * hidden]))
+    records[0]["d"] = 1.0
+    links = discover(records).links
+    assert pairs(links[links.settled]) == {("a", "d")}
+
+
+def test_a_season_that_no_subject_shows_makes_no_link_and_hides_none():
+    rng, turns = np.random.default_rng(7), np.arange(150) / 30 - np.arange(4)[:, None] / 8
+    seasons = (np.sin(2 * np.pi * (turns + phase)) for phase in rng.random(12))
+    (link,) = discover(driven(rng.laplace(size=(4, 150)) + each) for each in seasons).links.itertuples()
+    assert (link.cause, link.effect, link.settled) == ("a", "d", True)
+    assert link.lower < 0.4 / 0.7 < link.upper

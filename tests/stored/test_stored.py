@@ -17,6 +17,8 @@ VERSIONS = sorted(Path(__file__).parent.glob("version-*"))
 def test_a_stored_model_gives_the_edges_that_it_gave(folder, kind):
     found, expected = cg.load(folder / f"{kind}.nc"), pd.read_csv(folder / f"{kind}-edges.csv")
     pd.testing.assert_frame_equal(found.edges[expected.columns], expected, check_dtype=False)
+    cross = expected[expected.cause != expected.effect]
+    assert set(zip(found.links.cause, found.links.effect)) == set(zip(cross.cause, cross.effect))
     record = found.subjects["a"] if kind == "group" else found
     assert np.isfinite(record.forecast(2)).all(axis=None)
 

@@ -11,8 +11,9 @@ from causalgp.analysis.edges import SETTLED
 from causalgp.discovery.fitting import Fitted
 from causalgp.discovery.group.alone import fit_subjects
 from causalgp.discovery.group.cohort import Cohort
+from causalgp.discovery.group.cycles import with_shared_cycles
 from causalgp.discovery.group.directions import pooled_structure, resting_on_guesses
-from causalgp.discovery.group.hidden import shared_parts
+from causalgp.discovery.group.hidden import own_doubts, shared_parts
 from causalgp.discovery.group.linearised import Linearised, linearise
 from causalgp.discovery.group.measuring import MEASURES, Measured, measure
 from causalgp.discovery.group.records import Record, common_likelihoods, hints, links, own_lags
@@ -30,7 +31,8 @@ from causalgp.scm.terms import Order, Term
 PAIR = ["cause", "effect"]
 KEYS = [*PAIR, "lag"]
 TRIED = {"cause": str, "effect": str, "lag": int, "log_odds": float, "direction": str, "listed": bool}
-LINKS = {"cause": str, "effect": str} | dict.fromkeys(["log_odds", "gain", "lower", "upper"], float)
+LINKS: dict[str, type] = {"cause": str, "effect": str, "log_odds": float}
+LINKS |= dict.fromkeys(["gain", "lower", "upper"], float)
 LINKS |= dict.fromkeys(["subjects", "shown_by", "same_sign"], int)
 
 
@@ -58,11 +60,14 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
         alone = [each.model for each in models.values()]
         likelihoods = common_likelihoods(alone, cohort.names)
         records = [Record.of(model, likelihoods) for model in models.values()]
+        records = with_shared_cycles(records) if cohort.settings.cycles else records
         # Sorted, so that the columns' order can't matter.
         names, rules = sorted(cohort.names), cohort.rules
         hinted = set(hints(alone, names, rules))
         shared = shared_parts(records, names, rules, hinted, workers)
-        confounded, doubts = (shared.parts.confounded, shared.parts.doubts()) if shared else (set(), {})
+        confounded, doubts = (
+            (shared.parts.confounded, shared.parts.doubts()) if shared else (set(), own_doubts(alone))
+        )
         open_links = [link for link in links(hinted, names, rules) if link not in confounded]
         pinned = with_precedence(rules, shared.parts.pinned if shared else ())
         structure = pooled_structure(records, names, pinned, open_links, workers)
@@ -93,10 +98,8 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
     )
     found = _listed_links(tried, found, cohort)
     tried["listed"] &= _among(tried, found)
-    return Pooled(
-        *(cohort.group, cohort.names, cohort.settings, models, cohort.traits),
-        *(structure.order, leak, tried, table, found, likelihoods),
-    )
+    described = cohort.group, cohort.names, cohort.settings, models, cohort.traits
+    return Pooled(*described, structure.order, leak, tried, table, found, likelihoods)
 
 
 def _longest(models: list[SCM], settings: Settings) -> int:

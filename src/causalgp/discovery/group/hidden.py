@@ -1,11 +1,13 @@
 """Hidden causes and noisy sensors that all subjects share, found in their pooled spectrum."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 
-from causalgp.discovery.group.records import SEEN, Record
+from causalgp.discovery.group.records import SEEN, Record, likely
 from causalgp.discovery.hidden.comparison import Comparison, links_of
 from causalgp.discovery.hidden.correction import Correction
 from causalgp.discovery.hidden.parts import HiddenParts, allowed_by, has_triangle
@@ -14,6 +16,7 @@ from causalgp.discovery.hidden.reduced import Reduced
 from causalgp.discovery.hidden.spectrum import Spectrum
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.workers import Workers
+from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
 
 GAP = 10  # blank steps between two subjects
@@ -22,30 +25,34 @@ GAP = 10  # blank steps between two subjects
 @dataclass(frozen=True)
 class SharedParts:
     parts: HiddenParts
-    subjects: list[Reduced]
+    subjects: dict[int, Reduced]  # by place, of those that have every series
 
     def corrected(self, records: Sequence[Record], order: Order) -> list[Record]:
         """The records with the offsets under which equations in this order are unbiased."""
         if not (parts := self.parts and self.parts.in_order(order)):
             return list(records)
-        offsets = (Correction.of(parts, each, _units(each)).offsets for each in self.subjects)
-        return [replace(r, design=replace(r.design, offsets=own)) for r, own in zip(records, offsets)]
+        offsets = {i: Correction.of(parts, each, _units(each)).offsets for i, each in self.subjects.items()}
+        return [
+            replace(r, design=replace(r.design, offsets=offsets.get(i, {}))) for i, r in enumerate(records)
+        ]
 
 
 def shared_parts(
     records: Sequence[Record], names: list[str], rules: Rules, hinted: set[tuple[Term, str]], workers: Workers
 ) -> SharedParts | None:
-    """None if nothing hints at such parts, if no system fits, or if some subject lacks a series."""
-    if len(names) < 2 or any(set(record.terms) != set(names) for record in records):
+    """None if nothing hints at such parts, if no system fits, or if most subjects lack a series."""
+    whole = [i for i, record in enumerate(records) if set(record.terms) == set(names)]
+    if len(names) < 2 or 2 * len(whole) < len(records):
         return None
     # The same terms in all: otherwise their average would be no one's.
     terms = {name: {Term(name, 1), Term(name, 2)} for name in names}
     for term, effect in hinted:
         terms[effect] |= {term} if term.lag else {Term(term.cause, 1)}
-    subjects = workers.map(_reduced, [(record, names, terms) for record in records])
+    subjects = workers.map(_reduced, [(records[i], names, terms) for i in whole])
     spectrum, restless = _pooled_spectrum(subjects), np.logical_and.reduce([s.restless for s in subjects])
     allowed = allowed_by(names, spectrum.lagged, restless, rules)
-    comparison = Comparison(spectrum, allowed)
+    linked = {(term.cause, effect) for term, effect in hinted if term.cause != effect}
+    comparison = Comparison(spectrum, allowed, suspected=has_triangle(linked))
     if not comparison.hints_at_hidden and not comparison.hints_at_sensors:
         return None
     parts = HiddenParts(names, allowed, comparison.rivals())
@@ -53,14 +60,29 @@ def shared_parts(
         return None
     # The spectrum is blind to a measured common cause that acts along a curve or with a changing sign. The
     # subjects' own fits are not: they leave three series linked to each other only if it is unmeasured.
-    same = {(term.cause, effect) for term, effect in hinted if not term.lag}
     if np.mean([record.confounded for record in records]) < SEEN and not has_triangle(
-        same & parts.confounded
+        linked & parts.confounded
     ):
         parts = parts.without_hidden_causes()
     if parts and not parts.confounded and _only_effects_misread(parts):
         parts = parts.exact()
-    return SharedParts(parts, subjects)
+    return SharedParts(parts, dict(zip(whole, subjects)))
+
+
+def own_doubts(models: Sequence[SCM]) -> dict[tuple[str, str], str]:
+    """The pairs that several subjects' own fits put down to a hidden cause or to sensor noise."""
+    seen: Counter[tuple[tuple[str, str], str]] = Counter()
+    for model in models:
+        own = {
+            ((cause, effect), link.grounds)
+            for effect, equation in model.equations.items()
+            for cause, link in equation.links.items()
+            if link.listed and link.grounds in ("hidden cause", "sensor noise")
+        }
+        sharing = (pair for cause in model.hidden for pair in permutations(cause.loadings, 2))
+        absent = (p for p in sharing if p[0] not in {term.cause for term in likely(model.equations[p[1]])})
+        seen.update(own | {(pair, "hidden cause") for pair in absent})
+    return dict(key for key, count in seen.most_common()[::-1] if count >= SEEN * len(models))
 
 
 def _only_effects_misread(parts: HiddenParts) -> bool:

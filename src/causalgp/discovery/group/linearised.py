@@ -148,7 +148,11 @@ def _evidence(
     """A fit's odds with the priors taken out, by regressor and by cause."""
     columns = columns_of(design, effect, offered)
     keys = [key for key in fit.beliefs if isinstance(key, Term | Filter)]
-    kept, weighed, priors = [key for key in keys if key in fit.blocks], dict[Key, Weighed](), {}
+    kept, weighed, priors = (
+        [key for key in keys if key in fit.blocks],
+        dict[Key, Weighed](),
+        dict[str, float](),
+    )
     for key in keys:
         column = columns[key]
         further = any(other.cause == key.cause and other != key for other in kept)

@@ -39,7 +39,7 @@ class Record:
         design = design_of(model.panel, settings)
         series = {name: replace(one, likelihood=likelihoods[name]) for name, one in design.series.items()}
         prior = Candidates.sparse(design.names, rules_for(settings, model.panel))
-        terms = {name: frozenset(_likely(equation)) for name, equation in model.equations.items()}
+        terms = {name: frozenset(likely(equation)) for name, equation in model.equations.items()}
         return cls(replace(design, series=series, longest=0), settings, prior, terms, bool(model.hidden))
 
     def fitter(self) -> Fitter:
@@ -58,7 +58,7 @@ def common_likelihoods(models: Sequence[SCM], names: Iterable[str]) -> dict[str,
     }
 
 
-def _likely(equation: Equation) -> list[Term]:
+def likely(equation: Equation) -> list[Term]:
     """Its listed terms. Without selection, it lists improbable links too."""
     return [term for term in equation.listed if equation.links[term.cause].probability >= 0.5]
 
@@ -77,7 +77,7 @@ def hints(models: Sequence[SCM], names: list[str], rules: Rules) -> Iterator[tup
     scores = np.zeros((longest + 1, len(names), len(names)))
     seen: Counter[tuple[Term, str]] = Counter()
     for model in models:
-        own = {(term, name) for name, each in model.equations.items() for term in _likely(each)}
+        own = {(term, name) for name, each in model.equations.items() for term in likely(each)}
         own |= {(Term(effect, 0), term.cause) for term, effect in own if term.lag == 0}
         seen.update(own)
         scores += _echoes(model, names, longest, own) / np.sqrt(len(models))
@@ -108,7 +108,7 @@ def _echoes(model: SCM, names: list[str], longest: int, own: set[tuple[Term, str
     for term, effect in own:  # the fit took these out of the noise; it does so from about this score
         if term.lag <= longest:
             source, target = (term, effect)
-            if term not in _likely(model.equations[effect]):
+            if term not in likely(model.equations[effect]):
                 source, target = Term(effect, 0), term.cause
             slope = model.equations[target].mechanism.slope(source, model.knots(target, 64)).mean.mean()
             scores[term.lag, names.index(effect), names.index(term.cause)] = 3 * np.sign(slope)

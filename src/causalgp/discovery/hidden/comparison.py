@@ -36,12 +36,13 @@ def score(choice: Choice) -> float:
 class Comparison:
     spectrum: Spectrum
     allowed: Allowed
+    suspected: bool = False  # whether something other than the spectrum points to a hidden cause
 
     @cached_property
     def hints_at_hidden(self) -> bool:
         """Sensor noise can drown a sluggish hidden cause at all but the low frequencies."""
         spectrum, low = self.spectrum, self.spectrum.frequencies < np.pi / 4
-        return any(
+        return self.suspected or any(
             _share_a_cause(
                 np.tensordot(counts, spectrum.periodogram.real, 1), 2 * counts.sum(), self.allowed.loadings
             )
