@@ -104,7 +104,8 @@ def test_a_quick_hidden_cause_makes_no_settled_link_though_a_subject_lacks_a_ser
     rng, records = np.random.default_rng(6), []
     for _ in range(14):
         hidden = lfilter([1], [1, -0.6], rng.laplace(size=150))
-        records.append(driven(rng.laplace(size=(4, 150)) + [hidden, np.roll(hidden, 1), hidden, 0 * hidden]))
+        shared = np.array([hidden, np.roll(hidden, 1), hidden, 0 * hidden])
+        records.append(driven(rng.laplace(size=(4, 150)) + shared))
     records[0]["d"] = 1.0
     links = discover(records).links
     assert pairs(links[links.settled]) == {("a", "d")}

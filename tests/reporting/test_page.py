@@ -105,7 +105,14 @@ def test_a_group_is_shown_subject_by_subject(text_of):
         parts.append(pd.DataFrame({"who": name, "x": x, "y": weight * np.roll(x, 1) + 0.3 * noise}))
     group = cg.discover(pd.concat(parts), lags=1, group="who", n_jobs=1)
     page = text_of(group)
-    assert headings(page) == ["Findings", "Graph", "Strengths by subject", "Model checks", "Run it again"]
+    assert headings(page) == [
+        "Findings",
+        "Graph",
+        "Links",
+        "Strengths by subject",
+        "Model checks",
+        "Run it again",
+    ]
     assert "x → y, 1 row later: +0." in page
     assert "group='who'" in page
     ((chart,),) = cg.plot.by_subject(group, "x", "y", 1).rows

@@ -40,7 +40,7 @@ def _lines(designs: list[Design], name: str, span: int) -> list[tuple[float, flo
     sides = np.maximum(*(mirrored[places + way * FINE * SIDES[:, None]].mean(0) for way in (-1, 1)))
     heights, freedom = power[places] / (sides + 1e-12), 2 * len(designs)
     clear = heights > fdtri(freedom, freedom * len(SIDES), 1 - FALSE_LINES / (span / 2))
-    lines = []
+    lines: list[tuple[float, float]] = []
     while clear.any() and len(lines) < MOST_CYCLES:
         near = abs(places - places[np.argmax(power[places] * clear)]) <= FINE
         peak = places[np.argmax(power[places] * near)]

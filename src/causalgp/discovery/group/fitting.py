@@ -71,7 +71,9 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
         open_links = [link for link in links(hinted, names, rules) if link not in confounded]
         pinned = with_precedence(rules, shared.parts.pinned if shared else ())
         structure = pooled_structure(records, names, pinned, open_links, workers)
-        directions = structure.directions | dict.fromkeys(confounded, "hidden cause")
+        suspect = dict.fromkeys(shared.suspect if shared and not confounded else (), "hidden cause")
+        directions = structure.directions | suspect | dict.fromkeys(confounded, "hidden cause")
+        doubts |= suspect
         records = shared.corrected(records, structure.order) if shared else records
         priors = _priors(Candidates.sparse(names, rules), structure.order, hinted | own_lags(records))
         terms = {name: list(prior) for name, prior in priors.items()}
