@@ -3,9 +3,9 @@
     python benchmarks/subjects.py [--seeds 10] [--scheduler ADDRESS] [CASE ...]
 
 Each replication draws a graph on 4 series with two same-time and two lagged edges; all series remember
-their last value, and records have 150 to 300 rows. An edge counts as false if its two series have no
-link at that lag, or if it is settled and points the wrong way. The haemodynamic case has only the same-time
-edges, which may show at any lag.
+their last value, and records have 150 to 300 rows. A listed link is false if its cause doesn't act on its
+effect, unless it is a guess at the direction of a same-time edge. The haemodynamic case has only the
+same-time edges. The hidden cause and the season reach three of the series.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import fftconvolve, lfilter
 from scipy.stats import gamma
-from systems import cross_edges, simulate
+from systems import simulate
 
 import causalgp as cg
 from causalgp.discovery.progress import progress_for
@@ -33,6 +33,8 @@ CASES = {
     "changing, with trends": (12, lambda rng, i, t, phase: 0.5 * np.cos(2 * np.pi * t + phase)),
     "Gaussian noise": (12, lambda rng, i, t, phase: rng.normal(0.4, 0.1)),
     "noisy sensors": (20, lambda rng, i, t, phase: rng.normal(0.5, 0.1)),
+    "quick hidden cause": (12, lambda rng, i, t, phase: rng.normal(0.4, 0.1)),
+    "season": (12, lambda rng, i, t, phase: rng.normal(0.4, 0.1)),
     "haemodynamic": (20, lambda rng, i, t, phase: rng.normal(0.4, 0.1)),
 }
 
@@ -68,6 +70,12 @@ def subjects(case, seed):
         paths = {edge: strength(rng, i, t, phase) for edge, phase in zip(edges, phases)}
         noise = rng.normal(size=(len(t), 4)) if case == "Gaussian noise" else rng.laplace(0, 0.7, (len(t), 4))
         hidden = np.outer(np.sin(9 * t), [1, 0.5, 0.2, 0]) * (case in ("no edges", "changing, with trends"))
+        if case == "quick hidden cause":
+            noise += np.outer(lfilter([1], [1, -0.6], rng.laplace(0, 0.7, len(t))), [1, 0.8, -0.8, 0])
+        if case == "season":
+            noise[:, :3] += 0.7 * np.sin(
+                2 * np.pi * (np.arange(len(t))[:, None] / 40 + rng.random()) + phases[:3]
+            )
         if case == "haemodynamic":
             data = haemodynamic(rng, paths, len(t))
         else:
@@ -77,22 +85,24 @@ def subjects(case, seed):
     return pd.concat(records), set(edges)
 
 
+def _pairs(links):
+    return set(zip(links.cause, links.effect))
+
+
 def replicate(case, seed):
     data, truth = subjects(case, seed)
     found = cg.discover(data, group="subject", n_jobs=1, progress=False)
-    edges = found.edges.query("cause != effect")
-    listed, settled = cross_edges(edges), cross_edges(edges[edges.settled])
-    guessed = {(b, a, 0) for a, b, _ in listed - settled}
-    linked = truth | {(b, a, 0) for a, b, lag in truth if lag == 0}
-    false = (listed - linked) | (settled - truth)
-    if case == "haemodynamic":  # smoothing spreads an edge over the lags
-        false -= {(a, b, lag) for a, b, lag in false if lag and (a, b, 0) in truth}
-    same = {edge for edge in truth & (listed | guessed) if edge[2] == 0}
-    alone = [len(cross_edges(each.edges) & linked) for each in found.subjects.values()]
+    listed, settled = _pairs(found.links), _pairs(found.links.query("settled"))
+    true, same = {edge[:2] for edge in truth}, {edge[:2] for edge in truth if edge[2] == 0}
+    turned = {(b, a) for a, b in listed - settled} & same
+    false = {(a, b) for a, b in listed - true if (b, a) not in turned}
+    alone = [len(_pairs(each.links) & true) for each in found.subjects.values()]
+    same &= listed | turned
     return {
         "false discovery rate": len(false) / max(len(listed), 1),
-        "found": len(truth & (listed | guessed)) / len(truth) if truth else np.nan,
-        "found by one subject": np.mean(alone) / len(truth) if truth else np.nan,
+        "false and settled": len(false & settled) / max(len(listed), 1),
+        "found": len(true & (listed | turned)) / len(true) if truth else np.nan,
+        "found by one subject": np.mean(alone) / len(true) if truth else np.nan,
         "direction right": len(same & listed) / len(same) if same else np.nan,
         "direction settled": len(same & settled) / len(same) if same else np.nan,
     }
