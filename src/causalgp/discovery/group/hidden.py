@@ -67,9 +67,8 @@ def shared_parts(
         return None
     # The spectrum is blind to a measured common cause that acts along a curve or with a changing sign. The
     # subjects' own fits are not: they leave three series linked to each other only if it is unmeasured.
-    if np.mean([record.confounded for record in records]) < SEEN and not has_triangle(
-        linked & parts.confounded
-    ):
+    sharing = {pair for rival in parts.rivals for pair in parts.pairs(rival.has.confounded)}
+    if np.mean([record.confounded for record in records]) < SEEN and not has_triangle(linked & sharing):
         parts = parts.without_hidden_causes()
     if parts and not parts.confounded and _only_effects_misread(parts):
         parts = parts.exact()
