@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import causalgp as cg
+from causalgp.analysis.sentences import explanation
 from causalgp.stats.tails import upper_tail
 
 
@@ -72,3 +73,36 @@ def test_the_tail_keeps_false_alarms_near_the_stated_rate(noise):
     tails = (upper_tail(noise.rvs(1500, random_state=rng), grid) for _ in range(40))
     rates = [noise.sf(grid[np.argmax(tail < 2e-4)]) for tail in tails]
     assert 0.1 < np.mean(rates) / 2e-4 < 2
+
+
+@pytest.mark.parametrize(
+    ("index", "asked", "told"),
+    [
+        (pd.Index(np.arange(160) * 0.1, name="t"), 15.1, "At 15.1,"),
+        (pd.date_range("2020", periods=160, freq="20ms"), "2020-01-01 00:00:03.02", "00:00:03.02,"),
+    ],
+)
+def test_an_explanation_is_of_the_time_asked_for(index, asked, told):
+    data = pd.DataFrame({"x": np.random.default_rng(0).normal(size=160)}, index)
+    why = cg.discover(data, lags=1).explain("x", asked)
+    assert why.attrs["value"] == data.x.iloc[151]
+    assert told in explanation(why)[0]
+
+
+def test_a_file_continues_a_record_of_periods(tmp_path):
+    quarters = pd.period_range("1950Q1", periods=250, freq="Q", name="time")
+    data = pd.DataFrame({"x": np.random.default_rng(0).normal(size=250)}, quarters)
+    data.iloc[245] += 40
+    data[240:].to_csv(tmp_path / "new.csv")
+    upsets = cg.discover(data[:240], lags=0).anomalies(cg.read_table(tmp_path / "new.csv"))
+    assert upsets.time.to_list() == [quarters[245]]
+
+
+def test_new_rows_must_be_transformed_as_the_record_was(tmp_path):
+    days, path = pd.date_range("2020", periods=120, name="day"), tmp_path / "prices.csv"
+    pd.DataFrame({"x": np.exp(np.random.default_rng(0).normal(0, 0.01, 120).cumsum())}, days).to_csv(path)
+    returns = cg.read_table(path, log_returns=True)
+    found = cg.discover(returns[:100], lags=1)
+    assert found.anomalies(returns).empty
+    with pytest.raises(cg.InputError, match="taken as log returns"):
+        found.anomalies(cg.read_table(path))

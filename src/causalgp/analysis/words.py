@@ -15,15 +15,11 @@ def number(value: float) -> str:
 
 
 def stamp(time: Any) -> str:
-    if isinstance(time, pd.Timestamp):
-        return time.strftime(
-            "%Y-%m-%d"
-            if time == time.normalize()
-            else "%Y-%m-%d %H:%M:%S"
-            if time.second
-            else "%Y-%m-%d %H:%M"
-        )
-    return str(time)
+    if not isinstance(time, pd.Timestamp):
+        return f"{time:.15g}" if isinstance(time, float) else str(time)
+    if time.microsecond:
+        return f"{time:%Y-%m-%d %H:%M:%S.%f}".rstrip("0")
+    return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00").removesuffix(" 00:00")
 
 
 def name_and_unit(name: str) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from causalgp.tables.frames import split_groups, timed_frame
 from causalgp.tables.kinds import declared, is_count, labelled, two_valued
 from causalgp.tables.limits import check_size
 from causalgp.tables.loading.origin import origin_of
+from causalgp.tables.loading.transform import transforms
 from causalgp.tables.read.codes import check_values
 from causalgp.tables.read.columns import is_text, with_numbers
 from causalgp.tables.read.frames import as_frame
@@ -87,6 +88,11 @@ class Panel:
 
     def extended(self, data: Any) -> "Panel":
         """This panel followed by later rows of the same table. Rows that it has already may be repeated."""
+        if origin_of(data) and (lacking := transforms(self.notes) - transforms(data.attrs.get("notes", ()))):
+            raise InputError(
+                f"The record was taken as {min(lacking)}, but the new rows were not. Read them with the "
+                "same options (--log, --diff or --log-returns)."
+            )
         labels = {coding.source for coding in self.codings.values()}
         frame, old = _sorted(timed_frame(data, labels)[0]), self.timeline
         frame.index = _like(frame.index, old.index)
@@ -227,7 +233,9 @@ def _sorted(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _like(index: pd.Index, old: pd.Index) -> pd.Index:
-    """New stamps in the zone of the old ones."""
+    """New stamps in the zone of the old ones, or as periods if those are."""
+    if isinstance(old, pd.PeriodIndex) and isinstance(index, pd.DatetimeIndex):
+        return index.tz_localize(None).to_period(old.freq)
     if getattr(old, "tz", None) is not None and getattr(index, "tz", None) is not None:
         return index.tz_convert(old.tz)
     kinds = {

@@ -1,5 +1,7 @@
 """Resampling, logs, differences and log returns."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from causalgp.tables.time.resample import parse_step, resampled
 from causalgp.tables.time.steps import find_step
 from causalgp.tables.time.timeline import Timeline
 
+_TAKEN = "Taken as"
 _IRREGULAR = "The times are irregular, so they are resampled to {} (resample=, --resample)."
 
 
@@ -52,10 +55,15 @@ def _meanings(logs: list[str], changes: list[str]) -> list[str]:
         "changes from one step to the next": [name for name in changes if name not in logs],
     }
     return [
-        f"Taken as {kind}: {', '.join(map(repr, dict.fromkeys(names)))}."
+        f"{_TAKEN} {kind}: {', '.join(map(repr, dict.fromkeys(names)))}."
         for kind, names in kinds.items()
         if names
     ]
+
+
+def transforms(notes: Iterable[str]) -> set[str]:
+    """The transforms that a table's notes tell of."""
+    return {note.partition(":")[0].removeprefix(f"{_TAKEN} ") for note in notes if note.startswith(_TAKEN)}
 
 
 def _chosen(frame: pd.DataFrame, options: Options, option: str) -> list[str]:

@@ -90,6 +90,8 @@ class Timeline:
         """The last row at or before `time`, which must lie within the record."""
         index = local(self.index) if isinstance(self.index, pd.PeriodIndex) else self.index
         stamp = self._stamp(time, index)
+        if index.dtype.kind == "f":
+            stamp += 1e-6 * self.step.size  # 151 * 0.1 is a little more than 15.1
         if is_dated(index) and stamp == stamp.normalize() and stamp.date() == index[0].date():
             return 0  # the first day is in the record, even if it starts after midnight
         end = self.after(len(index) - 1, 1)
