@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from causalgp.scm.terms import Term
-from causalgp.scm.unrolled import Unrolled
+from causalgp.scm.unrolled import Unrolled, chunks
 
 SURE = 5.0  # standard errors; the scan tries every row and every listed term
 _CLIPPED = 3.0  # standard deviations, so that one shock can't pass for a change
 _FEWEST = 5  # rows
-_CHUNK = 4096
 
 
 class Departure(NamedTuple):
@@ -31,11 +30,8 @@ def against_model(system: Unrolled, name: str, shocks: np.ndarray) -> tuple[np.n
     rows = np.flatnonzero((system.steps > model.steps[-1]) & ~np.isnan(system.readings[:, column]))
     if equation.likelihood != "gaussian" or model.two_valued(name) or not len(rows):
         return sd, None
-    causes, steps = (
-        (system.causes(name, system.values) * model.acting(name, system.steps))[rows],
-        system.steps[rows],
-    )
-    parts = (slice(start, start + _CHUNK) for start in range(0, len(rows), _CHUNK))
+    steps, parts = system.steps[rows], chunks(len(rows))
+    causes = system.causes(name, system.values)[rows] * model.acting(name, steps)
     doubt = np.vstack([equation.mechanism.evaluate(steps[part], causes[part]).cov_factor for part in parts])
     # A cause that is blank, and was filled in, may be off by as much as its own spread.
     blanks = (system.parts(name)[0][..., 0] ** 2 * system.causes(name, system.blank)).sum(axis=1)

@@ -174,8 +174,6 @@ def _paths(
     model, size, solver = system.model, len(system.model.names), factorised(system.matrix)
     entries, paths = system.matrix.tocoo(), []
     pairs = (entries.row % size) * size + entries.col % size
-    causes_of = {name: {term.cause for term in model.equations[name].listed} for name in model.names}
-    effects_of = {name: [n for n in model.names if name in causes_of[n]] for name in model.names}
     for source in sources.values():
         inputs = np.zeros(reach.shape)
         inputs[:, source.columns] = source.inputs[..., 0]
@@ -184,13 +182,10 @@ def _paths(
         flows = np.abs(np.bincount(pairs, carried, size**2)).reshape(size, size)  # by effect and cause
         path = [model.names[column]]
         while path[0] != origin:
-            causes = causes_of[path[0]] & walks.reach(
-                [origin], effects_of.__getitem__, {*model.names} - {*path}
-            )
-            if not causes:
+            reached = walks.reach([origin], model.effects_of, {*model.names} - {*path})
+            if not (causes := sorted(name for name in reached if path[0] in model.effects_of(name))):
                 break
-            path.insert(
-                0, max(sorted(causes), key=lambda n: flows[model.names.index(path[0]), model.names.index(n)])
-            )
+            into = flows[model.names.index(path[0])]
+            path.insert(0, max(causes, key=lambda name: into[model.names.index(name)]))
         paths.append(tuple(path) if path[0] == origin and (inputs * reach).any() else ())
     return paths

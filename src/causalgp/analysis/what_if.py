@@ -78,9 +78,8 @@ def what_if(model: SCM, do: Mapping[str, Any], steps: int, at: object, level: fl
 
 
 def _reached(model: SCM, step: int, levers: list[str]) -> frozenset[str]:
-    pairs = [(term.cause, effect) for effect, each in model.equations.items() for term in each.listed]
-    pairs += [edge.edge[::-1] for edge in unoriented_edges(model, step)]
-    return reach(levers, lambda name: [effect for cause, effect in pairs if cause == name])
+    guesses = unoriented_edges(model, step)
+    return reach(levers, lambda name: model.effects_of(name) + [e.cause for e in guesses if e.effect == name])
 
 
 def _schedule(model: SCM, name: str, values: Any, steps: int) -> list[dict[str, float]]:

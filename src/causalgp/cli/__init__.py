@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
 from causalgp.errors import InputError
 
@@ -14,6 +14,7 @@ app = App(
     name="causalgp",
     help="Find what causes what, how that changes, and what to do about it.",
     help_format="plaintext",  # Markdown takes a while to import
+    default_parameter=Parameter(negative=(), json_list=False),
 )
 for name, purpose in {
     "discover": "Find the causes in time series, and how they change.",

@@ -2,17 +2,12 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from causalgp.cli.reading import Reading
 from causalgp.errors import InputError
 
 
-def check(
-    *files: Path, reading: Reading | None = None, json: Annotated[bool, Parameter(negative=())] = False
-) -> None:
+def check(*files: Path, reading: Reading | None = None, json: bool = False) -> None:
     """Show how files are read, and what is wrong with them.
 
     Parameters

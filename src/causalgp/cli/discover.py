@@ -11,14 +11,13 @@ from causalgp.cli.reading import Reading, read
 from causalgp.cli.results_folder import refuse_unusable
 from causalgp.errors import InputError
 
-Switch = Annotated[bool, Parameter(negative=())]
-Repeated = Annotated[tuple[str, ...], Parameter(negative=(), json_list=False, show_default=False)]
+Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
 def discover(
     *files: Path,
     out: Path = Path("causalgp-results"),
-    example: Switch = False,
+    example: bool = False,
     model: Literal["linear", "nonlinear"] = "linear",
     lags: str = "auto",
     order: Repeated = (),
@@ -27,7 +26,7 @@ def discover(
     exogenous: Repeated = (),
     kind: Annotated[Repeated, Parameter(alias="--kinds")] = (),
     target: Annotated[Repeated, Parameter(alias="--targets")] = (),
-    select: bool = True,
+    select: Annotated[bool, Parameter(negative="--no-select")] = True,
     fdr: float = 0.05,
     seed: int = 0,
     contrast: str | None = None,
@@ -35,12 +34,12 @@ def discover(
     estimator: Literal["one-step", "two-step"] = "one-step",
     smoothness: Literal["pooled", "shared", "separate"] = "pooled",
     noise: Literal["robust", "gaussian"] = "robust",
-    cycles: bool = True,
+    cycles: Annotated[bool, Parameter(negative="--no-cycles")] = True,
     period: Repeated = (),
     jobs: Annotated[int | None, Parameter(alias="--n-jobs")] = None,
     scheduler: str | None = None,
-    progress: bool = True,
-    json: Switch = False,
+    progress: Annotated[bool, Parameter(negative="--no-progress")] = True,
+    json: bool = False,
     reading: Reading | None = None,
 ) -> None:
     """Find the causes in time series, and how they change.

@@ -83,9 +83,7 @@ def _group_tables(found: GroupDiscovery) -> dict[str, pd.DataFrame]:
     """The group's tables, and the subjects' own one under another."""
     own = {name: _tables(each, MOST_LINES // len(found.subjects)) for name, each in found.subjects.items()}
     stacked = {
-        kind: pd.concat({name: tables[kind] for name, tables in own.items()}, names=["subject"]).reset_index(
-            0
-        )
+        kind: pd.concat({name: own[name][kind] for name in own}, names=["subject"]).reset_index(0)
         for kind in next(iter(own.values()))
     }
     pooled = {"links": found.links, "edges": found.edges, "strengths": found.strengths, "terms": found.terms}

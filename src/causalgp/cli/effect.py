@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
 def effect(
@@ -19,14 +19,14 @@ def effect(
     do: Repeated,
     versus: Repeated = (),
     given: Repeated = (),
-    memory: bool = True,
+    memory: Annotated[bool, Parameter(negative="--no-memory")] = True,
     missing: Annotated[Repeated, Parameter(allow_leading_hyphen=True)] = (),
-    keep: Annotated[tuple[float, ...], Parameter(negative=(), show_default=False)] = (),
+    keep: Annotated[tuple[float, ...], Parameter(show_default=False)] = (),
     decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     seed: int = 0,
-    json: Annotated[bool, Parameter(negative=())] = False,
+    json: bool = False,
 ) -> None:
     """Estimate what an intervention would do, from a table of observations and a graph.
 

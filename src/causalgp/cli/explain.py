@@ -2,15 +2,9 @@
 
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-from cyclopts import Parameter
 
 from causalgp.cli.reading import Reading
 from causalgp.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _PRINTED = 30  # upsets
 
@@ -21,11 +15,11 @@ def explain(
     /,
     *,
     at: str | None = None,
-    new: Annotated[tuple[Path, ...], Parameter(negative=())] = (),
+    new: tuple[Path, ...] = (),
     false_alarms: float = 0.001,
     subject: str | None = None,
     reading: Reading | None = None,
-    json: Annotated[bool, Parameter(negative=())] = False,
+    json: bool = False,
 ) -> int:
     """List the upsets at the series where they arose or, given a series, divide one value among its sources.
 
@@ -50,7 +44,7 @@ def explain(
     """
     from causalgp.analysis.sentences import explanation, upset_sentence
     from causalgp.analysis.words import counted
-    from causalgp.cli.models import open_model, records
+    from causalgp.cli.models import open_model, plain, records
     from causalgp.cli.reading import read
     from causalgp.discovery.summary import laid_out
 
@@ -60,7 +54,7 @@ def explain(
     if series is not None:
         table = found.explain(series, at, rows)
         opening, lines = explanation(table)
-        result = _facts(table) | {"sources": records(table.reset_index())}
+        result = plain(table.attrs) | {"sources": records(table.reset_index())}
         print(dumps(result, indent=2) if json else laid_out(opening, {"Sources": lines}))
         return 0
     table = found.anomalies(rows, false_alarms=false_alarms)
@@ -79,11 +73,3 @@ def explain(
     result = {"rows": examined, "expected_false_alarms": examined * false_alarms, "anomalies": records(table)}
     print(dumps(result, indent=2) if json else laid_out(opening, said))
     return int(bool(new) and not table.empty)
-
-
-def _facts(table: "pd.DataFrame") -> dict[str, Any]:
-    import pandas as pd
-
-    from causalgp.cli.models import records
-
-    return records(pd.DataFrame([table.attrs | {"notes": tuple(table.attrs["notes"])}]))[0]

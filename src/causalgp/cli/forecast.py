@@ -2,9 +2,6 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 
 def forecast(
@@ -15,7 +12,7 @@ def forecast(
     level: float = 0.95,
     subject: str | None = None,
     out: Path | None = None,
-    json: Annotated[bool, Parameter(negative=())] = False,
+    json: bool = False,
 ) -> None:
     """Forecast from a saved model: each series' mean and band, one row a step.
 

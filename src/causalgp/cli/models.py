@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from causalgp.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -32,15 +34,19 @@ def open_model(path: Path, subject: str | None) -> "Discovery":
     return subjects[subject]
 
 
+def plain(value: Any) -> Any:
+    """As JSON can hold it. Times are text, and what is not finite is null."""
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, np.generic):
+        return plain(value.item())
+    return value if isinstance(value, int | str | tuple | list) else None if value != value else str(value)
+
+
 def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
-    """A table's rows as JSON values. Times are text, and what is not finite is null."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, float):
-            return value if math.isfinite(value) else None
-        return value if isinstance(value, int | str | tuple) else None if value != value else str(value)
-
-    return [{key: plain(value) for key, value in row.items()} for row in table.to_dict("records")]
+    return list(map(plain, table.to_dict("records")))
 
 
 def refuse_other_than_csv(out: Path | None) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@Parameter(name="*", group=Group("Reading files"), negative_iterable=(), negative_bool=(), show_default=False)
+@Parameter(name="*", group=Group("Reading files"), show_default=False)
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     """How to read and prepare files.

@@ -2,11 +2,7 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-Flag = Annotated[bool, Parameter(negative=())]
 _LONGEST = 200  # steps that are followed unless more are asked for
 _PRINTED = 12  # steps
 
@@ -16,14 +12,14 @@ def respond(
     cause: str,
     /,
     *,
-    at: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    at: tuple[str, ...] = (),
     steps: int | None = None,
-    impulse: Flag = False,
+    impulse: bool = False,
     size: float | None = None,
     level: float = 0.95,
     subject: str | None = None,
     out: Path | None = None,
-    json: Flag = False,
+    json: bool = False,
 ) -> None:
     """Show how late and how much a cause acts: its links, and the response to raising and holding it.
 

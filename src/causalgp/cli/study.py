@@ -14,11 +14,7 @@ if TYPE_CHECKING:
     from causalgp.decision.folder.study_folder import StudyFolder
     from causalgp.decision.trial import Trial
 
-study = App(
-    name="study",
-    help="Find the best setting by experiment, with everything kept in a folder.",
-    default_parameter=Parameter(negative=(), json_list=False),
-)
+study = App(name="study", help="Find the best setting by experiment, with everything kept in a folder.")
 
 
 @study.command

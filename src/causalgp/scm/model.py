@@ -109,8 +109,10 @@ class SCM:
 
     def reached_from(self, name: str) -> frozenset[str]:
         """The series itself, and all that its listed links lead to."""
-        causes = {effect: {term.cause for term in each.listed} for effect, each in self.equations.items()}
-        return reach([name], lambda cause: [effect for effect in causes if cause in causes[effect]])
+        return reach([name], self.effects_of)
+
+    def effects_of(self, cause: str) -> list[str]:
+        return [e for e, each in self.equations.items() if cause in each.links and each.links[cause].listed]
 
     def places(self, effect: str) -> tuple[np.ndarray, np.ndarray]:
         """The column and the lag of each of an equation's terms."""

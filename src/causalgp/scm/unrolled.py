@@ -149,7 +149,7 @@ def factorised(matrix: sparse.sparray) -> SuperLU:
     return splu(sparse.csc_matrix(matrix), permc_spec="NATURAL", diag_pivot_thresh=0, panel_size=1, relax=1)
 
 
-def _chunks(count: int) -> Iterator[slice]:
+def chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
 
 
@@ -157,7 +157,7 @@ def _lines(
     model: SCM, name: str, steps: np.ndarray, causes: np.ndarray, rng: np.random.Generator | None, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     slopes, level = model.equations[name].mechanism.coefficients(rng, count)
-    levels = np.concatenate([level(steps[rows]) for rows in _chunks(len(steps))])
+    levels = np.concatenate([level(steps[rows]) for rows in chunks(len(steps))])
     if len(steps) <= 2 * _CHUNK:
         return slopes(steps), levels
     knots = np.union1d(model.knots(name, _CHUNK), steps[:: len(steps) // _CHUNK])
@@ -177,7 +177,7 @@ def _chords(
     normals = rng.standard_normal(shape) if rng else np.zeros(shape)
 
     def drawn(values: Callable[[slice], Gaussian]) -> np.ndarray:
-        each = map(values, _chunks(len(steps)))
+        each = map(values, chunks(len(steps)))
         return np.concatenate(
             [g.mean[:, None] + g.cov_factor @ normals[: g.cov_factor.shape[1]] for g in each]
         )
