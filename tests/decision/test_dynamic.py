@@ -287,3 +287,13 @@ def test_a_trial_that_is_in_the_log_does_not_count_twice():
         study.add({"valve": valve}, before.mean)
         shares[valve] = study.predict({"valve": valve}).sd / before.sd
     assert shares[1.0] > 0.85 and shares[0.5] < 0.4
+
+
+def test_trials_that_agree_against_the_log_are_not_written_off_as_noise(steady):
+    study = study_of(steady)
+    promised = study.predict({"valve": 1}).mean
+    sd = study.predict({"valve": 1}).sd
+    study.add({"valve": 1}, promised - 2)
+    assert study.predict({"valve": 1}).sd > 3 * sd
+    study.add({"valve": 0.8}, promised - 2.9)
+    assert study.predict({"valve": 1}).mean < promised - 1.5

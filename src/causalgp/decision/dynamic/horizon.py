@@ -136,9 +136,9 @@ class Horizon:
 
     def _confirmation(self, best: Recommendation) -> str:
         # Enough runs for the gain to be three standard errors of the difference between two equal groups.
-        runs = math.ceil(max(1, 18 * self.rollout.noisy(best.do).var() / max(best.gain**2, 1e-300)))
+        runs = math.ceil(max(3, 18 * self.rollout.noisy(best.do).var() / max(best.gain**2, 1e-300)))
         hold = f"hold {describe(best.do)} for {self.found.model.panel.timeline.phrase(self.steps)}"
-        enough = f"About {runs:,} of these and as many with nothing set, in random order, would show it."
+        enough = f"About {runs:,} such runs and as many with nothing set, in random order, would show it."
         if runs > _MOST_RUNS:
             enough = f"It is so small beside the noise that over {_MOST_RUNS:,} runs would be needed."
         return (

@@ -62,3 +62,6 @@ SET_AWAY = (Part(0.03, 1.0, kinship=1.2), Part(0.03, 1.3))
 SMOOTHED_AWAY = 25
 # As a share of one unit's variance. It is wide, since a trial may be one unit or the mean of many.
 TRIAL_NOISE = Part(0.08, 2.0, least=1e-7)
+# Above one unit's variance the prior falls off this fast, so that results which contradict the prior are
+# taken as its error, and not written off as noise.
+EXCESS_NOISE = Part(1.0, 0.4)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh
+from scipy.special import softmax
 
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do, Drift, Prior
@@ -24,6 +26,7 @@ _PARTS = [
     priors.IDLE_LEVER,
     *(part for away in (*priors.LEVER_AWAY, *priors.SET_AWAY) for part in (priors.AMONG_DATA, away)),
 ]
+_LONG = [4, 8]  # the long curves of each lever and of each set, among the data too
 _MOST_FITTED = 150  # trials from which the variances are learned
 _NOISE_SHARES = np.geomspace(1e-4, 30, 23)
 
@@ -117,6 +120,8 @@ class ResidualGP:
                 square_root(self._kernel(some, some, only) * apart, 1e-9) for only in np.eye(len(_PARTS))
             ]
             variances = fit_variances(roots, surprise[rows], [*_PARTS, doubt])[0]
+            if noise is None and variances[-1] > usual:
+                variances = _doubting_the_prior(roots, surprise[rows], usual)
             self._variances, levels = variances[:-1], levels if len(dos) <= MANY else variances[-1:]
             log_prior = -0.5 * (np.log(levels / doubt.median) / doubt.width) ** 2
             self._fit = condition(
@@ -229,6 +234,23 @@ class ResidualGP:
         own, joint = _split(self._variances)
         prior = sum(np.einsum("ij,ij->i", factor, factor) for _, factor in sorted(a.factors.items()))
         return self._variances[0] * prior + (a.own**2 * own).sum((1, 2, 3)) + (a.joint**2 * joint).sum((1, 2))
+
+
+def _doubting_the_prior(roots: list[Array], surprise: Array, usual: float) -> Array:
+    """The variances where results lie further from the prior than one unit's noise explains.
+
+    Either they are unlucky or the prior is wrong, and the most probable variances take only one side. So
+    the long curves get their posterior mean, which allows for both.
+    """
+    variances = fit_variances(roots, surprise, [*_PARTS, replace(priors.EXCESS_NOISE, median=usual)])[0]
+    variances[_LONG] = 0
+    rest = sum(v * root @ root.T for v, root in zip(variances, roots)) + variances[-1] * np.eye(len(surprise))
+    values, vectors = eigh(sum(roots[k] @ roots[k].T for k in _LONG), rest)
+    doubt, sizes = priors.AMONG_DATA, np.geomspace(1e-5, 1e3, 33)
+    totals = 1 + np.outer(sizes, np.maximum(values, 0))
+    misfit = ((surprise @ vectors) ** 2 / totals + np.log(totals)).sum(1)
+    variances[_LONG] = softmax(-(misfit + (np.log(sizes / doubt.median) / doubt.width) ** 2) / 2) @ sizes
+    return variances
 
 
 def _split(variances: Array) -> tuple[Array, Array]:
