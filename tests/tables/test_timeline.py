@@ -12,6 +12,7 @@ BERLIN = "Europe/Berlin"
 GRIDS = {
     "1 row": pd.RangeIndex(60),
     "9 time units": pd.Index(np.arange(60) * 9, name="s"),
+    "9 seconds": pd.Index(np.arange(60) * 9, name="Time [seconds]"),
     "0.1 time units": pd.Index((np.arange(60) * 0.1).round(1)),
     "4 milliseconds": pd.timedelta_range(0, periods=60, freq="4ms"),
     "15 minutes": pd.date_range("2024-01-01", periods=60, freq="15min", tz="UTC+05:30"),

@@ -14,6 +14,9 @@ from causalgp.errors import InputError
 from causalgp.tables.time.resample import parse_step
 from causalgp.tables.time.steps import DAY, MONTH, Step, is_dated, local, universal
 
+# A column of plain numbers that names their unit.
+_UNIT = re.compile(r"(?:(?:time|elapsed)[\W_]+)?(second|minute|hour|day|week|month|quarter|year)s?\W?")
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -37,6 +40,9 @@ class Timeline:
 
     def phrase(self, count: int = 1) -> str:
         """So many steps in words: "1 hour", "3 trading days", "2 rows"."""
+        if self.step.unit == "number" and (named := _UNIT.fullmatch(str(self.index.name).casefold())):
+            amount = count * self.step.size
+            return f"{amount:g} {named[1]}{'s' * (amount != 1)}"
         return self.step.phrase(count)
 
     def calendar_cycles(self) -> dict[str, float]:
