@@ -252,3 +252,13 @@ def test_what_if_tells_a_doubt_from_a_link(build):
     found = build({("a", "b", 1): 1.0}, doubtful={("a", "c", 1): 0.1})
     *_, linked, doubted = str(found.what_if({"a": 1}, 2)).splitlines()
     assert "Change: " in linked and "No link leads to it" in doubted
+
+
+def test_the_variance_shares_of_a_yes_no_series_dont_hang_on_one_row():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1000)
+    chance = expit(2 * np.roll(x, 1))
+    found = cg.discover(pd.DataFrame({"x": x, "y": rng.random(1000) < chance}), lags=1)
+    for row in (chance[1:].argmax() + 1, np.abs(chance[1:] - 0.5).argmin() + 1):
+        share = found.variance_decomposition(3, row)["mean"].loc["y", "x"]
+        assert share == pytest.approx(chance.var() / 0.25, abs=0.07)

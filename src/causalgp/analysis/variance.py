@@ -122,6 +122,9 @@ def _responses(model: SCM, times: np.ndarray, steps: int, count: int) -> Iterato
 
 def _noise_near(model: SCM, name: str, times: np.ndarray) -> np.ndarray:
     """The noise level at one time or, of several, over the rows nearest to each."""
+    equation = model.equations[name]
+    if equation.likelihood != "gaussian":  # its slopes are averaged over the record, so its noise must be
+        return np.full(len(times), np.nanstd(equation.residual))
     if len(times) == 1:
         return model.noise_sd(name, times)
     nearest = np.searchsorted((times[1:] + times[:-1]) / 2, model.steps)
