@@ -117,3 +117,10 @@ def test_a_season_that_no_subject_shows_makes_no_link_and_hides_none():
     (link,) = discover(driven(rng.laplace(size=(4, 150)) + each) for each in seasons).links.itertuples()
     assert (link.cause, link.effect, link.settled) == ("a", "d", True)
     assert link.lower < 0.4 / 0.7 < link.upper
+
+
+def test_a_cause_that_is_measured_every_third_row_is_found():
+    xs, noises = np.random.default_rng(8).laplace(size=(2, 3, 180))
+    read = np.where(np.arange(180) % 3, np.nan, 1)
+    records = ({"x": x * read, "y": e + np.roll(x, 1)} for x, e in zip(xs, noises))
+    assert pairs(discover(records, exogenous=["x"]).links) == {("x", "y")}

@@ -34,6 +34,7 @@ def gain(totals: Totals, likelihood: str, probability: float = 1.0) -> dict[str,
         band = np.array([middle, middle - reach, middle + reach])
     else:
         band = np.array([np.copysign(np.inf, total.mean), -np.inf, np.inf])
-    band = np.exp(band.clip(max=700)) if likelihood == "poisson" else band
+    with np.errstate(over="ignore"):
+        band = np.exp(band) if likelihood == "poisson" else band
     agreement = {"subjects": total.subjects, "same_sign": int((sums * total.mean > 0).sum())}
     return dict(zip(("gain", "lower", "upper"), band.tolist())) | agreement

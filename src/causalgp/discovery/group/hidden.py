@@ -16,6 +16,7 @@ from causalgp.discovery.hidden.reduced import Reduced
 from causalgp.discovery.hidden.spectrum import Spectrum
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.workers import Workers
+from causalgp.gp.regression import LEAST_ROWS
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
 
@@ -100,10 +101,21 @@ def _only_effects_misread(parts: HiddenParts) -> bool:
 
 def _reduced(record: Record, names: list[str], terms: dict[str, set[Term]]) -> Reduced:
     fitter = record.fitter()
-    offered = {name: [term for term in record.candidates(name, terms[name]) if term.lag] for name in names}
+    offered = {name: _measured_lags(record, name, terms[name]) for name in names}
     fits = {name: fitter.fit(name, dict.fromkeys(offered[name], np.inf), None, False) for name in names}
     design = replace(record.design, series={name: record.design.series[name] for name in names})
     return Reduced(design, {name: replace(fit, state=None) for name, fit in fits.items()})
+
+
+def _measured_lags(record: Record, effect: str, terms: set[Term]) -> list[Term]:
+    """The allowed lagged terms, but for those whose blanks would leave the equation too few rows."""
+    rows, kept = record.design.series[effect].present, list[Term]()
+    for term in record.candidates(effect, terms):
+        left = rows & record.design.regressor(term, effect)[1]
+        if term.lag and left.sum() > LEAST_ROWS + len(kept):
+            rows = left
+            kept.append(term)
+    return kept
 
 
 def _units(subject: Reduced) -> np.ndarray:

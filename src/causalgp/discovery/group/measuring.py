@@ -89,7 +89,7 @@ def measure(subjects: Sequence[Linearised], choice: Choice, every_link: bool) ->
         link["shown_by"] = sum(any(term.cause == cause for term in each.swings) for each in subjects)
         links.append(link | gain(totals, likelihood, expit(choice.links[cause]) if every_link else 1.0))
     rows = [(term, shown[term] if term in shown else odds[term], term in shown) for term in terms]
-    return Measured(rows, np.transpose(measures, (0, 2, 1)), links)
+    return Measured(rows, np.reshape(measures, (len(terms), len(subjects), len(MEASURES))).mT, links)
 
 
 def _carried(choice: Choice, cause: str) -> list[Key]:
@@ -125,10 +125,8 @@ def _shown(subjects: Sequence[Linearised], choice: Choice, keys: list[Key]) -> I
 
 
 def _measures(subject: Linearised, term: Term, mean: float, variance: float) -> list[float]:
-    if (
-        not any(term in subject.taps(key) for key in subject.weighed if key.cause == term.cause)
-        or not variance
-    ):
+    spread = (subject.taps(key) for key in subject.weighed if key.cause == term.cause)
+    if not variance or not (term in subject.weighed or any(term in taps for taps in spread)):
         return [np.nan] * len(MEASURES)
     below, above = subject.swings.get(term, (0.0, 0.0))
     sizes = subject.ratio(term.cause) * np.array([mean, variance**0.5, mean + below, mean + above])
