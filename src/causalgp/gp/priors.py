@@ -40,6 +40,7 @@ TRUSTED_ROWS = 300
 # Change over time.
 VARYING = -0.4  # of a coefficient, if present: a little less likely than constant
 CYCLE_VARYING = -1.5  # clocks and calendars keep most cycles steady
+RAMP = -1.0  # against a jump: switches and new rules act at once
 KERNELS = ("squared-exponential", "matern-3/2", "oscillating")  # equally likely
 AMPLITUDES = 2.0 ** np.arange(-7, 6.1, 0.5)  # a curve's standard deviation, in its regressor's unit
 SCALES = 0.5 * 2.0 ** (-np.arange(22) / 2)  # length scales as shares of the record; the index is the *rung*

@@ -11,7 +11,7 @@ from causalgp.discovery.design import Design
 from causalgp.gp import priors
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.blocks.cycle import LEVEL, Wave
-from causalgp.gp.blocks.lag_response import lag_responses
+from causalgp.gp.blocks.lag_response import LagResponse, lag_responses
 from causalgp.gp.blocks.length_scales import SLOW
 from causalgp.scm.terms import Term
 
@@ -21,6 +21,10 @@ class Filter(NamedTuple):
 
     cause: str
     taps: tuple[float, ...]
+
+    @property
+    def decays(self) -> bool:
+        return LagResponse(self.taps, 0.0).decays
 
 
 def terms_of(key: Term | Filter) -> list[Term]:

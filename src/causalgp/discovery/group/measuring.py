@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from causalgp.discovery.equations.columns import Filter
-from causalgp.discovery.equations.finishing import SHOWN, decays, landmarks
+from causalgp.discovery.equations.links import SHOWN, landmarks
 from causalgp.discovery.group.gains import Totals, gain
 from causalgp.discovery.group.linearised import Key, Linearised
 from causalgp.discovery.group.selection import RIDGE, Choice
@@ -110,7 +110,7 @@ def _slower(keys: list[Key], link: list[Key]) -> list[Key]:
     if not (spread := [key for key in link if isinstance(key, Filter)]):
         return []
     last = max(spread, key=delay)
-    alike = [k for k in keys if isinstance(k, Filter) and k.cause == last.cause and decays(k) == decays(last)]
+    alike = [k for k in keys if isinstance(k, Filter) and k.cause == last.cause and k.decays == last.decays]
     return [*sorted((key for key in alike if delay(key) > delay(last)), key=delay)[:1]]
 
 

@@ -12,6 +12,7 @@ from causalgp.gp.basis import Layout
 from causalgp.gp.blocks.curve import Assessment, Column, assess
 from causalgp.gp.linalg import log_sum
 from causalgp.gp.posterior import BlockPrior, Posterior
+from causalgp.gp.priors import RAMP
 
 MOST_JUMPS = 120
 MOST_RAMPS = 12  # breaks among which ramps are looked for
@@ -115,7 +116,7 @@ def _ramp(score: np.ndarray, information: np.ndarray, step: float) -> tuple[Brea
         best = int(gains.argmax())
         options.append((gains[best], log_sum(gains), best + 1, pull[best] / left[best], width))
     gain, _, start, size, width = max(options)
-    leeway = log_sum(np.array([option[1] for option in options])) - np.log(len(widths)) - gain
+    leeway = log_sum(np.array([option[1] for option in options])) - np.log(len(widths)) - gain + RAMP
     return Break(start, leeway, size, width), gain
 
 

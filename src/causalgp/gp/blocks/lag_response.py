@@ -40,3 +40,12 @@ def lag_responses(longest: int) -> tuple[LagResponse, ...]:
     kept = (shape / shape.sum() for shape in shapes if longest > 3 and shape[-1] < 0.45 * shape.max())
     spread = [shape[: np.flatnonzero(shape > 0.02 * shape.max())[-1] + 1] for shape in kept]
     return (*changes[:longest], *(LagResponse(tuple(shape.tolist()), _log_odds(shape)) for shape in spread))
+
+
+def neighbours(taps: tuple[float, ...], longest: int) -> list[tuple[float, ...]]:
+    """The next quicker and the next slower shape of the same family. A difference has none."""
+    shapes = {each.taps: each.decays for each in lag_responses(longest) if min(each.taps) >= 0}
+    if taps not in shapes:
+        return []
+    family = [each for each in shapes if shapes[each] == shapes[taps]]
+    return [each for i, each in enumerate(family) if abs(i - family.index(taps)) == 1]
