@@ -238,6 +238,7 @@ def test_a_category_acts_against_the_commonest():
     mode = rng.choice(["eco", "boost", "normal"], 500, p=[0.4, 0.3, 0.3])
     heat = np.roll(3.0 * (mode == "boost") - (mode == "eco"), 1) + 0.3 * rng.normal(size=500)
     found = cg.discover(pd.DataFrame({"mode": mode, "heat": heat}), lags=1)
+    assert "All checks hold" in str(found)
     assert "Switching mode from eco to boost raises heat" in str(found)
     assert found.step_response("mode=boost", steps=2).loc[1, ("heat", "mean")] == pytest.approx(4, abs=0.1)
 
@@ -262,3 +263,9 @@ def test_the_variance_shares_of_a_yes_no_series_dont_hang_on_one_row():
     for row in (chance[1:].argmax() + 1, np.abs(chance[1:] - 0.5).argmin() + 1):
         share = found.variance_decomposition(3, row)["mean"].loc["y", "x"]
         assert share == pytest.approx(chance.var() / 0.25, abs=0.07)
+
+
+def test_unrelated_switches_and_counts_pass_their_checks():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"a": rng.random(600) < 0.2, "b": rng.random(600) < 0.3, "k": rng.poisson(0.5, 600)})
+    assert "All checks hold" in str(cg.discover(data, lags=1))

@@ -65,13 +65,15 @@ def _autocorrelation(shocks: np.ndarray, steps: np.ndarray) -> tuple[float, floa
 def check(design: Design, fits: Mapping[str, Fit]) -> pd.DataFrame:
     """For each variable: rows used, and the p-values of its checks."""
     rows, table = _spread_out(np.ones(len(design.steps), dtype=bool)), {}
-    shocks = {name: fit.shocks for name, fit in fits.items()}
+    shocks, earlier = {name: fit.shocks for name, fit in fits.items()}, design.earlier
     # A cause that only acts through a bend is in no linear equation, so every series is tried.
     last = [bend for name in fits for bend in _bends(measured(design, Term(name, 1), name)[rows])]
     now = np.array([_bends(shocks[name][rows]) for name in fits])
-    for i, (name, fit) in enumerate(fits.items()):
+    for name, fit in fits.items():
         causes = [measured(design, term, name) for term in sorted(fit.terms)]
-        others = np.delete(now, i, axis=0).reshape(-1, len(rows))
+        # The categories of one column exclude each other, so their shocks are dependent under any model.
+        own = [n == name or n in earlier.get(name, ()) or name in earlier.get(n, ()) for n in fits]
+        others = now[~np.array(own)].reshape(-1, len(rows))
         bends = np.array([*last, *others, *(bend for cause in causes for bend in _bends(cause[rows]))])
         noise = _scores(shocks[name][rows])
         strongest = ((bends @ noise) ** 2 / (bends**2 @ noise**2 + 1e-9)).max()

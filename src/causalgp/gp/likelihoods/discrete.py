@@ -1,6 +1,7 @@
 """Yes/no series and counts: the regression gives their log odds or the log of their mean."""
 
 from dataclasses import dataclass
+from zlib import crc32
 
 import numpy as np
 from scipy.special import betainc, expit, gammaln, ndtri
@@ -54,7 +55,9 @@ class Discrete:
         else:
             size = 1 / self.dispersion
             below = np.where(values > 0, betainc(size, values.clip(1), size / (size + self.mean)), 0)
-        within = np.exp(self.log_density(residual)[0]) * np.random.default_rng(0).random(len(values))
+        # Seeded by the series itself: with the same random numbers, unrelated series would look dependent.
+        rng = np.random.default_rng(crc32((values + 0.0).tobytes()))
+        within = np.exp(self.log_density(residual)[0]) * rng.random(len(values))
         return ndtri((below + within).clip(1e-9, 1 - 1e-9))
 
     def log_density(self, residual: np.ndarray) -> tuple[np.ndarray, float]:
