@@ -193,3 +193,17 @@ def test_a_flaw_lowers_weak_links_but_not_strong_ones_or_those_of_an_input(monke
 def test_inputs_that_step_at_the_same_times_are_not_linked():
     for seed in range(3):
         assert not pairs(cg.discover(np.repeat(np.random.default_rng(seed).random((30, 2)), 50, axis=0)))
+
+
+def test_a_faint_cycle_is_not_stated_as_a_finding():
+    hours = pd.date_range("2020", periods=600, freq="h")
+    noise = np.random.default_rng(0).normal(size=600)
+    noise -= season(600, 24) * (noise @ season(600, 24)) / 300
+    for size, stated in ((0.22, False), (0.5, True)):
+        mechanism = (
+            cg.discover(pd.DataFrame({"x": noise + size * season(600, 24)}, hours))
+            .model.equations["x"]
+            .mechanism
+        )
+        assert len(mechanism.waves) > 1
+        assert mechanism.periods == ((24,) if stated else ())

@@ -1,5 +1,6 @@
 """The posterior of one linear equation: eq. 2 of Huang, Zhang and Schölkopf (2015)."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from causalgp.gp.blocks.cycle import LEVEL, Wave
 from causalgp.scm.equation import Coefficients
 from causalgp.scm.terms import Gaussian, Term
 
+CLEAR_CYCLE = 20.0  # its squared size in standard errors
+
 
 @dataclass(frozen=True)
 class LinearMechanism:
@@ -23,9 +26,16 @@ class LinearMechanism:
     curves: Curves
     timescales: tuple[float, ...]  # of the curves
 
-    @property
+    @cached_property
     def periods(self) -> tuple[float, ...]:
-        return tuple(sorted({1 / wave.frequency for wave in self.waves if wave.frequency}, reverse=True))
+        """Of the cycles that are clearly there. Among the many that are tried, a faint one may be chance."""
+        squares, curves = Counter[float](), self.curves
+        for wave, part in zip(self.waves, curves.parts[self.taps.shape[1] :]):
+            variances = (curves.cov_factor[part] ** 2).sum(1)
+            squares.update({wave.frequency: (curves.mean[part] ** 2 / variances.clip(1e-300)).sum()})
+        return tuple(
+            sorted((1 / f for f, square in squares.items() if f and square > CLEAR_CYCLE), reverse=True)
+        )
 
     @cached_property
     def _taps_of(self) -> dict[Term | None, dict[int, float]]:

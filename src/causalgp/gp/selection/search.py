@@ -208,13 +208,8 @@ class Selection:
                         self._take(gain.rest)
             for key in [key for key in self.posterior.blocks if not isinstance(key, int)]:
                 rest = self.posterior.without(key)
-                if (
-                    tempered(
-                        self.posterior.log_evidence - rest.log_evidence,
-                        sandwich_correction(rest, self.posterior),
-                    )
-                    < 0
-                ):
+                share = sandwich_correction(rest, self.posterior)
+                if tempered(self.posterior.log_evidence - rest.log_evidence, share) < 0:
                     self.refuted[key] = 0.0
                     self._take(rest)
             if self.posterior is before:
