@@ -254,6 +254,14 @@ def test_a_backtest_sees_no_future_rows():
     pd.testing.assert_frame_equal(fit(data).backtest(steps=2, origins=1).xs(1, level=1), table.xs(1, level=1))
 
 
+def test_origins_between_two_searches_see_no_future_rows_either():
+    data = var(200)
+    before = fit(data).backtest(steps=2, origins=6)
+    data.iloc[-1] += 100
+    after = fit(data).backtest(steps=2, origins=6)
+    pd.testing.assert_frame_equal(after.xs(1, level=1), before.xs(1, level=1))
+
+
 def test_a_backtest_shows_the_gain_where_a_strength_drifts():
     x, noise = np.random.default_rng(0).laplace(size=(2, 800))
     data = pd.DataFrame({"x": x, "y": np.cos(np.linspace(0, 5, 800)) * np.roll(x, 1) + 0.2 * noise})

@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 from causalgp.gp.basis import Bins, Layout
 from causalgp.gp.blocks.curve import Column, assess
 from causalgp.gp.blocks.jumps import partition
-from causalgp.gp.linalg import log_sum
+from causalgp.gp.linalg import grid_evidence, log_sum
 from causalgp.gp.pooling import pooled_priors
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, SCALES
@@ -145,3 +145,16 @@ def test_pooling_moves_a_vague_curve_towards_the_others_but_not_towards_itself()
     [(alone, odds)] = pooled_priors([sharp], [0.0])
     np.testing.assert_allclose(alone, CURVE_GRID, atol=0.3)
     assert odds == pytest.approx(0)
+
+
+@pytest.mark.parametrize("size", [1.0, 1e13])
+def test_grid_evidence_of_a_singular_information_equals_its_eigendecomposition(size):
+    rng = np.random.default_rng(0)
+    features, roots, amplitudes = rng.normal(size=(5, 12)), rng.random(12), np.array([0.1, 1, 30])
+    information, score = size * features.T @ features, size * features.T @ rng.normal(size=5)
+    table = grid_evidence(information, score, [roots[:3], roots], amplitudes)
+    for row, n in zip(table, (3, 12)):
+        vectors, singular, _ = np.linalg.svd((features[:, :n] * roots[:n]).T, full_matrices=False)
+        ratios = size * np.outer(amplitudes, singular) ** 2
+        fit = amplitudes[:, None] ** 2 * ((roots * score)[:n] @ vectors) ** 2 / (1 + ratios)
+        np.testing.assert_allclose(row, (fit - np.log1p(ratios)).sum(1) / 2, rtol=1e-8)

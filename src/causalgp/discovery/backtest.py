@@ -12,6 +12,7 @@ from causalgp.analysis.forecasting import forecast
 from causalgp.discovery.fitting import LEAST_ROWS, fit_panel
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.settings import Settings
+from causalgp.discovery.updating import refitted
 from causalgp.discovery.workers import Workers
 from causalgp.errors import InputError
 from causalgp.scm.model import SCM
@@ -20,6 +21,7 @@ from causalgp.tables.panel import Panel
 METHODS = ("causalgp", "constant VAR", "sliding window")
 MOST_ORIGINS = 1000
 _MOST_LAGS = 12
+_GROWTH = 1.25  # of the rows, after which the lags and the order are searched for again
 
 
 def backtest(
@@ -32,7 +34,8 @@ def backtest(
 ) -> pd.DataFrame:
     """Root mean squared errors by variable and step, and the share of outcomes inside the 95% band.
 
-    At each origin everything is chosen again from the rows up to it: edges, lags, smoothness and window.
+    At each origin the edges, their smoothness and the window are chosen again from the rows up to it. The
+    lags to try and the same-time order may come from an earlier origin.
     """
     steps, panel, report = check_steps(steps), model.panel, progress_for(progress)
     if not isinstance(origins, Integral) or not 1 <= origins <= MOST_ORIGINS:
@@ -40,10 +43,13 @@ def backtest(
     if window is not None and (not isinstance(window, Integral) or window < LEAST_ROWS):
         raise InputError(f"window is {window!r}. Give a number of rows, {LEAST_ROWS} or more.")
     rows, errors, inside = _origins(panel, steps, origins), [], []
+    searched, known = 0, model
     for done, row in enumerate(rows):
         report("Backtesting", done, len(rows))
         past, truth = _until(panel, row), _following(panel, row, steps)
-        ahead = forecast(fit_panel(past, settings, Workers(1, progress_for(False))).model, steps)
+        if row > _GROWTH * searched:
+            searched, known = row, fit_panel(past, settings, Workers(1, progress_for(False))).model
+        ahead = forecast(known if row == searched else refitted(known, settings, past).model, steps)
         mean, lower, upper = ahead.to_numpy().reshape(steps, -1, 3).transpose(2, 0, 1)
         rival = Autoregression(past, settings.lags)
         recent = rival.forecast(steps, window or rival.best_window())

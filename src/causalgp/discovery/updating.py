@@ -13,6 +13,7 @@ from causalgp.discovery.settings import Settings
 from causalgp.discovery.workers import Workers
 from causalgp.gp.threads import one_thread
 from causalgp.scm.model import SCM
+from causalgp.tables.panel import Panel
 
 
 def updated(
@@ -22,7 +23,13 @@ def updated(
 
     `held` has the grid steps at which each lever was set, which its own equation must not learn from.
     """
-    panel = model.panel.extended(new_rows)
+    return refitted(model, settings, model.panel.extended(new_rows), held)
+
+
+def refitted(
+    model: SCM, settings: Settings, panel: Panel, held: Mapping[str, Collection[int]] | None = None
+) -> Fitted:
+    """The same, given the whole of the longer record."""
     rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
     with one_thread():
         design = replace(design_of(panel, settings), held=held or {})
