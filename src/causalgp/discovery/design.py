@@ -247,6 +247,10 @@ class Design:
     def _sources(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         return {}
 
+    @cached_property
+    def _lagged(self) -> dict[Term, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
     def regressor(self, term: Term, effect: str) -> tuple[np.ndarray, np.ndarray]:
         """The term's value on each row, and whether that was measured."""
         one = self.series[term.cause]
@@ -254,8 +258,10 @@ class Design:
             if term.lag not in self._sources:
                 source = np.searchsorted(self.steps, self.steps - term.lag, side="right").clip(1) - 1
                 self._sources[term.lag] = source, self.steps[source] == self.steps - term.lag
-            source, exact = self._sources[term.lag]
-            return one.filled[source], one.usable[source] & exact
+            if term not in self._lagged:
+                source, exact = self._sources[term.lag]
+                self._lagged[term] = one.filled[source], one.usable[source] & exact
+            return self._lagged[term]
         if (term.cause, effect) not in self.windows:
             return one.filled, one.usable
         acts = in_force(self.windows, term, effect, self.steps)

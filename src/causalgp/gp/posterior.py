@@ -205,7 +205,7 @@ class Posterior:
     @cached_property
     def fitted(self) -> np.ndarray:
         regressors = self.sums.regressors
-        total = np.zeros(len(regressors.matrix)) if self._nonlinear is None else self._nonlinear.copy()
+        total = np.zeros(len(regressors.steps)) if self._nonlinear is None else self._nonlinear.copy()
         for j, curve in self.curves.items():
             total += regressors.columns[j] * (curve if len(curve) == 1 else curve[regressors.bin_of_row])
         return total

@@ -62,6 +62,7 @@ class Refinement:
         broken = [j for j in self.kept if self.fixed[j].layout.breaks]
         for j in broken if len(broken) > 1 else ():
             self._tabulate(j)
+        del sums.regressors.matrix  # all equations wait side by side for their priors
 
     def _tabulate(self, j: int) -> None:
         column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.blocks[j]
@@ -102,12 +103,14 @@ class Refinement:
         lines = np.concatenate([places[j] for j in range(len(self.keys))])
         bends = np.concatenate([lines[:0], *(places[key] for key in components)])
         layouts = [blocks[j].layout if j in blocks else Layout() for j in range(len(self.keys))]
+        scatter = self.target.rescored(posterior, rows, scatter.fitted)
+        del posterior.sums.regressors.matrix
         return Refined(
             self.keys,
             Curves(self.grid.bins.interval, layouts, mean[lines], factor[lines]),
             odds,
             timescales,
-            self.target.rescored(posterior, rows, scatter.fitted),
+            scatter,
             tuple(rekeyed(components, dict(enumerate(self.keys)))),
             (mean[bends], factor[bends]),
         )

@@ -82,8 +82,11 @@ def regress(
     first: Iterable[Hashable] = (),
     start: Regression | None = None,
     thorough: bool = False,
+    guess: Mapping[Any, BlockPrior] | None = None,
 ) -> Regression:
     """Choose among `columns`, beginning with the blocks of `start` and the columns named in `first`.
+
+    Without a start, it may begin with the blocks in `guess`, which a sample of the rows chose.
 
     A blank costs only the rows of terms that are in the model: an absent term is tried on its
     filled-in values, and once it is in it has to hold on the rows where it was measured.
@@ -98,7 +101,7 @@ def regress(
     columns = _shortlisted(target, columns, bins, start) if start else columns
     keys, priors = dict(enumerate(columns)), list(columns.values())
     regressors = regressors_of(priors, target.steps, bins)
-    blocks = _first_blocks(target, columns, bins, set(first), start)
+    blocks = _first_blocks(target, columns, bins, set(first), start.blocks if start else guess or {})
     rows = target.rows(priors[j] for j in blocks if isinstance(j, int))
     scatter = target.first_scatter(regressors, blocks, rows, start.scatter if start else None)
     curves, searching = CurveEvidence(regressors, thorough), True
@@ -142,16 +145,22 @@ def _shortlisted(
     if len(optional) < MANY_SPREAD:
         return columns
     regressors = regressors_of(list(columns.values()), target.steps, bins)
-    posterior = Posterior(start.scatter.sums(regressors), _first_blocks(target, columns, bins, set(), start))
+    posterior = Posterior(
+        start.scatter.sums(regressors), _first_blocks(target, columns, bins, set(), start.blocks)
+    )
     odds = CurveEvidence(regressors, False).odds(posterior, {})[0]
     dropped = set(sorted(optional, key=odds.__getitem__)[:-SHORTLIST])
     return {key: column for j, (key, column) in enumerate(columns.items()) if j not in dropped}
 
 
 def _first_blocks(
-    target: Target, columns: Mapping[Any, Column], bins: Bins, first: set[Hashable], start: Regression | None
+    target: Target,
+    columns: Mapping[Any, Column],
+    bins: Bins,
+    first: set[Hashable],
+    earlier: Mapping[Any, BlockPrior],
 ) -> dict[Any, BlockPrior]:
-    known = rekeyed(start.blocks if start else {}, {key: j for j, key in enumerate(columns)})
+    known = rekeyed(earlier, {key: j for j, key in enumerate(columns)})
     blocks: dict[Any, BlockPrior] = {}
     rows = target.rows(column for column in columns.values() if column.required)
     for j, (key, column) in enumerate(columns.items()):

@@ -47,16 +47,19 @@ class Regressors:
         self.columns, self.steps, self.bins = columns, steps, bins
         self.links = np.arange(len(columns)) if links is None else np.array(links)
         self.link_odds = np.zeros(len(columns)) if link_odds is None else np.array(link_odds)  # by column
-        self.matrix = np.empty((len(steps), len(columns)))
-        for start in range(0, len(steps), 4096):  # transposed in pieces that stay in the cache
-            self.matrix[start : start + 4096] = np.array(
-                [column[start : start + 4096] for column in columns]
-            ).T
         self.bin_of_row = steps // bins.width
         edges = np.searchsorted(self.bin_of_row, np.arange(bins.count + 1)).astype(np.int32)
         rows = np.arange(len(steps), dtype=np.int32)
         self._adder = csr_array((np.ones(len(steps)), rows, edges), shape=(bins.count, len(steps)))
         self._features: dict[Block, np.ndarray] = {}
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """(rows, columns). Deleting it frees its memory until it is needed again."""
+        matrix = np.empty((len(self.steps), len(self.columns)))
+        for start in range(0, len(matrix), 4096):  # transposed in pieces that stay in the cache
+            matrix[start : start + 4096] = np.array([each[start : start + 4096] for each in self.columns]).T
+        return matrix
 
     def binned(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Per-bin sums of `weights` times `values`, without forming the product row by row."""
@@ -94,7 +97,10 @@ class Sums:
     def squares(self) -> np.ndarray:
         """Each regressor's weighted sum of squares."""
         matrix = self.regressors.matrix
-        return np.einsum("t,tp,tp->p", self.weights, matrix, matrix)
+        pieces = (
+            slice(start, start + 1024) for start in range(0, len(matrix), 1024)
+        )  # that stay in the cache
+        return np.sum([self.weights[piece] @ matrix[piece] ** 2 for piece in pieces], axis=0)
 
     def products(self, j: int) -> np.ndarray:
         """(bins, columns + 1): regressor `j` times every regressor, and the target."""

@@ -27,6 +27,7 @@ class Fitter:
     design: Design
     smoothness: str = "pooled"
     bends: bool = False  # may causes act along curves?
+    shortest: float = 0.0  # the least length scale of any curve, in grid steps
 
     def fit(self, effect: str, candidates: Mapping[Term, float], start: Fit | None, thorough: bool) -> Fit:
         """Choose among candidates, given with their prior log odds (infinite: required)."""
@@ -34,9 +35,12 @@ class Fitter:
         if start and not thorough:
             filters = start.state.blocks
         elif (sample := design.thinned(PILOT_ROWS)) is not design:
-            pilot = replace(self, design=sample, bends=False).fit(effect, candidates, None, False)
-            filters = pilot.state.blocks
+            # The sample's regular gaps make a slow curve look like a quick one, which is dear to weigh.
+            pilot = replace(self, design=sample, bends=False, shortest=design.steps[-1] / 100)
+            filters = pilot.fit(effect, candidates, None, False).state.blocks
         columns = columns_of(design, effect, candidates, filters, self.bends)
+        if self.shortest:
+            columns = {key: replace(c, shortest=max(c.shortest, self.shortest)) for key, c in columns.items()}
         # Starting with the likely terms saves a round of the search.
         first: list[Any] = [] if thorough else [term for term in candidates if not term.lag]
         if start is None:
@@ -48,7 +52,7 @@ class Fitter:
             first = [Term(effect, 1), *own]
         # Orders are compared by their joint likelihood, in which a category depends on the ones before it.
         target = replace(design.target(effect), excluded=None if thorough else design.excluded(effect))
-        found = regress(target, columns, first, start.state if start else None, thorough)
+        found = regress(target, columns, first, start.state if start else None, thorough, filters)
         return self._as_fit(found)
 
     def _as_fit(self, found: Regression) -> Fit:

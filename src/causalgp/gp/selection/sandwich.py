@@ -17,7 +17,8 @@ def sandwich_correction(rest: Posterior, full: Posterior) -> float:
     """
     sums, before = rest.sums, rest.fitted
     used, change = sums.weights > 0, full.fitted - before
-    scores, information = (sums.weights * change * [sums.target - before, change])[:, used]
+    pull = sums.weights * change
+    scores, information = (pull * (sums.target - before))[used], (pull * change)[used]
     if scores.sum() <= 0:
         return 1.0
     # One large event must not hide what all the other rows show.
