@@ -62,7 +62,7 @@ class Refinement:
         broken = [j for j in self.kept if self.fixed[j].layout.breaks]
         for j in broken if len(broken) > 1 else ():
             self._tabulate(j)
-        del sums.regressors.matrix  # all equations wait side by side for their priors
+        sums.release()  # all equations wait side by side for their priors
 
     def _tabulate(self, j: int) -> None:
         column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.blocks[j]
@@ -104,7 +104,7 @@ class Refinement:
         bends = np.concatenate([lines[:0], *(places[key] for key in components)])
         layouts = [blocks[j].layout if j in blocks else Layout() for j in range(len(self.keys))]
         scatter = self.target.rescored(posterior, rows, scatter.fitted)
-        del posterior.sums.regressors.matrix
+        posterior.sums.release()
         return Refined(
             self.keys,
             Curves(self.grid.bins.interval, layouts, mean[lines], factor[lines]),

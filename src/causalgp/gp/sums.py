@@ -55,7 +55,7 @@ class Regressors:
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        """(rows, columns). Deleting it frees its memory until it is needed again."""
+        """(rows, columns)"""
         matrix = np.empty((len(self.steps), len(self.columns)))
         for start in range(0, len(matrix), 4096):  # transposed in pieces that stay in the cache
             matrix[start : start + 4096] = np.array([each[start : start + 4096] for each in self.columns]).T
@@ -87,6 +87,11 @@ class Sums:
         self._products: dict[int, np.ndarray] = {}
         self._projections: dict[tuple[Key, Layout], np.ndarray] = {}
         self._blocks: dict[tuple[Key, Layout, Key, Layout], np.ndarray] = {}
+
+    def release(self) -> None:
+        """Free the large arrays, which are worked out again if they are needed."""
+        self._products.clear()
+        vars(self.regressors).pop("matrix", None)
 
     @cached_property
     def scores(self) -> np.ndarray:
