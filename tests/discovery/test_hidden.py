@@ -162,3 +162,18 @@ def test_a_group_calls_a_lag_that_offsets_a_guessed_edge_a_guess():
         pd.DataFrame({"x": x, "y": y, "who": np.arange(1200) // 200}), group="who", n_jobs=1
     ).edges
     assert sorted(edges.direction[edges.cause != edges.effect]) == ["guessed same-time edge", "undecided"]
+
+
+def test_a_hidden_cause_of_some_among_many_series():
+    data = pd.concat([tanks(i, 1500, rain=i == 0).add_suffix(str(i)) for i in range(3)], axis=1)
+    found = cg.discover(data, lags=1)
+    assert pairs(found) == {(f"{a}{i}", f"{b}{i}") for a, b in LINKS for i in range(3)}
+    assert len(found.model.hidden) == 1
+    assert set(found.hidden.series[found.hidden.share > 0.02]) == {f"{name}0" for name in "abcde"}
+
+
+def test_slow_sampling_makes_no_shortcut_along_a_chain():
+    flows = np.random.default_rng(0).normal(size=(4, 6000))
+    for i in range(4):
+        flows[i] = lfilter([1], [1, -0.75], flows[i] + 0.3 * np.roll(flows[i - 1], 1) * (i > 0))
+    assert pairs(cg.discover(pd.DataFrame(flows.T[::3], columns=list("abcd")))) == set(zip("abc", "bcd"))

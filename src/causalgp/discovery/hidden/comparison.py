@@ -11,7 +11,7 @@ from causalgp.discovery.hidden import priors
 from causalgp.discovery.hidden.selection import Allowed, Choice, Selection
 from causalgp.discovery.hidden.spectrum import Spectrum
 from causalgp.discovery.hidden.starts import apart, in_order, sparsest_order, with_one_more
-from causalgp.discovery.hidden.whittle import System
+from causalgp.discovery.hidden.whittle import Likelihood, System
 
 MOST_HIDDEN = 4
 FEW = 12  # series, up to which a search starts from every edge
@@ -28,7 +28,8 @@ def score(choice: Choice) -> float:
     has = choice.has
     # Links are dearer beside a hidden cause only for choosing them: that would favour the cause.
     refund = priors.LINK_COST * bool(has.hidden) * links_of(has)
-    which = sum(log(comb(has.size, reached)) for reached in has.loadings.any(0).sum(0))
+    # The odds against just these series being reached, and being noisy.
+    which = sum(log(comb(has.size, count)) for count in (*has.loadings.any(0).sum(0), has.sensors.sum()))
     return float(choice.score + refund - which - priors.SENSORS_COST * has.sensors.any())
 
 
@@ -60,21 +61,27 @@ class Comparison:
     def rivals(self, most_links: float = np.inf) -> list[Choice]:
         """The best systems found of each kind, best first.
 
-        Empty if all have more than `most_links` links, which is much quicker to tell than which is best.
+        Empty if all have more than `most_links` links.
         """
         exact = replace(self.allowed, sensors=np.zeros_like(self.allowed.sensors))
         plain = Selection(self.spectrum, exact, 0)
         costs = System(
             self.spectrum.size, 0, plain.prices.each + plain.prices.opening * (plain.prices.groups >= 0)
         )
-        start = in_order(
+        start, clear = in_order(
             self.spectrum, sparsest_order(self.spectrum, np.where(exact.edges, costs.edges, np.inf))
         )
         found = list(self._with_hidden_causes(most_links)) if self.hints_at_hidden else []
-        if not found and links_of(start) > 2 * most_links:
+        if not found and links_of(start.like(clear)) > 2 * most_links:
             return []
-        found.append(plain.improve(plain.fit(start, start.values != 0)))
-        found += self._with_sensors(found[-1])
+        # Under a hidden cause of many series this search is long and hopeless: at best it could keep the fit
+        # of all terms for a part of what the clear ones cost.
+        hope = Likelihood(self.spectrum, start).value - plain.prices.of(clear & plain.allowed) / 3
+        if start.size > FEW and found and max(map(score, found)) > hope:
+            found.append(plain.fit(start, clear, 0))
+        else:
+            found.append(plain.improve(plain.fit(start, clear)))
+            found += self._with_sensors(found[-1])
         best = max(found, key=score).system
         if best.hidden and best.sensors.any():
             without = Selection(self.spectrum, exact, best.hidden)
@@ -82,20 +89,16 @@ class Comparison:
         sparse = min(links_of(choice.system) for choice in found) <= most_links
         return sorted(found, key=score, reverse=True) if sparse else []
 
-    @cached_property
-    def _likely(self) -> np.ndarray:
-        """The links that a search starts with."""
-        precision = np.linalg.pinv(self.spectrum.covariance, hermitian=True)
-        linked = precision**2 * self.spectrum.rows > CLEAR**2 * np.outer(
-            precision.diagonal(), precision.diagonal()
-        )
-        return linked | self.spectrum.lagged.any(0) | (self.spectrum.size <= FEW)
-
     def _shrunk(self, selection: Selection, start: System, first_lag: int = 0) -> Choice:
-        """From `start` with every loading and sensor, and with the likely links up to lag 1."""
+        """From `start` with every loading and sensor, and among few series with every link up to lag 1.
+
+        Many series pin a hidden cause down whatever their links, so those can be added step by step.
+        """
         has = start.like(start.values != 0)
         has.sensors[:] = has.loadings[:] = True
-        has.edges[first_lag:2] |= self._likely
+        if start.size > FEW:
+            return selection.fit(start, has.values, 4)
+        has.edges[first_lag:2] = True
         return selection.shrink(start, has.values)
 
     def _with_sensors(self, plain: Choice) -> Iterator[Choice]:
@@ -111,31 +114,35 @@ class Comparison:
         start, to_beat = apart(self.spectrum, noisy=False), -np.inf
         best = Selection(self.spectrum, self.allowed, 0).fit(start, start.values != 0, 6)
         for hidden in range(1, min(MOST_HIDDEN, (int(self.allowed.loadings.sum()) - 1) // 2) + 1):
-            selection, start = Selection(self.spectrum, self.allowed, hidden), with_one_more(best.likelihood)
-            if hidden == 1:
-                start, noisy = (
-                    selection.fit(start, start.values != 0, 6).system,
-                    apart(self.spectrum, True, 1),
-                )
-                noisy.loadings[:], noisy.persistence[:] = start.loadings, start.persistence
-                tries = [self._shrunk(selection, start), self._shrunk(selection, noisy, 1)]
-            else:
-                tries = [self._shrunk(selection, start)]
-            if links_of((best := max(tries, key=score)).system) > most_links:
+            best = self._searched(
+                Selection(self.spectrum, self.allowed, hidden), with_one_more(best.likelihood)
+            )
+            if links_of(best.system) > most_links:
                 continue
-            best = max(map(selection.improve, tries), key=lambda choice: choice.score)
-            for _ in range(2):
-                if (
-                    again := selection.improve(self._shrunk(selection, best.system))
-                ).score < best.score + 0.5:
-                    break
-                best = again
             if not _is_hidden(best.system):
                 return
             yield best
             if score(best) < to_beat:
                 return
             to_beat = score(best)
+
+    def _searched(self, selection: Selection, start: System) -> Choice:
+        """Few series leave a hidden cause loose, and the search has many optima: it gets several starts."""
+        if start.size > FEW:
+            return selection.narrowed(selection.improve(self._shrunk(selection, start)))
+        starts = [(start, 0)]
+        if start.hidden == 1:
+            exact, noisy = selection.fit(start, start.values != 0, 6).system, apart(self.spectrum, True, 1)
+            noisy.loadings[:], noisy.persistence[:] = exact.loadings, exact.persistence
+            starts = [(exact, 0), (noisy, 1)]
+        tries = (selection.improve(self._shrunk(selection, *each)) for each in starts)
+        best = max(tries, key=lambda choice: choice.score)
+        for _ in range(2):
+            again = selection.improve(self._shrunk(selection, best.system))
+            if again.score < best.score + 0.5:
+                break
+            best = again
+        return best
 
 
 def _share_a_cause(covariance: np.ndarray, rows: float, among: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from causalgp.discovery.hidden.comparison import score
-from causalgp.discovery.hidden.priors import PLAUSIBLE
+from causalgp.discovery.hidden.priors import HIDDEN_COST, PLAUSIBLE
 from causalgp.discovery.hidden.selection import Allowed, Choice, Selection
 from causalgp.discovery.rules import Rules
 from causalgp.scm.terms import Order, Term
@@ -116,7 +116,9 @@ class HiddenParts:
         """The links that a plausible system with hidden parts does without, and which part stands in."""
         doubts: dict[Pair, str] = {}
         for rival in self.rivals[::-1]:
-            if score(rival) >= score(self.best) - PLAUSIBLE:
+            # A hidden cause is made dear so as not to be claimed lightly. To raise a doubt, less will do.
+            allowance = HIDDEN_COST / 2 * (rival.system.hidden > 0 == self.best.system.hidden)
+            if score(rival) >= score(self.best) - PLAUSIBLE - allowance:
                 has = rival.has
                 needed = self._link_odds > PLAUSIBLE if rival is self.best else has.edges.any(0)
                 doubts |= dict.fromkeys(self.pairs(~needed & has.misread[:, None]), "sensor noise")

@@ -13,7 +13,7 @@ LINK_COST = 3.0
 # the data must favour it clearly.
 HIDDEN_COST = 18.0
 LOADING_COST = -0.5  # it probably reaches most series
-SENSORS_COST = 5.0  # of having any noisy sensor
+SENSORS_COST = 4.0  # of having any noisy sensor
 SENSOR_COST = -2.0  # of each: where one reading is noisy, most are
 # Of a link in an equation where a hidden cause explained it away. The correction is linear, so a hidden cause
 # that comes in bursts leaves traces, which a robust fit takes for weak links.

@@ -165,6 +165,15 @@ class Selection:
                 failures += 1
         return best
 
+    def narrowed(self, choice: Choice) -> Choice:
+        """Without the faint loadings of a hidden cause that reaches few of the series."""
+        has, variances = choice.has, np.ones(len(choice.free))
+        variances[choice.free] = self.covariance(choice).diagonal()
+        gains = has.like(choice.system.values**2 / variances / 2).loadings
+        reached = has.loadings.any(0).sum(0).clip(1)
+        has.loadings[:] &= gains > self.occam + 2 * np.log(has.size / reached)
+        return self.fit(choice.system, has.values) if (has.values != choice.free).any() else choice
+
     def _worth_a_look(self, best: Choice) -> np.ndarray:
         """Its parameters, the sensors that would gain, and the absent weights with the largest scores."""
         absent = np.flatnonzero(self.allowed & ~best.free)

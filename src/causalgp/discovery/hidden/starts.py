@@ -45,8 +45,8 @@ def sparsest_order(spectrum: Spectrum, costs: np.ndarray) -> list[int]:
     return order
 
 
-def in_order(spectrum: Spectrum, order: list[int]) -> System:
-    """The reduced form, with its residuals' covariance as same-time edges in this order, if clear."""
+def in_order(spectrum: Spectrum, order: list[int]) -> tuple[System, np.ndarray]:
+    """The reduced form with its residuals' covariance as edges in this order, and which terms are clear."""
     size, back = spectrum.size, np.argsort(order)
     factor = np.linalg.cholesky(spectrum.covariance[np.ix_(order, order)] + 1e-9 * np.eye(size))
     unmixing = (dtrtri(factor, lower=1)[0] * factor.diagonal()[:, None])[np.ix_(back, back)]
@@ -55,7 +55,10 @@ def in_order(spectrum: Spectrum, order: list[int]) -> System:
     clear = weights**2 * spectrum.rows / noises[:, None] > 6
     clear[1] |= clear[0]
     clear[1:] &= (clear[0] + np.eye(size)) @ (spectrum.lagged[1:] != 0) > 0
-    return System.of(weights * (clear | (spectrum.lagged != 0)), noises, np.zeros(size), np.zeros(0))
+    system = System.of(weights, noises, np.zeros(size), np.zeros(0))
+    has = system.like(system.values != 0)
+    has.edges[:] = clear | (spectrum.lagged != 0)
+    return system, has.values
 
 
 def apart(spectrum: Spectrum, noisy: bool, hidden: int = 0) -> System:

@@ -24,6 +24,7 @@ from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
 
 LEAST_ROWS = 100  # fewer give too rough a spectrum
+HOPELESS = 1.6  # a misfit of the lags alone, of which hidden parts could not explain enough
 DENSE = 3  # links a series
 
 
@@ -34,6 +35,7 @@ class HiddenSearch:
         self.confounded: set[Edge] = set()  # the pairs that share a hidden cause, both ways round
         self.screened: set[Edge] = set()  # the pairs whose links must stand out, where no sparse system fits
         self.correction: Correction | None = None
+        self.hopeful = False  # whether a linear system of few lags could describe the spectrum
 
     def run(self) -> None:
         """Look for hidden parts, once the lags are found. Afterwards `rules` has what they rule out."""
@@ -45,16 +47,16 @@ class HiddenSearch:
             self.reduced.spectrum(),
             allowed_by(names, self.reduced.lagged, self.reduced.restless, self.rules),
         )
+        # Exogenous series may depend on each other in ways that no equation is allowed to show.
+        explained = self.reduced.restless & [name not in self.rules.exogenous for name in names]
+        # If lags that were free to choose have not whitened the residuals, no system will.
+        self.hopeful = self.rules.lags is not None or spectrum.misfit(explained) < HOPELESS
         comparison = Comparison(spectrum, allowed)
         if not comparison.hints_at_hidden and not comparison.hints_at_sensors:
             return
         clear = standing_out(spectrum, allowed.loadings)
         most_links = DENSE * len(names) if clear else np.inf
-        # Exogenous series may depend on each other in ways that no equation is allowed to show.
-        explained = self.reduced.restless & [name not in self.rules.exogenous for name in names]
-        # If lags that were free to choose have not whitened the residuals, no system will.
-        hopeful = self.rules.lags is not None or spectrum.misfit(explained) < MOST_MISFIT
-        rivals = comparison.rivals(most_links) if hopeful else []
+        rivals = comparison.rivals(most_links) if self.hopeful else []
         if rivals and spectrum.misfit(explained, rivals[0].likelihood.ratio) < MOST_MISFIT:
             self.parts = parts = self._confirmed(HiddenParts(names, allowed, rivals))
             self.confounded = parts.confounded

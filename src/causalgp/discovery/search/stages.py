@@ -8,12 +8,13 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.search.directions import holds, resting_on, taking_back
+from causalgp.discovery.search.directions import by_column, holds, resting_on, taking_back
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.hidden_parts import HiddenSearch
 from causalgp.discovery.search.lead_lag import staggered
 from causalgp.discovery.search.order import OrderSearch, Rival, edges_of, same_time_causes
 from causalgp.discovery.search.precedence import Edge, with_precedence
+from causalgp.discovery.search.slow_sampling import SHORTCUT_COST, shortcuts
 from causalgp.discovery.search.turning import find_turns
 from causalgp.discovery.terms import Fit
 from causalgp.discovery.workers import Workers
@@ -105,12 +106,16 @@ class Search:
         equations = {}
         for effect, equation in model.equations.items():
             given = {term.cause for term in self.rules.requires(effect, 1) if term.lag}
-            links = {
-                cause: replace(link, grounds="" if cause in given else doubts.get((cause, effect), ""))
-                for cause, link in equation.links.items()
-            }
+            bent = {term.cause for term in equation.mechanism.terms if equation.mechanism.partners(term)}
+            links = {}
+            for cause, link in equation.links.items():
+                grounds = doubts.get((cause, effect), "")
+                # The spectrum sees only average slopes, and white errors make no link change or bend.
+                unseen = grounds == "sensor noise" and (link.varying > 0.5 or cause in bent)
+                links[cause] = replace(link, grounds="" if cause in given or unseen else grounds)
             equations[effect] = replace(equation, links=links)
-        return replace(model, equations=equations)
+        directions = by_column(model.structure.directions, model.panel)
+        return replace(model, equations=equations, structure=replace(model.structure, directions=directions))
 
     def _open(self, pair: Edge) -> bool:
         """Is the direction of a same-time edge between these two left to the order search?"""
@@ -163,6 +168,10 @@ class Search:
         self.design = self.hidden.corrected(self.design, order, starts)
         offered = equations.offer({name: each | self.hidden.terms(name) for name, each in terms.items()})
         offered = {name: self.hidden.weighed(name, each) for name, each in offered.items()}
+        for cause, effect in shortcuts(starts) if self.hidden.hopeful else ():
+            offered[effect] |= {
+                t: odds - SHORTCUT_COST for t, odds in offered[effect].items() if t.cause == cause
+            }
         usable = equations.sample is equations.design
         starts = {name: fit for name, fit in starts.items() if usable and name not in self.design.offsets}
         # After a change of order most equations are as they were, or nearly.
