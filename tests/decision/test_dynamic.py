@@ -297,3 +297,13 @@ def test_trials_that_agree_against_the_log_are_not_written_off_as_noise(steady):
     assert study.predict({"valve": 1}).sd > 3 * sd
     study.add({"valve": 0.8}, promised - 2.9)
     assert study.predict({"valve": 1}).mean < promised - 1.5
+
+
+def test_the_chance_of_an_alarm_stays_a_probability():
+    rng = np.random.default_rng(0)
+    heat = rng.normal(size=600)
+    alarm = rng.random(600) < 1 / (1 + np.exp(2.5 - 2 * np.roll(heat, 1)))
+    found = cg.discover(pd.DataFrame({"heat": heat, "alarm": alarm}), lags=1)
+    study = cg.Study.from_discovery(found, "alarm", {"heat": cg.Lever(-4, 4)}, horizon=2)
+    assert study.curve("heat")[["lower", "upper"]].stack().between(0, 1).all()
+    assert study.best().do["heat"] < -1 and "About 3 such" not in study.best().confirmation

@@ -461,6 +461,7 @@ class DynamicStudy(Study):
             window.time,
             window.earlier,
         )
+        options = options | {"bounds": window.bounds | arguments.read_bounds(options.get("bounds"))}
         super().__init__(
             window.graph, targets, window.levers, surrogate=window.surrogate, trials=trials, **options
         )

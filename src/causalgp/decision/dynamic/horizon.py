@@ -69,6 +69,16 @@ class Horizon:
         self.graph = CausalGraph([*directed, *doubtful], graph.bidirected, [*graph.nodes, *levers])
         self.surrogate = DynamicSurrogate(self.rollout, levers)
 
+    @property
+    def bounds(self) -> dict[str, tuple[float, float | None]]:
+        """Of the outcomes that are counts, or 0s and 1s."""
+        panel = self.found.model.panel
+        columns = {name: panel.values[:, panel.names.index(name)] for name in self._outcomes}
+        flags = [name for name, column in columns.items() if set(column[~np.isnan(column)]) <= {0, 1}]
+        return {name: (0, None) for name in columns if panel.kinds[name] == "count"} | {
+            name: (0, 1) for name in flags if panel.kinds[name] == "binary"
+        }
+
     def __str__(self) -> str:
         return f"the {self.found.model.panel.timeline.phrase(self.steps)} after {stamp(self.time)}"
 
@@ -136,7 +146,8 @@ class Horizon:
 
     def _confirmation(self, best: Recommendation) -> str:
         # Enough runs for the gain to be three standard errors of the difference between two equal groups.
-        runs = math.ceil(max(3, 18 * self.rollout.noisy(best.do).var() / max(best.gain**2, 1e-300)))
+        noise = sum(self.rollout.noisy(do).var() for do in (best.do, {}))
+        runs = math.ceil(max(3, 9 * noise / max(best.gain**2, 1e-300)))
         hold = f"hold {describe(best.do)} for {self.found.model.panel.timeline.phrase(self.steps)}"
         enough = f"About {runs:,} such runs and as many with nothing set, in random order, would show it."
         if runs > _MOST_RUNS:
