@@ -103,10 +103,11 @@ class Comparison:
 
     def _with_sensors(self, plain: Choice) -> Iterator[Choice]:
         selection, has = Selection(self.spectrum, self.allowed, 0), plain.has
-        has.sensors[:] = True
+        has.sensors[:] = has.size <= FEW
         yield (near := selection.improve(selection.fit(plain.system, has.values)))
         # Same-time edges that stand in for sensor noise hold that search back, so one starts without any.
-        if near.score > plain.score + 1 or self.spectrum.size <= 3:
+        hinted = near.score > plain.score + 1 if has.size <= FEW else score(near) > score(plain)
+        if hinted or has.size <= 3:
             yield selection.improve(self._shrunk(selection, apart(self.spectrum, noisy=True), 1))
 
     def _with_hidden_causes(self, most_links: float) -> Iterator[Choice]:

@@ -11,7 +11,6 @@ from causalgp.discovery.search.order import OrderSearch, Rival
 from causalgp.discovery.search.precedence import Edge
 from causalgp.discovery.terms import Fit
 from causalgp.scm.terms import Term, in_force
-from causalgp.tables.panel import Panel
 
 TURN = 50  # steps by which the date of a turn may be off
 
@@ -22,17 +21,6 @@ def holds(design: Design, cause: str, effect: str, fits: Mapping[str, Fit]) -> b
     # Rows near a turn may be on its wrong side, which is no fault of either direction.
     clear = [in_force(design.windows, Term(cause, 0), effect, design.steps + d) for d in (-TURN, TURN)]
     return independence(np.where(clear[0] & clear[1], fits[effect].shocks, np.nan), sources) >= LEVEL
-
-
-def by_column(directions: Mapping[Edge, str], panel: Panel) -> dict[Edge, str]:
-    """The grounds with one verdict for a column of categories: if one of them acts on a series, it does."""
-
-    def column(edge: Edge) -> Edge:
-        cause, effect = edge
-        return panel.codings[cause].source if cause in panel.codings else cause, effect
-
-    decided = {column(edge) for edge, grounds in directions.items() if grounds == "decided"}
-    return {e: "decided" if column(e) in decided and d != "given" else d for e, d in directions.items()}
 
 
 def taking_back(guess: Edge, strengths: Mapping[str, Mapping[Term, Any]]) -> set[Edge]:

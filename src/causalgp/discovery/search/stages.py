@@ -8,7 +8,7 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.search.directions import by_column, holds, resting_on, taking_back
+from causalgp.discovery.search.directions import holds, resting_on, taking_back
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.hidden_parts import HiddenSearch
 from causalgp.discovery.search.lead_lag import staggered
@@ -114,8 +114,7 @@ class Search:
                 unseen = grounds == "sensor noise" and (link.varying > 0.5 or cause in bent)
                 links[cause] = replace(link, grounds="" if cause in given or unseen else grounds)
             equations[effect] = replace(equation, links=links)
-        directions = by_column(model.structure.directions, model.panel)
-        return replace(model, equations=equations, structure=replace(model.structure, directions=directions))
+        return replace(model, equations=equations)
 
     def _open(self, pair: Edge) -> bool:
         """Is the direction of a same-time edge between these two left to the order search?"""
