@@ -82,7 +82,7 @@ class Refinement:
         self.posterior = rest.including({j: found.prior})
 
     def finish(self, priors: Mapping[int, tuple[np.ndarray, float]], doubt: str) -> Refined:
-        """The posterior. `priors` gives some terms a log prior over the grid and log odds of varying."""
+        """The posterior, once. `priors` gives some terms a log prior over the grid and log odds of varying."""
         blocks: dict[Any, BlockPrior] = {}
         odds, timescales = [-np.inf] * len(self.keys), [np.inf] * len(self.keys)
         for j in self.kept:
@@ -104,7 +104,7 @@ class Refinement:
         bends = np.concatenate([lines[:0], *(places[key] for key in components)])
         layouts = [blocks[j].layout if j in blocks else Layout() for j in range(len(self.keys))]
         scatter = self.target.rescored(posterior, rows, scatter.fitted)
-        posterior.sums.release()
+        del self.posterior  # a long record's is large, and other equations are still to finish
         return Refined(
             self.keys,
             Curves(self.grid.bins.interval, layouts, mean[lines], factor[lines]),

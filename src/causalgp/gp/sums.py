@@ -47,11 +47,22 @@ class Regressors:
         self.columns, self.steps, self.bins = columns, steps, bins
         self.links = np.arange(len(columns)) if links is None else np.array(links)
         self.link_odds = np.zeros(len(columns)) if link_odds is None else np.array(link_odds)  # by column
-        self.bin_of_row = steps // bins.width
-        edges = np.searchsorted(self.bin_of_row, np.arange(bins.count + 1)).astype(np.int32)
-        rows = np.arange(len(steps), dtype=np.int32)
-        self._adder = csr_array((np.ones(len(steps)), rows, edges), shape=(bins.count, len(steps)))
         self._features: dict[Block, np.ndarray] = {}
+
+    def release(self) -> None:
+        """Free the large arrays, which are worked out again if they are needed."""
+        for name in ("matrix", "bin_of_row", "_adder"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def bin_of_row(self) -> np.ndarray:
+        return self.steps // self.bins.width
+
+    @cached_property
+    def _adder(self) -> csr_array:
+        count, rows = self.bins.count, np.arange(len(self.steps), dtype=np.int32)
+        edges = np.searchsorted(self.bin_of_row, np.arange(count + 1)).astype(np.int32)
+        return csr_array((np.ones(len(rows)), rows, edges), shape=(count, len(rows)))
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -89,9 +100,8 @@ class Sums:
         self._blocks: dict[tuple[Key, Layout, Key, Layout], np.ndarray] = {}
 
     def release(self) -> None:
-        """Free the large arrays, which are worked out again if they are needed."""
         self._products.clear()
-        vars(self.regressors).pop("matrix", None)
+        self.regressors.release()
 
     @cached_property
     def scores(self) -> np.ndarray:
