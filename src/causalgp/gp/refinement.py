@@ -82,7 +82,7 @@ class Refinement:
         self.posterior = rest.including({j: found.prior})
 
     def finish(self, priors: Mapping[int, tuple[np.ndarray, float]], doubt: str) -> Refined:
-        """The posterior, once. `priors` gives some terms a log prior over the grid and log odds of varying."""
+        """Called once. `priors` gives some terms a log prior over the grid and log odds of varying."""
         blocks: dict[Any, BlockPrior] = {}
         odds, timescales = [-np.inf] * len(self.keys), [np.inf] * len(self.keys)
         for j in self.kept:

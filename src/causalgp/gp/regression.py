@@ -120,16 +120,14 @@ def regress(
             # A term at the margin can come and go for ever, as the noise makes way for it.
             visited.append(structure_of(blocks))
             changed = structure_of(posterior.blocks) not in visited
-        blocks, last, rows = posterior.blocks, scatter.fitted, scatter.rows
+        blocks, last = posterior.blocks, scatter.fitted
         scatter = target.rescored(posterior, target.rows(priors[j] for j in posterior.columns), last)
         moved, count = posterior.sums.weights @ (scatter.fitted - last) ** 2, len(scatter.residual)
         if not changed and moved < max(2, 1e-4 * count):
             break
         if moved > 0.3 * count:  # the noise is about to shrink
             selection.forget()
-        # The search was under other noise, or on other rows. A quick one is repeated only if that matters.
-        stale = (changed or moved > 0.03 * count) if thorough else moved > 0.2 * count
-        searching = (stale or not np.array_equal(rows, scatter.rows)) and turn < 6
+        searching = (changed or moved > 0.03 * count) and turn < 6
     averages = {keys[j]: float(curve.mean()) for j, curve in posterior.curves.items()}
     beliefs, links = selection.beliefs() if thorough else ([], [])
     found = rekeyed(blocks, keys), scatter, posterior.complexity, averages

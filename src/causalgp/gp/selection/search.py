@@ -13,6 +13,7 @@ from causalgp.gp.selection.evidence import Belief, TermEvidence
 from causalgp.gp.selection.sandwich import sandwich_correction, tempered
 from causalgp.gp.sums import Key
 
+MOST_TOGETHER = 200  # columns; the cost is cubic, so past this only single lags are tried together
 WORTHWHILE = 0.5  # log odds below which an exchange is not made
 
 
@@ -53,34 +54,27 @@ class Selection:
         self.weighed: dict[Key, Assessment] = {}  # assessments that still hold
         self.refuted: dict[Key, float] = {}  # the log odds of links, and other blocks, that may not return
         self._defended: set[tuple[int, ...]] = set()  # columns whose best replacement fell clearly short
-        self._explored: dict[Key, bool] = {}  # the structure from which the bolder moves were last tried
 
     def forget(self) -> None:
         """Take nothing as settled, as when the noise has shrunk and finer detail shows."""
         self.curves.forget()
-        self._defended, self._explored = set(), {}
+        self._defended.clear()
 
     def run(self, posterior: Posterior, thorough: bool, fresh: bool = False) -> None:
         """Sweep from `posterior` until the blocks settle. A `fresh` model may be far off."""
         self.posterior, self.weighed = posterior, {}
         self._settle()
-        unexplored = structure_of(self.posterior.blocks) != self._explored
-        # Sums of lags would only hide each other, and the lags that they are made of.
-        outside = [
-            j
-            for j, c in enumerate(self.columns)
-            if j not in self.posterior.blocks and c.pooled and not c.spread
-        ]
-        if unexplored and (thorough or fresh) and 1 < len(outside) < len(self.posterior.sums.weights) / 3:
+        outside = [j for j, c in enumerate(self.columns) if j not in self.posterior.blocks and c.pooled]
+        if len(outside) > MOST_TOGETHER:
+            outside = [j for j in outside if not self.columns[j].spread]
+        if (thorough or fresh) and 1 < len(outside) < len(self.posterior.sums.weights) / 3:
             self._move_to(self.curves.together(self.posterior, outside))
         moves = [[j] for j in self.posterior.columns if thorough or not self._plain(j)]
         moves += [terms for terms in self._present_links().values() if len(terms) > 1 and thorough]
         if [terms for terms in moves if tuple(terms) not in self._defended and self._exchange(terms)]:
             self._settle()
-        if thorough and unexplored:
-            self._causes_first()
-        self._explored = structure_of(self.posterior.blocks)
         if thorough:
+            self._causes_first()
             self._admit_near_misses()
 
     def _plain(self, j: int) -> bool:
