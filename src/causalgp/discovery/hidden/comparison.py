@@ -10,7 +10,7 @@ import numpy as np
 from causalgp.discovery.hidden import priors
 from causalgp.discovery.hidden.selection import Allowed, Choice, Selection
 from causalgp.discovery.hidden.spectrum import Spectrum
-from causalgp.discovery.hidden.starts import apart, in_order, sparsest_order, with_one_more
+from causalgp.discovery.hidden.starts import apart, in_order, principal, sparsest_order, with_one_more
 from causalgp.discovery.hidden.whittle import Likelihood, System
 
 MOST_HIDDEN = 4
@@ -135,7 +135,7 @@ class Comparison:
         if start.hidden == 1:
             exact, noisy = selection.fit(start, start.values != 0, 6).system, apart(self.spectrum, True, 1)
             noisy.loadings[:], noisy.persistence[:] = exact.loadings, exact.persistence
-            starts = [(exact, 0), (noisy, 1)]
+            starts = [(exact, 0), (noisy, 1), (principal(self.spectrum), 0)]
         tries = (selection.improve(self._shrunk(selection, *each)) for each in starts)
         best = max(tries, key=lambda choice: choice.score)
         for _ in range(2):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from causalgp.discovery.hidden.comparison import score
-from causalgp.discovery.hidden.priors import HIDDEN_COST, PLAUSIBLE
+from causalgp.discovery.hidden.priors import HIDDEN_COST, PLAUSIBLE, SURE_BESIDE_HIDDEN
 from causalgp.discovery.hidden.selection import Allowed, Choice, Selection
 from causalgp.discovery.rules import Rules
 from causalgp.scm.terms import Order, Term
@@ -115,12 +115,16 @@ class HiddenParts:
     def doubts(self) -> dict[Pair, str]:
         """The links that a plausible system with hidden parts does without, and which part stands in."""
         doubts: dict[Pair, str] = {}
+        links = self._link_odds > -np.inf
+        # A link beside a path of two may be what slow sampling or a misread middle series leaves of the path.
+        beside = (links | links.T) @ (links | links.T)
+        sure = SURE_BESIDE_HIDDEN * (1 + beside) if self.best.system.hidden else PLAUSIBLE
         for rival in self.rivals[::-1]:
             # A hidden cause is made dear so as not to be claimed lightly. To raise a doubt, less will do.
             allowance = HIDDEN_COST / 2 * (rival.system.hidden > 0 == self.best.system.hidden)
             if score(rival) >= score(self.best) - PLAUSIBLE - allowance:
                 has = rival.has
-                needed = self._link_odds > PLAUSIBLE if rival is self.best else has.edges.any(0)
+                needed = self._link_odds > sure if rival is self.best else has.edges.any(0)
                 doubts |= dict.fromkeys(self.pairs(~needed & has.misread[:, None]), "sensor noise")
                 doubts |= dict.fromkeys(self.pairs(~needed & has.confounded), "hidden cause")
         return doubts

@@ -31,3 +31,6 @@ MOST_GROWTH = 1.01  # a step; a random walk's estimate may be just past 1
 # As a multiple of what chance gives. Past it no system fits, and hidden parts would only patch it.
 MOST_MISFIT = 1.35
 PLAUSIBLE = 3.0  # a system that is worse than the best by less log odds can't be ruled out
+# Log odds that settle a link beside a hidden cause. Wald's test holds the other links fixed, and there
+# several can give way together.
+SURE_BESIDE_HIDDEN = 10.0

@@ -71,6 +71,15 @@ def apart(spectrum: Spectrum, noisy: bool, hidden: int = 0) -> System:
     )
 
 
+def principal(spectrum: Spectrum) -> System:
+    """The reduced form's first lag, with its residuals' first principal component as a hidden cause."""
+    values, vectors = np.linalg.eigh(spectrum.covariance)
+    system, loadings = apart(spectrum, False, 1), 0.8 * vectors[:, -1] * np.sqrt(values[-1])
+    system.edges[1], system.loadings[:, :, 0] = spectrum.lagged[1], np.outer([0.8, 0.4], loadings)
+    system.noises[:], system.persistence[:] = 1 - loadings**2, 0.2
+    return system
+
+
 def with_one_more(likelihood: Likelihood) -> System:
     """The system with a hidden cause added where its filtered readings move together too much."""
     spectrum, system, size = likelihood.spectrum, likelihood.system, likelihood.system.size
