@@ -115,10 +115,7 @@ class HiddenParts:
     def doubts(self) -> dict[Pair, str]:
         """The links that a plausible system with hidden parts does without, and which part stands in."""
         doubts: dict[Pair, str] = {}
-        links = self._link_odds > -np.inf
-        # A link beside a path of two may be what slow sampling or a misread middle series leaves of the path.
-        beside = (links | links.T) @ (links | links.T)
-        sure = SURE_BESIDE_HIDDEN * (1 + beside) if self.best.system.hidden else PLAUSIBLE
+        sure = SURE_BESIDE_HIDDEN if self.best.system.hidden else PLAUSIBLE
         for rival in self.rivals[::-1]:
             # A hidden cause is made dear so as not to be claimed lightly. To raise a doubt, less will do.
             allowance = HIDDEN_COST / 2 * (rival.system.hidden > 0 == self.best.system.hidden)
@@ -126,5 +123,7 @@ class HiddenParts:
                 has = rival.has
                 needed = self._link_odds > sure if rival is self.best else has.edges.any(0)
                 doubts |= dict.fromkeys(self.pairs(~needed & has.misread[:, None]), "sensor noise")
+                # A same-time edge that the next lag takes back is shared noise: more of the hidden cause.
+                needed &= rival.system.edges[0] * rival.system.edges[1] >= 0
                 doubts |= dict.fromkeys(self.pairs(~needed & has.confounded), "hidden cause")
         return doubts
