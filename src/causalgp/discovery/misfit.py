@@ -41,8 +41,9 @@ def with_misfit(design: Design, fits: Mapping[str, Fit], checks: pd.DataFrame) -
             both, shares = np.array([odds, prior + tempered(odds - prior, power)]), np.log([1 - flaw, flaw])
             return float(np.logaddexp(*shares + log_expit(both)) - np.logaddexp(*shares + log_expit(-both)))
 
-        causes = {term.cause for term in fit.terms} - {effect}
-        exposed = {cause for cause in causes if flaw > LEVEL and _entangled(design, cause, fits[cause], fit)}
+        present = {term.cause for term in fit.terms} - {effect}
+        others = fits.keys() - {effect} if flaw > LEVEL else set()
+        exposed = {c for c in others if c not in present or _entangled(design, c, fits[c], fit)}
         state: Regression = fit.state
         keys = [
             key

@@ -17,6 +17,7 @@ MOST_HIDDEN = 4
 FEW = 12  # series, up to which a search starts from every edge
 ONE_SIDED = 10  # times more of one series' noise than of any other's
 CLEAR = 3.0  # standard errors
+MANY = 20  # series, among which a few correlate as under a common cause by chance
 
 
 def links_of(system: System) -> int:
@@ -71,7 +72,8 @@ class Comparison:
         start, clear = in_order(
             self.spectrum, sparsest_order(self.spectrum, np.where(exact.edges, costs.edges, np.inf))
         )
-        found = list(self._with_hidden_causes(most_links)) if self.hints_at_hidden else []
+        hinted = self.hints_at_hidden and (start.size <= MANY or _has_dense_part(start.like(clear).edges[0]))
+        found = list(self._with_hidden_causes(most_links)) if hinted else []
         if not found and links_of(start.like(clear)) > 2 * most_links:
             return []
         # Under a hidden cause of many series this search is long and hopeless: at best it could keep the fit
@@ -157,6 +159,14 @@ def _share_a_cause(covariance: np.ndarray, rows: float, among: np.ndarray) -> bo
         stays[given] = stays[:, given] = True
         signs *= stays
     return bool((abs(signs) @ abs(signs) * abs(signs) + signs @ signs * signs).any())
+
+
+def _has_dense_part(edges: np.ndarray) -> bool:
+    """Are there series that each share an edge with three of the others, as under a hidden cause of four?"""
+    linked = (edges != 0) | (edges != 0).T
+    while len(linked) and (loose := linked.sum(0) < 3).any():
+        linked = linked[np.ix_(~loose, ~loose)]
+    return bool(len(linked))
 
 
 def _is_hidden(system: System) -> bool:
