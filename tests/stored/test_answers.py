@@ -2,7 +2,8 @@
 
 `NAME-answers.json` holds `answers` of `NAME.nc`, computed by that release; of a simulated answer, the
 mean and the standard deviation over 20 seeds, since random numbers may change. The rich models have a varying
-edge, a jump, a cycle, a same-time edge, a driver and, in the nonlinear one, a bend and an interaction.
+edge, a jump, a cycle, a same-time edge, a driver and, in the nonlinear one, a bend and an interaction. Those
+of version 2 add a spread response, a ramp, a yes/no effect, a count and a hidden cause.
 """
 
 import json

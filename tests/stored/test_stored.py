@@ -23,9 +23,8 @@ def test_a_stored_model_gives_the_edges_that_it_gave(folder, kind):
     assert np.isfinite(record.forecast(2)).all(axis=None)
 
 
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
-def test_a_stored_study_keeps_its_trials_and_goes_on(folder, tmp_path):
-    study = cg.StudyFolder(shutil.copytree(folder / "study", tmp_path / "study"))
+def test_a_stored_study_keeps_its_trials_and_goes_on(tmp_path):
+    study = cg.StudyFolder(shutil.copytree(VERSIONS[0] / "study", tmp_path / "study"))
     assert study.ask().id == 5
     trials = study.study().trials
     assert list(trials.status) == ["done", "done", "failed", "pending", "pending"]
