@@ -263,3 +263,12 @@ def test_progress_is_reported():
     stages = []
     cg.discover(house(days=8), progress=lambda stage, done, total: stages.append((stage, done, total)))
     assert ("Fitting the equations", 4, 4) in stages
+
+
+def test_a_regular_swing_keeps_its_frequency_under_the_oscillating_kernel():
+    x, e = noises(0, 2, 1500, "normal")
+    truth = 0.25 * np.sin(np.arange(1500) / 25)
+    fit = cg.discover(
+        pd.DataFrame({"x": x, "y": truth * x + e}), lags=0, require=[("x", "y", 0)], smoothness="shared"
+    )
+    assert ((fit.coefficient("x", "y", 0)["mean"] - truth) ** 2).mean() < 0.25 * truth.var()

@@ -161,7 +161,9 @@ class Refinement:
         for kernel, rung in zip(*np.nonzero(power[:, : self.grid.top + 1])):
             roots = self.grid.roots[kernel][rung][: len(variances)]
             variances[: len(roots)] += power[kernel, rung] * roots**2
-        variances = variances[variances * self.posterior.sums.squares[j] > 0.03]  # the others can't move
+        # Cosines after the last that can move are left out. An oscillating kernel has idle ones first.
+        moving = np.flatnonzero(variances * self.posterior.sums.squares[j] > 0.03)
+        variances = variances[: moving[-1] + 1 if len(moving) else 0].clip(1e-14)
         layout = fixed.layout._replace(waves=len(variances))
         prior = BlockPrior(layout, np.concatenate([fixed.variances, variances]))
         timescale = span * float(np.exp(mass.sum((0, 2)) @ np.log(SCALES))) if odds > 0 else np.inf
