@@ -21,6 +21,7 @@ from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
 
 GAP = 10  # blank steps between two subjects
+SLIGHT = 0.05  # sensor noise under this share of a series' own misleads no equation
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,9 @@ def own_doubts(models: Sequence[SCM]) -> dict[tuple[str, str], str]:
 
 def _only_effects_misread(parts: HiddenParts) -> bool:
     """Noise in the reading of a mere effect looks like a spread response, which keeps its total better."""
-    has = parts.best.has
+    has, system = parts.best.has, parts.best.system
+    has = has.like(has.values.copy())
+    has.sensors[system.sensors < SLIGHT * system.noises] = False
     passed_on = parts.pairs(has.edges.any(0) & has.misread)
     return not passed_on and links_of(parts.best.system) >= links_of(parts.exact().best.system)
 
