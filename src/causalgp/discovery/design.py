@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalgp.discovery.rules import earlier_categories
-from causalgp.discovery.terms import Fit, on_rows
+from causalgp.discovery.terms import Fit, on_rows, outages_cut
 from causalgp.gp.blocks.cycle import find_cycles, harmonics
 from causalgp.gp.blocks.jumps import level_shifts
 from causalgp.gp.blocks.modes import Modes
@@ -234,7 +234,7 @@ class Design:
         """A smoothed series gets the cause's variance, and counts as measured where most lags are."""
         if (cause, taps) not in self._filtered:
             one, reach = self.series[cause], len(taps)
-            places = reach + np.concatenate([[0], np.cumsum(np.diff(self.steps).clip(max=reach))])
+            places = reach + outages_cut(self.steps, reach)
             source = np.searchsorted(places, np.arange(places[-1] + 1), side="right").clip(1) - 1
             known = np.bincount(places, one.usable)
             values = np.convolve(one.filled[source], taps)[places]

@@ -8,7 +8,7 @@ import numpy as np
 from causalgp.discovery.design import Design
 from causalgp.discovery.equations.fitter import Fitter
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.terms import Fit, on_rows
+from causalgp.discovery.terms import Fit, on_rows, outages_cut
 from causalgp.gp.priors import LAG_DECAY
 from causalgp.scm.terms import Term
 
@@ -63,7 +63,7 @@ class Candidates:
 def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dict[str, set[Term]]:
     """For each equation, terms worth a try: those next to the ones it has, and delays in its residuals."""
     names, longest = design.names, longest_lag(len(design.steps))
-    steps = np.concatenate([[0], np.cumsum(np.diff(design.steps).clip(max=longest + 1))])  # outages cut short
+    steps = outages_cut(design.steps, longest + 1)
     shocks = np.zeros((steps[-1] + 1, len(names)), dtype=np.float32)
     shocks[steps] = (
         np.nan_to_num(

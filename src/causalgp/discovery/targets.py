@@ -9,6 +9,7 @@ from causalgp.discovery.rules import rules_for
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.workers import Workers
 from causalgp.gp.threads import one_thread
+from causalgp.graph.walks import reach
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term
 from causalgp.tables.panel import Panel
@@ -63,10 +64,7 @@ def _ancestors(model: SCM, targets: set[str]) -> set[str]:
         edge for edge, grounds in model.structure.directions.items() if grounds not in ("given", "decided")
     }
     links |= {(effect, cause) for cause, effect in links & guesses}
-    reached = set(targets)
-    while new := {cause for cause, effect in links if effect in reached} - reached:
-        reached |= new
-    return reached
+    return set(reach(targets, lambda name: (cause for cause, effect in links if effect == name)))
 
 
 def narrowed(panel: Panel, names: set[str]) -> Panel:

@@ -48,6 +48,11 @@ def on_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return full
 
 
+def outages_cut(steps: np.ndarray, longest: int) -> np.ndarray:
+    """Each row's place on a grid whose gaps are at most `longest` steps, so that outages cost no memory."""
+    return np.concatenate([[0], np.cumsum(np.diff(steps).clip(max=longest))])
+
+
 @dataclass(frozen=True)
 class Comparison:
     """How much better one set of equations is than another."""

@@ -1,6 +1,6 @@
 """An equation's candidates as the columns of a regression, each with its prior."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -104,6 +104,11 @@ def columns_of(
                 first = link_odds[term.cause] + priors.FURTHER_TERM if odds == np.inf else odds
                 columns[key] = column(key, first + response.log_odds)
     return columns
+
+
+def own_waves(design: Design, effect: str, columns: Iterable[Any]) -> list[Wave]:
+    """The columns of the cycles that were found in the effect's own series."""
+    return [key for key in columns if isinstance(key, Wave) and effect in design.frequencies.get(key[0], ())]
 
 
 def _link_odds(design: Design, effect: str, candidates: Mapping[Term, float]) -> Iterator[tuple[str, float]]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.terms import Fit
+from causalgp.discovery.terms import Fit, outages_cut
 from causalgp.scm.terms import Term
 
 BENDS = 4  # the modes of each cause that are tried
@@ -18,7 +18,7 @@ def bent_delays(design: Design, fits: Mapping[str, Fit], lags: range) -> dict[st
     found: dict[str, set[Term]] = {name: set() for name in names}
     if not lags:
         return found
-    steps = np.concatenate([[0], np.cumsum(np.diff(design.steps).clip(max=lags.stop))])  # outages cut short
+    steps = outages_cut(design.steps, lags.stop)
     shocks, bends = (np.zeros((steps[-1] + 1, len(names) * k), dtype=np.float32) for k in (1, BENDS))
     for i, (name, series) in enumerate(design.series.items()):
         shocks[steps, i] = np.nan_to_num(fits[name].shocks - np.nanmean(fits[name].shocks)).clip(-4, 4)

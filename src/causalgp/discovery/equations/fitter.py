@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.equations.columns import Filter, columns_of, taps_of, terms_of
+from causalgp.discovery.equations.columns import Filter, columns_of, own_waves, taps_of, terms_of
 from causalgp.discovery.equations.delays import bent_delays
 from causalgp.discovery.equations.finishing import finish
 from causalgp.discovery.terms import Fit
 from causalgp.gp.blocks.curve import Column
-from causalgp.gp.blocks.cycle import LEVEL, Wave
+from causalgp.gp.blocks.cycle import LEVEL
 from causalgp.gp.likelihoods.discrete import Discrete
 from causalgp.gp.regression import Regression, regress
 from causalgp.scm.equation import Equation
@@ -44,12 +44,7 @@ class Fitter:
         # Starting with the likely terms saves a round of the search.
         first: list[Any] = [] if thorough else [term for term in candidates if not term.lag]
         if start is None:
-            own = [
-                key
-                for key in columns
-                if isinstance(key, Wave) and effect in design.frequencies.get(key[0], ())
-            ]
-            first = [Term(effect, 1), *own]
+            first = [Term(effect, 1), *own_waves(design, effect, columns)]
         # Orders are compared by their joint likelihood, in which a category depends on the ones before it.
         target = replace(design.target(effect), excluded=None if thorough else design.excluded(effect))
         found = regress(target, columns, first, start.state if start else None, thorough, filters)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg.lapack import dtbtrs
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.equations.columns import columns_of
+from causalgp.discovery.equations.columns import columns_of, own_waves
 from causalgp.discovery.terms import on_rows
-from causalgp.gp.blocks.cycle import LEVEL, Wave
+from causalgp.gp.blocks.cycle import LEVEL
 from causalgp.gp.regression import regress
 from causalgp.scm.terms import Term
 
@@ -32,8 +32,7 @@ def _smooth(design: Design, name: str) -> np.ndarray | None:
     own = [Term(name, 1), Term(name, 2)]
     columns = columns_of(design, name, dict.fromkeys(own, 0.0), ())
     columns |= {term: replace(columns[term], varying_odds=-np.inf) for term in own}
-    waves = [key for key in columns if isinstance(key, Wave) and name in design.frequencies.get(key[0], ())]
-    fit = regress(design.target(name), columns, [own[0], *waves])
+    fit = regress(design.target(name), columns, [own[0], *own_waves(design, name, columns)])
     if fit.blocks[LEVEL].constant and fit.blocks.keys() <= {LEVEL, *own}:
         return None
     polynomial = np.array([1, *(-fit.averages.get(term, 0.0) for term in own)])

@@ -15,6 +15,7 @@ from causalgp.discovery.fitting import Fitted, design_of
 from causalgp.discovery.lags import FARTHEST, Candidates
 from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.settings import Settings
+from causalgp.discovery.terms import outages_cut
 from causalgp.scm.equation import Equation
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term
@@ -99,7 +100,7 @@ def links(hinted: set[tuple[Term, str]], names: list[str], rules: Rules) -> list
 
 def _echoes(model: SCM, names: list[str], longest: int, own: set[tuple[Term, str]]) -> np.ndarray:
     """By lag, effect and cause: the z score of the correlation between two series' noise."""
-    steps = np.concatenate([[0], np.cumsum(np.diff(model.steps).clip(max=longest + 1))])
+    steps = outages_cut(model.steps, longest + 1)
     shocks = np.zeros((steps[-1] + 1 + longest, len(names)))
     for name, equation in model.equations.items():
         shocks[steps, names.index(name)] = np.nan_to_num(equation.shocks).clip(-4, 4)

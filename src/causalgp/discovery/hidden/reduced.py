@@ -10,7 +10,7 @@ from scipy.fft import dct, idct
 from causalgp.discovery.design import Design
 from causalgp.discovery.hidden.spectrum import Spectrum
 from causalgp.discovery.lags import FARTHEST
-from causalgp.discovery.terms import Fit, on_rows
+from causalgp.discovery.terms import Fit, on_rows, outages_cut
 from causalgp.scm.terms import Term
 
 WILD = 50  # times the noise's scale
@@ -24,7 +24,7 @@ class Reduced:
     @cached_property
     def steps(self) -> np.ndarray:
         """Each row's place in the tables, in which outages are cut short."""
-        return np.concatenate([[0], np.cumsum(np.diff(self.design.steps).clip(max=FARTHEST))])
+        return outages_cut(self.design.steps, FARTHEST)
 
     def _table(self, columns: Iterable[np.ndarray]) -> np.ndarray:
         table = np.full((self.steps[-1] + 1, len(self.fits)), np.nan)
