@@ -7,7 +7,8 @@ from causalgp.gp.additive import regression
 from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.scale import NoiseScale
-from causalgp.gp.additive.variances import Part, Sums, _Objective
+from causalgp.gp.additive.variances import Part, _Objective
+from causalgp.gp.additive.weights import Design, Weights
 
 
 def test_the_gradient_and_hessian_of_the_evidence_match_finite_differences():
@@ -19,12 +20,30 @@ def test_the_gradient_and_hessian_of_the_evidence_match_finite_differences():
         Part(0.1, 1, kinship=2, family="b"),
         Part(0.5, 2),
     ]
-    objective = _Objective(Sums(features.T @ features, y @ features, y @ y, 40), [2, 4, 3], parts)
+    objective = _Objective(Design([features], y, 40), [2, 4, 3], parts)
     _, gradient, hessian = objective(logs)
     for k, step in enumerate(1e-5 * np.eye(4)):
         above, below = objective(logs + step), objective(logs - step)
         assert (above[0] - below[0]) / 2e-5 == pytest.approx(gradient[k], abs=1e-5)
         assert (above[1] - below[1]) / 2e-5 == pytest.approx(hessian[k], abs=1e-5)
+
+
+@pytest.mark.parametrize("noise", [1.0, 1e-4])
+def test_leaving_out_faint_directions_keeps_the_dense_evidence_and_mean(noise):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(5, 200))
+    terms = regression.additive([Input.spanning(column, (-4, 4)) for column in x])
+    blocks = [features_of([Cells(term, x)], 200) for term in terms]
+    features = np.hstack(blocks)
+    scale = np.full(features.shape[1], np.sqrt(0.01 / noise))
+    y = features @ (scale * rng.normal(size=len(scale))) + rng.normal(size=200)
+    found = Weights(Design(blocks, y, 200), scale)
+    assert len(found.mean) < len(scale) / 2
+    dense = np.eye(200) + (features * scale**2) @ features.T
+    assert found.residuals == pytest.approx(np.linalg.solve(dense, y), abs=0.03)
+    exact = np.linalg.slogdet(dense)[1] + y @ np.linalg.solve(dense, y)
+    assert found.log_det + y @ found.residuals == pytest.approx(exact, abs=0.3)
+    assert features @ (scale * found.spelt_out(found.mean)) == pytest.approx(y - found.residuals, abs=1e-6)
 
 
 def test_many_rows_are_summed_as_a_dense_product_would():

@@ -210,12 +210,15 @@ def features_of(cells: Sequence[Cells], rows: int) -> Array:
     return np.hstack([each.features(each.term.basis, rows) for each in cells])
 
 
-def weighted_gram(cells: Sequence[Cells], weights: Array) -> Array:
-    """F' diag(weights) F for those features. A row touches few knots, so many rows are summed there first."""
+def weighted_gram(cells: Sequence[Cells], weights: Array, mixing: Array | None = None) -> Array:
+    """F' diag(weights) F for those features, or for F @ mixing.
+
+    A row touches few knots, so many rows are summed there first.
+    """
     rows, width = len(weights), sum(each.term.basis.shape[1] for each in cells)
     touched = sum(2 ** len(each.term.axes) for each in cells)
     if rows < 4 * width or _SPARSE_COST * touched**2 > width**2:
-        features = features_of(cells, rows)
+        features = features_of(cells, rows) if mixing is None else features_of(cells, rows) @ mixing
         return features.T @ (features if (weights == 1).all() else features * weights[:, None])
     from scipy import sparse  # slow to import, and small tables do without
 
@@ -229,4 +232,5 @@ def weighted_gram(cells: Sequence[Cells], weights: Array) -> Array:
         sparse.csr_array((s.ravel(), *layout), shape) for s in (shares, shares * weights[:, None])
     )
     basis = block_diag(*(each.term.basis for each in cells))
+    basis = basis if mixing is None else basis @ mixing
     return basis.T @ (plain.T @ weighted).toarray() @ basis

@@ -10,16 +10,17 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from causalgp.gp import linalg
 from causalgp.gp.additive import priors
 from causalgp.gp.additive.interactions import Screen
 from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
 from causalgp.gp.additive.memory import Memory
-from causalgp.gp.additive.variances import Sums, most_probable
+from causalgp.gp.additive.variances import most_probable
+from causalgp.gp.additive.weights import Design, Weights, pivoted_root, spans
 
 Array = np.ndarray
 
 _BLOCK = 32_768  # rows whose features are held at once
+_WIDE = 64  # features up to which neighbouring terms share a block
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,8 @@ class Regression:
 
     def loadings(self, cells: list[Cells], weights: Array | None = None) -> Array:
         """How the weighted mean of the function over each row of points depends on the standard normals."""
-        spans = zip(cells, self.offsets, self.offsets[1:])
-        return sum((c.average(weights) @ self.factor[a:b] for c, a, b in spans), np.zeros((1, 1)))
+        ends = zip(cells, self.offsets, self.offsets[1:])
+        return sum((c.average(weights) @ self.factor[a:b] for c, a, b in ends), np.zeros((1, 1)))
 
 
 @dataclass(frozen=True)
@@ -82,24 +83,33 @@ class _Rows:
             rows = slice(start, start + _BLOCK)
             yield rows, [Cells(term, [column[rows] for column in self.x]) for term in terms]
 
-    def sums(self, terms: Sequence[Term]) -> Sums:
-        """The likelihood is tempered, so that slow noise isn't taken for curves."""
-        y, width = self.y * np.sqrt(self.weights), sum(term.basis.shape[1] for term in terms)
-        gram, cross = np.zeros((width, width)), np.zeros(width)
-        for rows, cells in self.blocks(terms):
-            weights = self.weights[rows]
-            gram += weighted_gram(cells, weights)
-            cross += len(weights) * np.hstack(
-                [c.average(weights * self.y[rows])[0] @ c.term.basis for c in cells]
-            )
+    @property
+    def count(self) -> float:
+        return (len(self.y) + (len(self.averages.y) if self.averages else 0)) / self.inflation
+
+    def table(self, terms: Sequence[Term]) -> tuple[Array, Array]:
+        """Weighted features and values, or fewer rows with the same sums of products.
+
+        The likelihood is tempered, so that slow noise isn't taken for curves.
+        """
+        root, width = np.sqrt(self.weights), sum(term.basis.shape[1] for term in terms)
+        if len(root) < 2 * width:
+            features = features_of([Cells(term, self.x) for term in terms], len(root))
+            table = root[:, None] * np.column_stack([features, self.y])
+        else:
+            gram = np.zeros((width + 1, width + 1))
+            for rows, cells in self.blocks(terms):
+                y = self.weights[rows] * self.y[rows]
+                gram[:-1, :-1] += weighted_gram(cells, self.weights[rows])
+                gram[:, -1] += np.hstack(
+                    [*(len(y) * c.average(y)[0] @ c.term.basis for c in cells), y @ self.y[rows]]
+                )
+            table = pivoted_root(gram)
         if more := self.averages:
-            root = np.sqrt(more.weight)
-            features = np.hstack([more.over(term) @ term.basis for term in terms])
-            gram += features.T @ features
-            cross += (root * more.y) @ features
-            y = np.concatenate([y, root * more.y])
-        share = 1 / self.inflation
-        return Sums(share * gram, share * cross, share * float(y @ y), share * len(y))
+            columns = [*(more.over(term) @ term.basis for term in terms), np.sqrt(more.weight) * more.y]
+            table = np.vstack([table, np.column_stack(columns)])
+        table /= np.sqrt(self.inflation)
+        return table[:, :-1], table[:, -1]
 
 
 def fit(
@@ -188,44 +198,43 @@ class _Fit:
         self, terms: Sequence[Term], rows: _Rows, start: Array | None = None, directions: Array | None = None
     ) -> None:
         """Each column of `directions` combines the terms' features into a further one."""
-        self.terms, self.rows, sums = tuple(terms), rows, rows.sums(terms)
-        shapes = [(factor.shape[1], part) for term in terms for factor, part in term.shapes]
-        if directions is not None:
-            mixing = np.hstack([np.eye(len(directions)), directions])
-            sums = replace(sums, gram=mixing.T @ sums.gram @ mixing, cross=sums.cross @ mixing)
-            shapes += [(1, priors.PROPENSITY)] * directions.shape[1]
+        self.terms, self.rows, self._directions = tuple(terms), rows, directions
+        features, y = rows.table(terms)
         # The priors assume an output of unit size, which a long tail or a surprising average would break.
         every = np.concatenate([rows.y, np.sqrt(a.weight) * a.y]) if (a := rows.averages) else rows.y
         self._size = max(float(np.mean(every**2)), 1.0) if len(every) else 1.0
-        sums = replace(sums, gram=self._size * sums.gram, cross=np.sqrt(self._size) * sums.cross)
+        self._runs = _runs(terms)
+        blocks = [features[:, s] for s in spans([sum(t.basis.shape[1] for t in run) for run in self._runs])]
+        shapes = [(factor.shape[1], part) for term in terms for factor, part in term.shapes]
+        if directions is not None:
+            blocks.append(features @ directions)
+            shapes += [(1, priors.PROPENSITY)] * directions.shape[1]
+        design = Design([np.sqrt(self._size) * block for block in blocks], y, rows.count)
         widths, parts = zip(*shapes)
-        self.variances, self.evidence = most_probable(sums, widths, [*parts, priors.NOISE], start)
+        self.variances, self.evidence = most_probable(design, widths, [*parts, priors.NOISE], start)
         self.noise, scale = self.variances[-1], np.sqrt(np.repeat(self.variances[:-1], widths))
-        factor = linalg.cov_factor(linalg.factorise(linalg.precision(sums.gram / self.noise, scale)), scale)
-        self.degrees = len(scale) - float(((factor / scale[:, None]) ** 2).sum())
-        self._spare = max(sums.count - self.degrees, 1.0)
-        self._factor = np.sqrt(self._size) * (factor if directions is None else mixing @ factor)
-        self.weights = self._factor @ (sums.cross @ factor) / self.noise
+        self._posterior = posterior = Weights(design, scale / np.sqrt(self.noise))
+        self._scale, self._spans = np.sqrt(self._size) * scale, design.spans
+        self.degrees = len(posterior.mean) - float((posterior.factor**2).sum())
+        self._spare = max(rows.count - self.degrees, 1.0)
+        self.weights = self._of_terms(posterior.mean[:, None])[:, 0] / np.sqrt(self.noise)
         self._mean = self._at_knots(self.weights)
         offsets = np.cumsum([0, *(term.size for term in terms)])
         fitted = sum(Cells(term, rows.x).read(self._mean, at) for term, at in zip(terms, offsets))
-        self.residuals = (rows.y - fitted) * np.sqrt(sums.count / self._spare)
+        self.residuals = (rows.y - fitted) * np.sqrt(rows.count / self._spare)
 
     def regression(self) -> Regression:
         terms, rows = self.terms, self.rows
         ends = np.cumsum([len(term.shapes) for term in terms])
         short = [self.variances[end - 2 : end].sum() for t, end in zip(terms, ends) if len(t.shapes) > 2]
         roughness = float(np.mean(short)) if short else priors.USUAL_ROUGHNESS
-        factor = self._sandwich() if self._spare * rows.inflation > 20 and len(rows.y) else self._factor
-        unseen = np.sqrt(priors.UNSEEN * roughness * self._size) * self._unseen()
-        factor = np.hstack([self._at_knots(factor), unseen])
-        # Curves of different length scales overlap, so many directions carry next to no doubt.
-        values, vectors = np.linalg.eigh(factor.T @ factor)
-        least = 0.02 * min(self.noise, 1) / (np.max(rows.weights, initial=1) * (len(rows.y) + 1))
+        factor = self._of_terms(self._posterior.factor)
+        if self._spare * rows.inflation > 20 and len(rows.y):
+            factor = self._sandwich(factor)
         return Regression(
             terms,
             self._mean,
-            factor @ vectors[:, values > least],
+            np.hstack([self._at_knots(factor), block_diag(*self._uninformed(roughness))]),
             self.noise,
             self.residuals,
             self.evidence,
@@ -239,30 +248,56 @@ class _Fit:
     def _at_knots(self, weights: Array) -> Array:
         return np.concatenate([term.basis @ part for term, part in zip(self.terms, self.by_term(weights))])
 
-    def _sandwich(self) -> Array:
+    def _of_terms(self, along: Array) -> Array:
+        """The weights of the terms' features, for each column of values along the posterior's axes."""
+        weights, directions = self._scale[:, None] * self._posterior.spelt_out(along), self._directions
+        if directions is None:
+            return weights
+        return weights[: len(directions)] + directions @ weights[len(directions) :]
+
+    def _sandwich(self, factor: Array) -> Array:
         """The factor, corrected for noise that is uneven or has memory (White, 1980; Andrews, 1991)."""
-        rows, factor = self.rows, self._factor
+        rows = self.rows
         squares = self.residuals**2 * rows.weights
         # A squared residual is a rough guide to its row's noise, so it is drawn a little to the average.
         excess = 0.8 * (squares - squares.mean()) / self.noise
-        change = np.zeros((len(factor), len(factor)))
+        change = np.zeros((factor.shape[1], factor.shape[1]))
         for block, cells in rows.blocks(self.terms):
             weights = rows.weights[block]
-            change += weighted_gram(cells, weights * (excess[block] - rows.inflation * bool(rows.memory)))
+            uneven = weights * (excess[block] - rows.inflation * bool(rows.memory))
+            change += weighted_gram(cells, uneven, factor)
             if rows.memory:
-                change += rows.memory.covariance(np.sqrt(weights)[:, None] * features_of(cells, len(weights)))
-        values, vectors = np.linalg.eigh(factor.T @ change @ factor / (self.noise * rows.inflation**2))
+                features = features_of(cells, len(weights)) @ factor
+                change += rows.memory.covariance(np.sqrt(weights)[:, None] * features)
+        values, vectors = np.linalg.eigh(change / (self.noise * rows.inflation**2))
         return factor @ (vectors * np.sqrt(np.maximum(1 + values, 0.2 / rows.inflation)))
 
-    def _unseen(self) -> Array:
+    def _uninformed(self, roughness: float) -> Iterator[Array]:
+        """For each block, a factor at its knots of the doubt that the rows leave as it was."""
+        rows, size = self.rows, np.sqrt(priors.UNSEEN * roughness * self._size)
+        least = 0.02 * min(self.noise, 1) / (np.max(rows.weights, initial=1) * (len(rows.y) + 1))
+        for run, span, axes in zip(self._runs, self._spans, self._posterior.axes):
+            prior = block_diag(*(term.basis for term in run)) * self._scale[span]
+            factor = np.hstack([prior - prior @ axes @ axes.T, size * block_diag(*map(self._ripples, run))])
+            values, vectors = np.linalg.eigh(factor.T @ factor)
+            yield factor @ vectors[:, values > least]
+
+    def _ripples(self, term: Term) -> Array:
         """Further doubt where an input has no rows: the function needn't be as tame there as elsewhere."""
-        rows, blocks = self.rows, []
-        for term in self.terms:
-            if len(term.shapes) <= 2:
-                blocks.append(np.zeros((term.size, 0)))
-                continue
-            counts = len(rows.y) * Cells(term, rows.x).average()[0] if len(rows.y) else np.zeros(term.size)
-            if rows.averages:
-                counts = counts + rows.averages.over(term).sum(0)
-            blocks.append(term.axes[0].ripples(counts))
-        return block_diag(*blocks)
+        rows = self.rows
+        if len(term.shapes) <= 2:
+            return np.zeros((term.size, 0))
+        counts = len(rows.y) * Cells(term, rows.x).average()[0] if len(rows.y) else np.zeros(term.size)
+        if rows.averages:
+            counts = counts + rows.averages.over(term).sum(0)
+        return term.axes[0].ripples(counts)
+
+
+def _runs(terms: Sequence[Term]) -> list[list[Term]]:
+    """The terms in runs that make a block each, since a narrow block costs as much time as a wider one."""
+    runs: list[list[Term]] = []
+    for term in terms:
+        if not runs or sum(each.basis.shape[1] for each in (*runs[-1], term)) > _WIDE:
+            runs.append([])
+        runs[-1].append(term)
+    return runs

@@ -1,0 +1,85 @@
+"""The Gaussian posterior of many weights, worked out only in the directions that the rows inform.
+
+Curves of several length scales overlap, and most of their wiggles are too small to show above the noise.
+In those directions the posterior is the prior, and leaving them out makes the algebra several times smaller.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from causalgp.gp import linalg
+
+Array = np.ndarray
+
+# A direction is left out if its prior variance, summed over the rows, is under this share of the noise's.
+_FAINT = 0.01
+# Its squared score may be as large as the number of rows. This bounds the log evidence that can be lost.
+_MOST_LOST = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Features and values that have the sums of squares and products of `count` rows.
+
+    The features come in `blocks`, within which they may overlap.
+    """
+
+    blocks: Sequence[Array]
+    y: Array
+    count: float
+
+    @cached_property
+    def grams(self) -> list[Array]:
+        return [block.T @ block for block in self.blocks]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        return spans([block.shape[1] for block in self.blocks])
+
+
+def spans(sizes: Sequence[int]) -> list[slice]:
+    """Consecutive slices of these sizes."""
+    ends = np.cumsum(sizes).tolist()
+    return [slice(end - size, end) for size, end in zip(sizes, ends)]
+
+
+def pivoted_root(gram: Array, least: float = -1.0) -> Array:
+    """R with few rows, and R'R short of `gram` by at most `least` on the diagonal, or else by rounding."""
+    root, order, rank, _ = lapack.dpstrf(gram, tol=least)
+    rank *= np.max(gram.diagonal(), initial=0) > least  # LAPACK takes a first pivot of any size
+    return np.triu(root[:rank])[:, np.argsort(order)]
+
+
+class Weights:
+    """Weights are in units of their prior sd, which is `scale` times the noise's.
+
+    Attributes:
+        axes: For each block, the orthonormal directions that are kept. `spans` says where they stand.
+        mean, factor: Along those directions, the posterior mean times the noise's sd, and a square root of
+            the posterior covariance.
+    """
+
+    def __init__(self, design: Design, scale: Array) -> None:
+        least, scales = min(_FAINT, 2 * _MOST_LOST / (design.count + 1)), [scale[s] for s in design.spans]
+        self.axes = [_informed(gram * s * s[:, None], least) for gram, s in zip(design.grams, scales)]
+        self.spans = spans([axes.shape[1] for axes in self.axes])
+        features = np.hstack([b @ (s[:, None] * a) for b, s, a in zip(design.blocks, scales, self.axes)])
+        ones = np.ones(features.shape[1])
+        root = linalg.factorise(linalg.precision(features.T @ features, ones))
+        self.factor = linalg.cov_factor(root, ones) if len(root) else root
+        self.mean = self.factor @ (design.y @ features @ self.factor)
+        self.residuals = design.y - features @ self.mean
+        self.log_det = 2 * np.log(root.diagonal()).sum()
+
+    def spelt_out(self, along: Array) -> Array:
+        """The weights themselves, from their values along the axes."""
+        return np.concatenate([axes @ along[span] for axes, span in zip(self.axes, self.spans)])
+
+
+def _informed(information: Array, least: float) -> Array:
+    root = pivoted_root(information, least)
+    return lapack.dorgqr(*lapack.dgeqrf(root.T)[:2])[0] if len(root) else root.T
