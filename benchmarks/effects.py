@@ -56,16 +56,17 @@ def adjusted(covariates, x, y):
     return f"{{{', '.join(names)}}} -> {{x, y}}; x -> y", dict(zip(names, covariates)) | {"x": x, "y": y}
 
 
-def many_covariates(treated):
-    """747 rows and 25 covariates, with an exponential response like surface B of Hill (2011)."""
+def many_covariates(treated, number=25):
+    """747 rows and up to 25 covariates, with an exponential response like surface B of Hill (2011)."""
 
     def system(rng):
         def draw(rows):
             c = np.vstack([rng.normal(size=(6, rows)), rng.random((19, rows)) < 0.4])
             x = rng.random(rows) < expit(-1.6 + c[0] * 0.6 - 0.5 * c[1] + 0.7 * c[6] - 0.7 * c[7])
+            c = c[:number]
             return c, x, np.exp(weights @ (c + 0.5) - 0.5), weights @ c + 6
 
-        weights = rng.choice([0, 0.1, 0.2, 0.3, 0.4], 25, p=[0.6, 0.1, 0.1, 0.1, 0.1])
+        weights = rng.choice([0, 0.1, 0.2, 0.3, 0.4], number, p=[0.6, 0.1, 0.1, 0.1, 0.1])
         (c, x, without, with_), (_, chosen, low, high) = draw(747), draw(200_000)
         query = CONTRAST | ({"given": {"x": 1}} if treated else {})
         truth = np.mean((high - low)[chosen if treated else slice(None)])
@@ -133,9 +134,9 @@ def front_door(rng):
     return "x -> m -> y; x <-> y", {"x": u + a, "m": m, "y": m**2 + 2 * u + e}, CONTRAST, 0.25
 
 
-def instrument(strength, memory=0.0):
+def instrument(strength, memory=0.0, rows=800):
     def system(rng):
-        c, u, a, b, e = (slow(rng, memory, 800) for _ in range(5))
+        c, u, a, b, e = (slow(rng, memory, rows) for _ in range(5))
         z = np.sin(c) + a
         x = strength * z + c + u + b
         table = {"c": c, "z": z, "x": x, "y": x + np.cos(2 * c) + 2 * u + e}

@@ -14,6 +14,8 @@ from optimization_problems import hartmann6, running
 import causalgp as cg
 from causalgp.examples.problems import SYNTHETIC, Problem
 
+KINDS = ("plain", "stages", "noisy stages", "observed", "observed noisy stages")
+
 
 def random_problem(variables: int, levers: int) -> Problem:
     """Each variable has two earlier causes, and the last one has five. Three pairs share a hidden cause."""
@@ -92,8 +94,7 @@ def main() -> None:
     for levers in (20, 30):
         first, later = (seconds(filled("plain", trials, levers).ask) for trials in (0, 50))
         print(f"{levers} levers and no observations: {first:.2f} at first, {later:.2f} at 50 trials")
-    kinds = ("plain", "stages", "noisy stages", "observed", "observed noisy stages")
-    print(pd.DataFrame({kind: time_calls(kind) for kind in kinds}).T.round(2).to_string())
+    print(pd.DataFrame({kind: time_calls(kind) for kind in KINDS}).T.round(2).to_string())
 
 
 if __name__ == "__main__":
