@@ -1,8 +1,8 @@
 """From a study's trials to its next trial, its recommendation and its trade-offs."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from causalgp.decision import advice
 from causalgp.decision.design.choice import Choice
 from causalgp.decision.design.pool import Aim, Pool, no_room
 from causalgp.decision.design.sets import Sets
-from causalgp.decision.design.space import Space, distances
+from causalgp.decision.design.space import Setting, Space, distances
 from causalgp.decision.prior import Do
 from causalgp.decision.surrogate.belief import Posterior
 from causalgp.decision.surrogate.models import Models
@@ -73,16 +73,33 @@ class Optimizer:
             number, pool.dos[row], reason=advice.reason(pool, choice, row, trials), context=dict(context)
         )
 
-    def recommend(self, trials: Sequence[Trial], context: Do, rough: bool = False) -> tuple[Pool, int]:
+    def recommend(
+        self, trials: Sequence[Trial], context: Do, before: Sequence[Setting] = ()
+    ) -> tuple[Pool, int]:
+        """The search is rough if it can go on from the settings that were recommended just `before`."""
         if not self.aim.sign:
             raise InputError("A study whose goal is to learn has no best setting. Use predict or curve.")
         pool = self.pool(
-            [trial for trial in trials if trial.status != "pending"], context, None, 0.3 if rough else 1
+            [trial for trial in trials if trial.status != "pending"], context, None, 0.3 if before else 1
         )
+        pool.extend(before)
         if len(self.aim.signs) > 1:
             pool.refine_front(_MOST_ON_FRONT // 3, _COARSE)
-        pool.refine([pool.merit], _COARSE if rough else _FINE if pool.simulated else _FINEST)
+        pool.refine([pool.merit], _COARSE if before else _FINE if pool.simulated else _FINEST)
         return pool, advice.recommended(pool)
+
+    def replay(
+        self, trials: Sequence[Trial], sizes: Sequence[int], context: Do
+    ) -> Iterator[tuple[Pool, int]]:
+        """The recommendation after each of these growing numbers of the first trials."""
+        past, before = replace(self, models=self.models.replaying()), list[Setting]()
+        for size in sizes:
+            whole = size == len(trials)
+            pool, row = (
+                self.recommend(trials, context) if whole else past.recommend(trials[:size], context, before)
+            )
+            before = [pool.dos[row]]
+            yield pool, row
 
     def front(self, trials: Sequence[Trial], context: Do) -> pd.DataFrame:
         pool, _ = self.recommend(trials, context)

@@ -349,9 +349,8 @@ class Study:
     def progress(self, most: int = 40, *, context: Do | None = None) -> pd.DataFrame:
         """The recommendation before any trial and after each, or after `most` of them evenly spaced."""
         ran, rows = [trial for trial in self.records if trial.status != "pending"], []
-        conditions = self._conditions(context)
-        for size in np.unique(np.linspace(0, len(ran), count(most, "most") + 1).round().astype(int)):
-            pool, row = self._optimizer.recommend(ran[:size], conditions, rough=size < len(ran))
+        sizes = np.unique(np.linspace(0, len(ran), count(most, "most") + 1).round().astype(int)).tolist()
+        for size, (pool, row) in zip(sizes, self._optimizer.replay(ran, sizes, self._conditions(context))):
             number, cost = ran[size - 1].id if size else 0, sum(trial.cost or 0.0 for trial in ran[:size])
             then = advice.effect_at(pool.target, row)
             rows.append((number, cost, pool.dos[row], then.mean, then.sd, then.lower, then.upper))

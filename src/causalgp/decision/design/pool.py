@@ -74,10 +74,12 @@ class Pool:
         self._rows: dict[frozenset, int] = {}
         self._seed = int(rng.integers(2**32))
         self.simulated = any(isinstance(posterior, ResidualGP) for posterior in posteriors.values())
-        self._effort = min(effort, *(posterior.effort for posterior in posteriors.values()))
+        self._effort = effort * (1 if self.simulated else min(each.effort for each in posteriors.values()))
         self._fill()
         self.spread_out = len(self.dos)
-        again = space.allowed(t.do for t in self._notable() + self.pending if sets.allows(frozenset(t.do)))
+        again = space.allowed(
+            t.do for t in self._notable(effort) + self.pending if sets.allows(frozenset(t.do))
+        )
         self.extend(again)
         self.tried = np.array([self._rows[frozenset(do.items())] for do in again], int)
 
@@ -200,19 +202,20 @@ class Pool:
         return rows
 
     def _steps(self, do: Do) -> int:
-        return 4 + round((10 if self.simulated else 5 * self._effort) * min(len(do), 6))
+        return 4 + round((10 if self.simulated else 5) * self._effort * min(len(do), 6))
 
-    def _notable(self) -> list[Trial]:
+    def _notable(self, effort: float) -> list[Trial]:
         """The done trials or, of many, the latest and the best in each target."""
-        kept = set(range(len(self.done))[-_NOTABLE:])
+        most = round(effort**2 * _NOTABLE)
+        kept = set(range(len(self.done))[-most:])
         for name, sign in self.aim.signs.items():
             results = np.array([trial.outcomes.get(name, np.nan) for trial in self.done], float)
-            kept.update(np.argsort(-sign * results)[:_NOTABLE].tolist())
+            kept.update(np.argsort(-sign * results)[:most].tolist())
         return [self.done[row] for row in sorted(kept)]
 
     def _fill(self) -> None:
         starts, space, dos = self.sets.starting(self.rng), self.space, []
-        share = min(1.0, 8 / len(starts)) if self.simulated else 6 * self._effort / len(starts)
+        share = self._effort * (min(1.0, 8 / len(starts)) if self.simulated else 6 / len(starts))
         for names in starts:
             dos += space.sample_legal(names, round(share * (20 + 10 * min(len(names), 4))) + 4, self.rng)
         if not dos:

@@ -204,7 +204,7 @@ class Simulator:
             sets.append((self._stack(conditional.inputs, values, rows), values[conditional.name]))
         first = self._fitted(conditional, *sets[0])
         models = tuple(
-            regression.pool([model, *(regression.fit_terms(model.terms, list(x), y[k]) for x, y in sets[1:])])
+            regression.pool([model, *(regression.refit(model, list(x), y[k]) for x, y in sets[1:])])
             for k, model in enumerate(first.models)
         )
         seen = self._stack(conditional.inputs, self.data, self.rows)
@@ -229,30 +229,32 @@ class Simulator:
 
     def _updated(self, conditional: Conditional, mechanism: Mechanism) -> Mechanism:
         """Each trial that measured the variable shows its mean under that intervention, with noise."""
-        name, inputs, measured, spreads = conditional.name, [], [], []
-        for trial in self._trials if name != self.planner.outcome else ():
-            if name not in trial.outcomes:
-                continue
-            plan = self.plan(frozenset(trial.do), name)
-            if plan.identified and plan.steps[-1].conditional == conditional and not conditional.source:
+        name, alike = conditional.name, dict[frozenset[str], list[Trial]]()
+        for trial in self._trials if name != self.planner.outcome and not conditional.source else ():
+            if name in trial.outcomes:
+                alike.setdefault(frozenset(trial.do), []).append(trial)
+        inputs, measured, spreads = [], [], []
+        for names, trials in alike.items():
+            plan, shape = self.plan(names, name), (len(trials), self.particles)
+            if plan.identified and plan.steps[-1].conditional == conditional:
                 # The last step would ask for the very mechanism that is being built.
                 self._mechanisms[conditional] = mechanism
-                last = self.run(plan, [trial.do])[-1]
-                inputs.append([np.broadcast_to(column, (1, self.particles))[0] for column in last.x])
-                spreads.append([mean.var() for mean in last.means])
-                measured.append(trial.outcomes[name])
+                last = self.run(plan, [trial.do for trial in trials])[-1]
+                inputs.append([np.broadcast_to(column, shape) for column in last.x])
+                spreads.append([np.broadcast_to(mean.var(1), len(trials)) for mean in last.means])
+                measured += [trial.outcomes[name] for trial in trials]
         if not measured:
             return mechanism
-        x = list(np.array(inputs).reshape(len(measured), -1, self.particles).swapaxes(0, 1))
+        x = [np.vstack(column) for column in zip(*inputs)]
         models = tuple(
-            regression.fit_terms(
-                model.terms,
+            regression.refit(
+                model,
                 list(mechanism.x),
                 seen,
                 regression.Averages(x, y, 1 / (1 + spread / model.noise)),
             )
             for model, seen, y, spread in zip(
-                mechanism.models, mechanism.y, self.codings[name].encode(measured), np.transpose(spreads)
+                mechanism.models, mechanism.y, self.codings[name].encode(measured), np.hstack(spreads)
             )
         )
         return replace(mechanism, models=models)

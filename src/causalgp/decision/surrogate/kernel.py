@@ -20,6 +20,7 @@ from causalgp.decision.surrogate.hyperpriors import (
 Array = np.ndarray
 
 LEVER, NAME, INTERMEDIATE = range(3)  # the kinds of input
+_FOLLOWED = 3  # evaluations of the evidence, from a start that is near its maximum
 _FAR = 40.0  # exponents beyond this give 0 for every purpose, and denormal numbers are slow
 
 
@@ -132,7 +133,7 @@ class Evidence:
         each, slope = self._evaluate(logs, warps)
         return -float(np.logaddexp.reduce(each[warps])), slope
 
-    def maximum(self, start: Array, warps: slice) -> Array:
+    def maximum(self, start: Array, warps: slice, most: int = 40) -> Array:
         from scipy.optimize import minimize  # slow to import, and recording a result doesn't need it
 
         low, high = self.centre - 7 * self._width, self.centre + 4 * self._width
@@ -146,7 +147,7 @@ class Evidence:
 
         bounds, options = (
             np.column_stack([low, high]) / unit[:, None],
-            {"maxfun": 40, "gtol": 0.1, "ftol": 1e-4},
+            {"maxfun": most, "gtol": 0.1, "ftol": 1e-4},
         )
         return (
             minimize(scaled, start / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
@@ -185,11 +186,19 @@ class Evidence:
         return each, slope * np.exp(logs) + pull / self._width
 
 
-def fit_kernel(kinds: tuple[int, ...], x: Array, z: Array, log_weights: Array) -> tuple[Kernel, int]:
-    """The most probable kernel and warp. The arguments are those of `Evidence`."""
+def fit_kernel(
+    kinds: tuple[int, ...], x: Array, z: Array, log_weights: Array, start: Array | None = None
+) -> tuple[Kernel, Array, int]:
+    """The most probable kernel, its log hyperparameters and the warp. The arguments are those of `Evidence`.
+
+    A `start` is known to lie near the maximum, which is then only followed for a few steps.
+    """
     evidence = Evidence(kinds, x, z, log_weights)
     if len(z) < 3 or not z.any():
-        return evidence.kernel(evidence.centre), 0
+        return evidence.kernel(evidence.centre), evidence.centre, 0
+    if start is not None:
+        logs = evidence.maximum(start, slice(None), _FOLLOWED)
+        return evidence.kernel(logs), logs, int(evidence.of_warps(logs).argmax())
     # The posterior has modes for noise and for ripples, with and without a warp.
     starts = [
         evidence.centre + np.r_[np.full(len(kinds), rate), np.zeros(len(KERNEL_PARTS) + 1), noise]
@@ -199,8 +208,8 @@ def fit_kernel(kinds: tuple[int, ...], x: Array, z: Array, log_weights: Array) -
     found = [evidence.maximum(starts[scores[:, 0].argmax()], slice(1))]
     final = [evidence.of_warps(found[0])]
     if scores.max(0).argmax() or final[0].argmax():
-        start = [*starts, *found][np.vstack([scores, final])[:, 1:].max(1).argmax()]
-        found.append(evidence.maximum(start, slice(1, None)))
+        best = [*starts, *found][np.vstack([scores, final])[:, 1:].max(1).argmax()]
+        found.append(evidence.maximum(best, slice(1, None)))
         final.append(evidence.of_warps(found[1]))
     fit, warp = divmod(int(np.argmax(final)), len(log_weights))
-    return evidence.kernel(found[fit]), warp
+    return evidence.kernel(found[fit]), found[fit], warp

@@ -25,16 +25,25 @@ class Mechanism:
         x: (inputs, rows), from 0 to 1, of the `kinds` that `kernel` defines.
         sign: The side on which results are good, or 0.
         noise: The sd of a result about its mean, if it is known.
+        start: Hyperparameters that suit nearly the same rows, from `logs` of their mechanism.
     """
 
-    def __init__(self, kinds: tuple[int, ...], x: Array, y: Array, sign: int = 0, noise: float | None = None):
+    def __init__(
+        self,
+        kinds: tuple[int, ...],
+        x: Array,
+        y: Array,
+        sign: int = 0,
+        noise: float | None = None,
+        start: Array | None = None,
+    ) -> None:
         some = np.unique(np.linspace(0, len(y) - 1, min(len(y), _MOST_FITTED)).astype(int))
         # A known noise is the same at every level, and a warp would deny that.
         warps = warps_for(y, sign)[: 1 if noise else None]
         log_weights = np.array([np.log(warp.slope(y[some])).sum() for warp in warps])
         log_weights[1:] -= np.log(max(len(warps) - 1, 1))
         z = np.column_stack([warp(y[some]) for warp in warps])
-        self.kernel, chosen = fit_kernel(kinds, x[:, some], z, log_weights)
+        self.kernel, self.logs, chosen = fit_kernel(kinds, x[:, some], z, log_weights, start)
         self.warp, self._x, self._z, self._sign = warps[chosen], x, warps[chosen](y), sign
         freedom = (len(y) - 1) * bool(self._z.any())
         self._condition(_LEVELS if len(y) <= MANY else np.array([self.kernel.noise]), freedom)

@@ -1,5 +1,6 @@
 """The posterior of each of a study's outcomes: which model gives it, kept until its trials change."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ _FEWEST_COMPARED = 10  # results from which models are compared
 _MOST_COMPARED = 100
 _PRIOR_ODDS = np.log(20)  # in favour of the graph and the observations that the user gave
 _LEAD = 2.0  # standard errors by which a model that assumes less must predict better
+# From so many results on, a replay fits its model afresh only when they have grown by this factor.
+_SETTLED, _GROWTH = 15, 1.7
 
 
 class Models:
@@ -42,6 +45,16 @@ class Models:
         self._observations, self._signs, self._noise, self._bounds = observations, signs, noise, bounds
         self._observed = set(observations.columns[observations.notna().any()])
         self._kept: dict[str, tuple[tuple[list[Trial], list[Trial]], Posterior]] = {}
+        self._tuned: dict[str, int] | None = None
+
+    def replaying(self) -> "Models":
+        """A copy for ever more of the first trials.
+
+        Each posterior rests on all its trials, but may take its kind and hyperparameters over from the last.
+        """
+        other = copy.copy(self)
+        other._kept, other._tuned = {}, {}
+        return other
 
     def posterior(self, outcome: str, trials: Sequence[Trial], asked: Sequence[Do] = ()) -> Posterior:
         """The posterior given the done trials, with room for pending and `asked` settings that are new."""
@@ -59,7 +72,13 @@ class Models:
                 name: Lever(choices=values) for name, values in values_by_name(t.do for t in odd).items()
             } | tried
             levers = {name: tried[name] for name in self._graph.ordered(tried)} | self._levers
-            self._kept[outcome] = (done, odd), self._fit(self._outcome(outcome, done), levers, done, odd)
+            results = sum(outcome in trial.outcomes for trial in done)
+            recent = results < _GROWTH * (self._tuned or {}).get(outcome, 0)
+            like = self._kept[outcome][1] if recent else None
+            found = self._fit(self._outcome(outcome, done), levers, done, odd, like)
+            self._kept[outcome] = (done, odd), found
+            if self._tuned is not None and like is None and results >= _SETTLED:
+                self._tuned[outcome] = results
         return self._kept[outcome][1]
 
     def unmeasured(self, outcomes: Iterable[str], trials: Sequence[Trial]) -> list[str]:
@@ -78,21 +97,30 @@ class Models:
         return Outcome(name, self._signs.get(name, 0), self._noise.get(name), bounds)
 
     def _fit(
-        self, outcome: Outcome, levers: Mapping[str, Lever], done: list[Trial], odd: list[Trial]
+        self,
+        outcome: Outcome,
+        levers: Mapping[str, Lever],
+        done: list[Trial],
+        odd: list[Trial],
+        like: Posterior | None,
     ) -> Posterior:
         """The model that assumes most, unless one that assumes less predicts the trials clearly better."""
+        if isinstance(like, Network):
+            measured = frozenset(like.intermediates)
+            return Network(self._graph, outcome, levers, measured, done, self._observations, like)
         results = [trial for trial in done if outcome.name in trial.outcomes]
         kind = self._surrogate.kind if isinstance(self._surrogate, GraphSurrogate) else None
         fitted: list[Posterior] = []
         if kind is None or not self._observed.isdisjoint(self._graph.ancestors([outcome.name])):
             prior = self._surrogate.prior(outcome.name, self._observations, done + odd)
             dos, y = [trial.do for trial in results], [float(t.outcomes[outcome.name]) for t in results]
+            assert like is None or isinstance(like, ResidualGP)
             fitted.append(
-                ResidualGP(prior, levers, dos, y, outcome.noise, prior.drift(results), outcome.bounds)
+                ResidualGP(prior, levers, dos, y, outcome.noise, prior.drift(results), outcome.bounds, like)
             )
             # Trials can't speak for a lever that they seldom set, and there the observations still do.
             seldom = any(sum(name in do for do in dos) < _FEWEST_COMPARED / 2 for name in self._levers)
-            if kind != "dag-gp" or len(results) < _FEWEST_COMPARED or seldom:
+            if like or kind != "dag-gp" or len(results) < _FEWEST_COMPARED or seldom:
                 return fitted[0]
         if kind in ("dag-gp", "plain-dag-gp") and (
             measured := intermediates(self._graph, outcome.name, levers, done)

@@ -62,6 +62,7 @@ class Network:
         levers: The range or choices of every variable that a setting may name.
         measured: The intermediates that get a mechanism.
         observations: Further rows for the mechanisms that have no hidden cause.
+        like: A fit to the earlier of these trials, from whose hyperparameters the search starts.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Network:
         measured: Names,
         trials: Sequence[Trial],
         observations: pd.DataFrame,
+        like: "Network | None" = None,
     ) -> None:
         self._graph = graph.project({outcome.name, *measured, *levers})
         self._outcome, self._levers = outcome, levers
@@ -84,7 +86,7 @@ class Network:
         self._believer: tuple[list[Do], Network] | None = None
         self._dos = [trial.do for trial in trials]
         self._results = np.array([trial.outcomes.get(outcome.name, np.nan) for trial in trials], float)
-        self._fit(trials, observations.iloc[:: -(-len(observations) // _MOST_OBSERVED) or 1])
+        self._fit(trials, observations.iloc[:: -(-len(observations) // _MOST_OBSERVED) or 1], like)
         results = self._results[~np.isnan(self._results)]
         # Quartiles, since a few dreadful results say nothing of the differences that matter.
         quartiles = np.ptp(np.quantile(results, [0.25, 0.75])) / 1.35 if len(results) else 0.0
@@ -134,7 +136,7 @@ class Network:
                 self._reads[names][node] = district.union(*map(graph.parents, district)) - {node}
         return self._reads[names]
 
-    def _fit(self, trials: Sequence[Trial], observations: pd.DataFrame) -> None:
+    def _fit(self, trials: Sequence[Trial], observations: pd.DataFrame, like: "Network | None") -> None:
         reads = [self._read(frozenset(trial.do)) for trial in trials]
         causes, everything = self._graph.ancestors(self._nodes[-1:]), frozenset(self._levers) - {*self._nodes}
         table = pd.DataFrame([{**trial.outcomes, **trial.do} for trial in trials], columns=self._graph.nodes)
@@ -157,13 +159,14 @@ class Network:
             usable &= ~(masks & np.isnan(x)).any(0)
             rows, y = usable & ~np.isnan(values[node]), values[node]
             kinds = tuple(map(self._kind, inputs))
-            known = (self._outcome.sign, self._outcome.noise) if node == self._outcome.name else ()
+            known = (self._outcome.sign, self._outcome.noise) if node == self._outcome.name else (0, None)
             self._rows[node] = np.where(rows, np.cumsum(rows) - 1, -1)
             if not rows.any():  # one made-up row, infinitely far from every setting, leaves the prior
                 self._mechanisms[node] = Mechanism(kinds, np.full((len(inputs), 1), -1e3), np.zeros(1))
                 self._ranges[node] = 0.0, 1.0
                 continue
-            self._mechanisms[node] = mechanism = Mechanism(kinds, x[:, rows], y[rows], *known)
+            start = like._mechanisms[node].logs if like and like._inputs[node] == inputs else None
+            self._mechanisms[node] = mechanism = Mechanism(kinds, x[:, rows], y[rows], *known, start)
             self._ranges[node] = float(np.nanmin(y)), float(np.nanmax(y) - np.nanmin(y)) or 1.0
             # A trial that missed an intermediate still teaches the later mechanisms.
             if node != self._outcome.name and (missed := usable & ~rows).any():

@@ -17,7 +17,8 @@ from causalgp.decision.prior import Do, Drift, Prior
 from causalgp.decision.surrogate import hyperpriors as priors
 from causalgp.decision.surrogate.belief import UNBOUNDED, Belief, Bounds, Scale, log_score
 from causalgp.decision.surrogate.conditioning import MANY, condition
-from causalgp.gp.additive.variances import Part, fit_variances, square_root
+from causalgp.gp.additive.variances import Part, fit_variances
+from causalgp.gp.additive.weights import pivoted_root
 
 Array = np.ndarray
 
@@ -80,6 +81,7 @@ class ResidualGP:
         levers: The range or choices of every variable that a setting may name.
         noise: The sd of a result about its mean, if it is known.
         drift: How the system has changed since each trial, if it changes.
+        like: A fit to the earlier of these trials, whose variances are kept.
     """
 
     def __init__(
@@ -91,6 +93,7 @@ class ResidualGP:
         noise: float | None = None,
         drift: Drift | None = None,
         bounds: Bounds = UNBOUNDED,
+        like: "ResidualGP | None" = None,
     ) -> None:
         self.prior, self._levers, self.spread = prior, levers, prior.spread
         self.scale, self.effort = Scale(bounds=bounds), 1 / 6  # the prior simulates each setting
@@ -114,15 +117,18 @@ class ResidualGP:
             self._trials = replace(self._trials, factors=self._trials.factors | drift.factors)
             between = np.exp(-np.abs(np.subtract.outer(drift.ages, drift.ages)))
             surprise = (np.asarray(y, float) - drift.shift - prior.centre) / prior.spread - self._trials.mean
-            rows = np.unique(np.linspace(0, len(dos) - 1, _MOST_FITTED).astype(int))
-            some, apart = self._trials[rows], between[np.ix_(rows, rows)]
-            roots = [
-                square_root(self._kernel(some, some, only) * apart, 1e-9) for only in np.eye(len(_PARTS))
-            ]
-            variances = fit_variances(roots, surprise[rows], [*_PARTS, doubt])[0]
-            if noise is None and variances[-1] > usual:
-                variances = _doubting_the_prior(roots, surprise[rows], usual)
-            self._variances, levels = variances[:-1], levels if len(dos) <= MANY else variances[-1:]
+            if like and len(dos) <= MANY:
+                self._variances = like._variances
+            else:
+                rows = np.unique(np.linspace(0, len(dos) - 1, _MOST_FITTED).astype(int))
+                some, apart = self._trials[rows], between[np.ix_(rows, rows)]
+                roots = [
+                    pivoted_root(self._kernel(some, some, one) * apart, 1e-9).T for one in np.eye(len(_PARTS))
+                ]
+                variances = fit_variances(roots, surprise[rows], [*_PARTS, doubt])[0]
+                if noise is None and variances[-1] > usual:
+                    variances = _doubting_the_prior(roots, surprise[rows], usual)
+                self._variances, levels = variances[:-1], levels if len(dos) <= MANY else variances[-1:]
             log_prior = -0.5 * (np.log(levels / doubt.median) / doubt.width) ** 2
             self._fit = condition(
                 self._kernel(self._trials, self._trials) * between, surprise, levels, log_prior

@@ -14,8 +14,8 @@ from causalgp.gp.additive import priors
 from causalgp.gp.additive.interactions import Screen
 from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
 from causalgp.gp.additive.memory import Memory
-from causalgp.gp.additive.variances import most_probable
-from causalgp.gp.additive.weights import Design, Weights, pivoted_root, spans
+from causalgp.gp.additive.variances import FEW, most_probable
+from causalgp.gp.additive.weights import Design, Weights, main_axes, pivoted_root, spans
 
 Array = np.ndarray
 
@@ -30,11 +30,15 @@ class Regression:
     terms: tuple[Term, ...]
     mean: Array
     factor: Array
-    noise: float
+    variances: Array  # of the terms' parts and, last, of the noise
     residuals: Array
     evidence: float
     roughness: float  # the variance of an input's shorter curves, on average
     memory: Memory | None = None  # of the residuals
+
+    @property
+    def noise(self) -> float:
+        return self.variances[-1]
 
     def cells(self, x: Sequence[Array]) -> list[Cells]:
         return [Cells(term, x) for term in self.terms]
@@ -176,11 +180,16 @@ def additive(inputs: Sequence[Input]) -> list[Term]:
     return [Term.of(uses, inputs) for uses in [(), *((i,) for i in range(len(inputs)))]]
 
 
-def fit_terms(
-    terms: Sequence[Term], x: Sequence[Array], y: Array, averages: Averages | None = None
-) -> Regression:
+def fit_terms(terms: Sequence[Term], x: Sequence[Array], y: Array) -> Regression:
     """Fit the variances of the given terms, and the posterior at those variances."""
-    return _Fit(terms, _Rows(x, y, np.ones(len(y)), averages)).regression()
+    return _Fit(terms, _Rows(x, y, np.ones(len(y)))).regression()
+
+
+def refit(model: Regression, x: Sequence[Array], y: Array, averages: Averages | None = None) -> Regression:
+    """Fit a model's terms to data that are much like its own."""
+    groups = sum(len(term.shapes) for term in model.terms)
+    start = np.append(model.variances[:groups], model.noise) if len(model.residuals) >= FEW else None
+    return _Fit(model.terms, _Rows(x, y, np.ones(len(y)), averages), start).regression()
 
 
 def pool(models: Sequence[Regression]) -> Regression:
@@ -235,7 +244,7 @@ class _Fit:
             terms,
             self._mean,
             np.hstack([self._at_knots(factor), block_diag(*self._uninformed(roughness))]),
-            self.noise,
+            self.variances,
             self.residuals,
             self.evidence,
             roughness,
@@ -279,8 +288,7 @@ class _Fit:
         for run, span, axes in zip(self._runs, self._spans, self._posterior.axes):
             prior = block_diag(*(term.basis for term in run)) * self._scale[span]
             factor = np.hstack([prior - prior @ axes @ axes.T, size * block_diag(*map(self._ripples, run))])
-            values, vectors = np.linalg.eigh(factor.T @ factor)
-            yield factor @ vectors[:, values > least]
+            yield factor @ main_axes(factor.T @ factor, least)
 
     def _ripples(self, term: Term) -> Array:
         """Further doubt where an input has no rows: the function needn't be as tame there as elsewhere."""

@@ -38,7 +38,7 @@ class NoiseScale:
             return None
         # One floor for all rows hides how small the small noise is, so refit with one in proportion.
         rough = np.exp(model.predict(x))
-        model = regression.fit_terms(terms, x, _centred_logs(sizes + rough * np.quantile(sizes / rough, 0.2)))
+        model = regression.refit(model, x, _centred_logs(sizes + rough * np.quantile(sizes / rough, 0.2)))
         fitted = model.predict(x)
         standard = residuals / np.exp(fitted)
         return cls(model, (fitted.min(), fitted.max()), np.sort(standard - standard.mean()))

@@ -9,7 +9,7 @@ from causalgp.gp.additive.weights import Design, Weights
 
 Array = np.ndarray
 
-_FEW = 60
+FEW = 60  # values under which the posterior may have several modes
 _LONGEST_STEP = 3.0  # in a log variance
 _TOLERANCE = 0.003  # log evidence left to gain
 
@@ -53,7 +53,7 @@ def most_probable(
     if start is not None:
         logs[: len(start) - 1], logs[-1] = np.log(start[:-1]), np.log(start[-1])
     value, logs = objective.minimum(logs)
-    if design.count < _FEW and start is None and logs[-1] > centre[-1] - 0.5 * width[-1]:
+    if design.count < FEW and start is None and logs[-1] > centre[-1] - 0.5 * width[-1]:
         # With few values, noise may be hiding a part that started too small to feel any pull.
         quiet = np.append(centre[:-1] + 1.5 * width[:-1], centre[-1] - width[-1])
         value, logs = min((value, logs), objective.minimum(quiet), key=lambda found: found[0])

@@ -65,7 +65,7 @@ class Weights:
 
     def __init__(self, design: Design, scale: Array) -> None:
         least, scales = min(_FAINT, 2 * _MOST_LOST / (design.count + 1)), [scale[s] for s in design.spans]
-        self.axes = [_informed(gram * s * s[:, None], least) for gram, s in zip(design.grams, scales)]
+        self.axes = [main_axes(gram * s * s[:, None], least) for gram, s in zip(design.grams, scales)]
         self.spans = spans([axes.shape[1] for axes in self.axes])
         features = np.hstack([b @ (s[:, None] * a) for b, s, a in zip(design.blocks, scales, self.axes)])
         ones = np.ones(features.shape[1])
@@ -80,6 +80,7 @@ class Weights:
         return np.concatenate([axes @ along[span] for axes, span in zip(self.axes, self.spans)])
 
 
-def _informed(information: Array, least: float) -> Array:
-    root = pivoted_root(information, least)
+def main_axes(gram: Array, least: float) -> Array:
+    """Orthonormal columns, across which `gram` has no more than about `least`."""
+    root = pivoted_root(gram, least)
     return lapack.dorgqr(*lapack.dgeqrf(root.T)[:2])[0] if len(root) else root.T
