@@ -53,6 +53,8 @@ def run() -> int:
     # Imports make a million lasting objects. By default the collector searches them again and again, and
     # once more at exit, which is a fifth of a short run.
     gc.set_threshold(300_000)
+    # Fits use one BLAS thread, and the idle ones would spin for a while after each library is loaded.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return main()
     finally:

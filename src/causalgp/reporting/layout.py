@@ -16,6 +16,7 @@ Centres = dict[str, np.ndarray]
 _ALONG = np.linspace(0, 1, 81)
 _BOWS = np.array([0, *(side * bow for bow in (22, 44, 66, 90, 120, 160, 210) for side in (-1, 1))])
 _LABEL_SPOTS = np.array([0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18])
+_RING_HANDICAP = 30  # the clutter that a ring starts with, since columns also show the order
 _WIDEST, _TALLEST = 1250, 7  # pixels across, and boxes in a column
 
 
@@ -35,8 +36,7 @@ def lay_out(
     """
     columns = _columns(names, causal)
     gap = max([0, *(width for width, _ in labels)]) + 88
-    ring = _ring([name for column in columns for name in column], pairs, box, gap)
-    layouts = [_routed(ring, box, pairs, labels, handicap=30)]
+    layouts = []
     if len(columns) * (box[0] + gap) - gap <= _WIDEST and max(map(len, columns)) <= _TALLEST:
         pitch = np.array([box[0] + gap, box[1] + (78 if max(map(len, columns)) < 5 else 44)])
         centres = {
@@ -45,6 +45,9 @@ def lay_out(
             for down, name in enumerate(column)
         }
         layouts.append(_routed(_untangled(centres, columns, pairs), box, pairs, labels))
+    if not layouts or layouts[0].clutter >= _RING_HANDICAP:
+        ring = _ring([name for column in columns for name in column], pairs, box, gap)
+        layouts.insert(0, _routed(ring, box, pairs, labels, _RING_HANDICAP))
     return min(layouts, key=lambda layout: layout.clutter)
 
 

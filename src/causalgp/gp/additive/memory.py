@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.fft import irfft, rfft
-from scipy.linalg import matmul_toeplitz
 from scipy.special import ndtri, stdtrit
 
 Array = np.ndarray
@@ -55,7 +54,12 @@ class Memory:
 
     def covariance(self, weights: Array) -> Array:
         """W' R W: the covariance of sums of neighbouring values of unit variance, one sum to a column."""
-        return self.allowance * weights.T @ matmul_toeplitz(self.correlations[: len(weights)], weights)
+        # R is a corner of a circulant matrix, which the Fourier transform makes diagonal.
+        size, own = 1 << (2 * len(weights) - 1).bit_length(), self.correlations[: len(weights)]
+        spectrum = (2 * rfft(own, size).real - own[0]) * 2 / size
+        spectrum[[0, -1]] /= 2
+        waves = rfft(np.ascontiguousarray(weights.T), size).view(float)
+        return self.allowance * (waves * np.repeat(spectrum, 2)) @ waves.T
 
 
 def autocorrelations(series: Array) -> Array:
