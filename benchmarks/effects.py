@@ -118,6 +118,20 @@ def little_overlap(rng):
     )
 
 
+def some_overlap(rng):
+    c, d = rng.normal(size=(2, 1000))
+    x = rng.random(1000) < expit(2 * c)
+    return *adjusted([c, d], x, x * (1 + c**2 / 2) + c + d / 2 + rng.normal(size=1000)), CONTRAST, 1.5
+
+
+def patches(rng):
+    """Treatment and outcome both follow a chequered pattern of two covariates, which has a step too."""
+    a, b, c = rng.normal(size=(3, 1000))
+    pattern = np.sin(3 * a) * np.sin(3 * b) + ((a > 0) & (b > 0.3))
+    x = rng.random(1000) < expit(1.5 * pattern - 0.3)
+    return *adjusted([a, b, c], x, x + 2 * pattern + a * b + rng.normal(size=1000) / 2), CONTRAST, 1
+
+
 def rare_event(rng):
     def chance(x, c):
         return expit(-3 + x + c)
@@ -160,11 +174,13 @@ SYSTEMS = {
     "covariates": many_covariates(False),
     "covariates-treated": many_covariates(True),
     "distorted": distorted,
+    "patches": patches,
     "targeted": targeted,
     "subgroup": subgroup({"sex": True}, 1.4),
     "subgroup-at-value": subgroup({"c": 1.0}, 1.12 + 0.5 * np.sin(1.5)),
     "blanks": blanks,
     "little-overlap": little_overlap,
+    "some-overlap": some_overlap,
     "rare-event": rare_event,
     "front-door": front_door,
     "instrument": instrument(0.7),

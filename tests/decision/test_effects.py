@@ -414,6 +414,15 @@ def test_units_of_a_kind_that_is_never_treated_are_named_and_widen_the_interval(
     assert "of the units are unlike any that had X = 1" in found.outside[0]
 
 
+def test_a_bend_that_only_the_treated_show_is_not_lent_to_the_others():
+    rng, errors = np.random.default_rng(0), []
+    for c, chance, noise in rng.normal(size=(5, 3, 1000)):
+        x = c + chance / 2 > 0
+        table = {"C": c, "X": x, "Y": c + 2 * x * np.maximum(c, 0) + noise / 2}
+        errors.append(cg.effect(BACK_DOOR, table, "Y", {"X": 1}, versus={"X": 0}).mean - np.sqrt(2 / np.pi))
+    assert abs(np.mean(errors)) < 0.15
+
+
 def test_the_interval_keeps_narrowing_with_many_rows():
     c, e1, e2 = normals(60_000, 3)
     found = cg.effect(BACK_DOOR, {"C": c, "X": c + e1 > 0, "Y": c + e2}, "Y", {"X": 1}, versus={"X": 0})

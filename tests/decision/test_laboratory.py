@@ -223,3 +223,16 @@ def test_results_of_any_size_give_finite_advice(seed):
     best = study.best()
     assert np.isfinite([best.sd, best.next_gain]).all() and best.lower <= best.mean <= best.upper
     assert "nan" not in study.ask(2)[1].reason
+
+
+def test_each_stage_of_progress_agrees_with_a_study_that_stopped_there():
+    rng, levers = np.random.default_rng(0), dict.fromkeys("ab", cg.Lever(0, 1))
+    study, then = cg.Study(target="y", levers=levers), {}
+    for a, b in rng.random((45, 2)):
+        trial = study.add({"a": a, "b": b}, np.sin(5 * a) + (b - 0.4) ** 2 + 0.05 * rng.normal())
+        then[trial.id] = study.best() if trial.id % 11 == 0 else None
+    before, stages = study.best(), study.progress(45)
+    for number in (22, 33, 44):
+        assert stages["mean"][number] == pytest.approx(then[number].mean, abs=then[number].sd)
+        assert stages.sd[number] == pytest.approx(then[number].sd, rel=0.4)
+    assert study.best().do == before.do == stages.do.iloc[-1]

@@ -67,6 +67,23 @@ def test_memory_recovers_an_autoregression_and_finds_none_in_noise():
     )
 
 
+@pytest.mark.parametrize("rows", [1, 2, 33, 64])
+def test_the_covariance_of_sums_is_that_of_the_dense_matrix(rows):
+    correlations, weights = (-0.7) ** np.arange(70), np.random.default_rng(0).normal(size=(rows, 3))
+    dense = weights.T @ toeplitz(correlations[:rows]) @ weights
+    assert Memory(correlations, 1.0).covariance(weights) == pytest.approx(dense)
+
+
+def test_detail_enters_where_an_interaction_is_fine_among_skewed_inputs():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 1200))
+    x = [(column - column.mean()) / column.std() for column in (np.exp(a), b**3)]
+    inputs = [Input.spanning(column, (column.min(), column.max())) for column in x]
+    for truth, wanted in ((x[0] * x[1] / 3, False), (a * b / 2 + np.sin(3 * a) * np.sin(3 * b), True)):
+        model = regression.fit(inputs, [column[:800] for column in x], (truth + 0.2 * noise)[:800])
+        assert any(term.detail for term in model.terms) == wanted
+        assert np.median(np.abs(model.predict([column[800:] for column in x]) - truth[800:])) < 0.12
+
+
 def test_the_size_of_the_noise_is_learned_only_where_it_changes():
     x, noise = np.random.default_rng(0).normal(size=(2, 3000))
     inputs, grid = [Input.spanning(x, (-4, 4))], np.linspace(-1.5, 1.5, 7)

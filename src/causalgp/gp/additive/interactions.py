@@ -1,8 +1,9 @@
 """Which interaction of inputs best explains a regression's residuals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -26,10 +27,25 @@ class Screen:
         self._term = cache(lambda uses: Term.of(uses, inputs))
         self._own = [self._main_effect(i) for i in range(len(inputs))]
 
-    def best(self, terms: Sequence[Term], residuals: Array) -> Term | None:
-        """The new interaction that is worth a refit, if any. Residuals are in units of the noise's sd."""
+    def promising(self, terms: Sequence[Term], residuals: Array) -> Iterator[Term]:
+        """The new interaction and the new detail that are worth a refit, if any, the better first.
+
+        Residuals are in units of the noise's sd.
+        """
         residuals = residuals[self._rows] * self._root[:, 0]
-        present = [term.uses for term in terms if term.uses and not term.modifier]
+        present = [term.uses for term in terms if term.uses and not (term.modifier or term.detail)]
+        detailed = [term.uses for term in terms if term.detail]
+        pairs = [
+            Term.detailing(uses, self._inputs) for uses in present if len(uses) == 2 and uses not in detailed
+        ]
+        kinds = (
+            [(self._gain(term, residuals), term) for term in self._shortlist(present, residuals)],
+            [(self._gain_of_detail(term, residuals), term) for term in pairs],
+        )
+        leaders = [max(kind, key=itemgetter(0)) for kind in kinds if kind]
+        return (term for gain, term in sorted(leaders, key=itemgetter(0), reverse=True) if gain > 1)
+
+    def _shortlist(self, present: Sequence[tuple[int, ...]], residuals: Array) -> list[Term]:
         own = np.hstack(self._own)
         owner = np.repeat(np.arange(len(self._own)), [each.shape[1] for each in self._own])
         used = {i for uses in present for i in uses}
@@ -45,9 +61,7 @@ class Screen:
                 if i in used and i not in uses and (grown := tuple(sorted((*uses, i)))) not in present:
                     rough[grown] = max(gain, rough.get(grown, gain))
         candidates = (self._term(uses) for uses in sorted(rough, key=lambda uses: -rough[uses]))
-        shortlist = list(islice((term for term in candidates if term.size <= _MOST_CELLS), _SHORTLIST))
-        exact = [self._gain(term, residuals) for term in shortlist]
-        return shortlist[int(np.argmax(exact))] if exact and max(exact) > 1 else None
+        return list(islice((term for term in candidates if term.size <= _MOST_CELLS), _SHORTLIST))
 
     def _main_effect(self, i: int) -> Array:
         """Centred, uncorrelated features of one input: its line and its smooth curves."""
@@ -68,6 +82,17 @@ class Screen:
             features -= own @ np.linalg.solve(own.T @ own + 1e-3 * np.eye(own.shape[1]), own.T @ features)
             values, vectors = np.linalg.eigh(features.T @ features)
             gains.append(log_bayes_factor(values, (residuals @ features @ vectors) ** 2, _SIZES).sum(1).max())
+        return max(gains)
+
+    def _gain_of_detail(self, term: Term, residuals: Array) -> float:
+        """Ranks spread evenly, so a detail's features are nearly uncorrelated, and their gains add."""
+        singles = [Cells(Term((i,), (axis,)), self._x) for i, axis in zip(term.uses, term.axes)]
+        gains = []
+        for factors in zip(*(axis.details for axis in term.axes)):
+            first, second = (cells.features(f, len(residuals)) for cells, f in zip(singles, factors))
+            first = first * self._root
+            fits, norms = ((first.T * residuals) @ second) ** 2, first.T**2 @ second**2
+            gains.append(log_bayes_factor(norms.ravel(), fits.ravel(), _SIZES).sum(1).max())
         return max(gains)
 
 

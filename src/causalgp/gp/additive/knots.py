@@ -18,16 +18,21 @@ from causalgp.gp.additive.variances import Part, square_root
 Array = np.ndarray
 
 _MOST_LEVELS = 30
+_QUANTILES = 25
 _SPARSE_COST = 25  # of one product in a sparse matrix, against one in a dense matrix
 _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """The knots of one input, in standard units. At each of `levels` the function may take its own step."""
+    """The knots of one input, in standard units. At each of `levels` the function may take its own step.
+
+    `ranks` are the shares of the rows below each knot, on an axis for detail.
+    """
 
     knots: Array
     levels: tuple[float, ...] = ()
+    ranks: Array | None = None
 
     def locate(self, x: Array) -> tuple[Array, Array]:
         """The knot below each x, and the share of the way to the next."""
@@ -57,6 +62,11 @@ class Axis:
         return self.curve(priors.INTERACTION_SCALE)
 
     @cached_property
+    def details(self) -> list[Array]:
+        """The input's factors in the detail of an interaction."""
+        return [] if self.ranks is None else [Axis(self.ranks).curve(scale) for scale in priors.DETAIL_SCALES]
+
+    @cached_property
     def shapes(self) -> list[tuple[Array, Part]]:
         """The parts of a function of this input alone: a line, and curves of several length scales."""
         curves = [(self.curve(scale), part) for scale, part in priors.SCALES]
@@ -68,10 +78,11 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """Fine knots for an input's own effect, and coarse ones for its interactions."""
+    """Fine knots for an input's own effect, coarse ones for interactions, and quantiles for detail."""
 
     fine: Axis
     coarse: Axis
+    ranked: Axis
 
     @classmethod
     def spanning(
@@ -92,16 +103,24 @@ class Input:
                     knots.append(knot)
             return Axis(np.concatenate([low - beyond[::-1], knots, high + beyond]))
 
-        fine = axis(56, 25, 0.08, _BEYOND)
+        fine = axis(56, _QUANTILES, 0.08, _BEYOND)
         if len(levels := _crowded_levels(values)):
             apart = np.abs(fine.knots[:, None] - levels).min(1) > 0.04
             fine = Axis(np.union1d(fine.knots[apart], levels), tuple(levels))
-        return cls(fine, axis(6, 8, 0.5, _BEYOND[-1:]))
+        coarse = axis(6, 8, 0.5, _BEYOND[-1:])
+        return cls(fine, coarse, _ranked(values, coarse.knots[[0, -1]]))
 
     @classmethod
     def two_valued(cls, low: float, high: float) -> "Input":
-        axis = Axis(np.array([low, high]))
-        return cls(axis, axis)
+        axis = Axis(np.array([low, high]), ranks=np.array([0.0, 1.0]))
+        return cls(axis, axis, axis)
+
+
+def _ranked(values: Array, ends: Array) -> Axis:
+    shares = np.linspace(0, 1, _QUANTILES)
+    knots, tied = np.unique(np.quantile(values if len(values) else 0, shares).round(6), return_inverse=True)
+    ranks = np.bincount(tied, shares) / np.bincount(tied)
+    return Axis(np.r_[ends[0], knots, ends[1]], ranks=np.pad(ranks, 1, "edge"))
 
 
 def _crowded_levels(values: Array) -> Array:
@@ -115,12 +134,14 @@ def _crowded_levels(values: Array) -> Array:
 class Term:
     """A function of the inputs numbered `uses`, held on the product of their knots.
 
-    A `modifier` is its first input times a small function of its second.
+    A `modifier` is its first input times a small function of its second. A `detail` is the fine part of an
+    interaction.
     """
 
     uses: tuple[int, ...]
     axes: tuple[Axis, ...]
     modifier: bool = False
+    detail: bool = False
 
     @classmethod
     def of(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
@@ -128,7 +149,22 @@ class Term:
 
     @classmethod
     def modifying(cls, cause: int, other: int, inputs: Sequence[Input]) -> "Term":
-        return cls((cause, other), (Axis(inputs[cause].coarse.knots[[0, -1]]), inputs[other].coarse), True)
+        knots = inputs[cause].coarse.knots
+        ends = Axis(knots[[0, -1]], tuple(knots) if len(knots) == 2 else ())
+        return cls((cause, other), (ends, inputs[other].coarse), True)
+
+    @classmethod
+    def detailing(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
+        return cls(uses, tuple(inputs[i].ranked for i in uses), detail=True)
+
+    @property
+    def key(self) -> tuple[tuple[int, ...], bool, bool]:
+        return self.uses, self.modifier, self.detail
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether it is the own effect of an input with more than two values."""
+        return len(self.axes) == 1 and self.size > 2
 
     @cached_property
     def basis(self) -> Array:
@@ -144,6 +180,8 @@ class Term:
         """Square roots of the parts of its prior, each with the prior of its variance."""
         if len(self.axes) == 1:
             return self.axes[0].shapes
+        if self.detail:
+            return [(_product(curves), priors.DETAIL) for curves in zip(*(a.details for a in self.axes))]
         one: Array = np.ones((1, 1))
         lines = reduce(np.kron, [axis.knots[:, None] for axis in self.axes], one)
         if not self.axes:
@@ -151,9 +189,20 @@ class Term:
         if self.modifier:
             cause, other = self.axes
             curved = [(np.kron(cause.knots[:, None], other.joint_curve), priors.CURVED_MODIFIER)]
+            if cause.levels:
+                own = [(other.curve(scale), part) for scale, part in priors.LEVEL_SCALES]
+                curved = [
+                    (np.kron(level[:, None], curve), part) for curve, part in own for level in np.eye(2)
+                ]
             return [(lines, priors.MODIFIER), *(curved if len(other.knots) > 2 else [])]
-        curves = reduce(np.kron, [axis.joint_curve for axis in self.axes], one)
-        return [(lines, priors.INTERACTION), (curves[:, (curves**2).sum(0) > 1e-2], priors.INTERACTION)]
+        curves = _product([axis.joint_curve for axis in self.axes])
+        return [(lines, priors.INTERACTION), (curves, priors.INTERACTION)]
+
+
+def _product(factors: Sequence[Array]) -> Array:
+    """A square root of the product of kernels, from theirs, without its faintest directions."""
+    product = reduce(np.kron, factors)
+    return product[:, (product**2).sum(0) > 1e-2]
 
 
 class Cells:

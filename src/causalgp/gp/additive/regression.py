@@ -150,12 +150,13 @@ def fit(
 
 def _with_interactions(found: "_Fit", screen: Screen) -> "_Fit":
     for _ in range(priors.MOST_INTERACTIONS):
-        if (term := screen.best(found.terms, found.residuals / np.sqrt(found.noise))) is None:
+        for term in screen.promising(found.terms, found.residuals / np.sqrt(found.noise)):
+            larger = _Fit([*found.terms, term], found.rows, found.variances)
+            if larger.evidence >= found.evidence + priors.EARNED:
+                found = larger
+                break
+        else:
             break
-        larger = _Fit([*found.terms, term], found.rows, found.variances)
-        if larger.evidence < found.evidence + priors.EARNED:
-            break
-        found = larger
     return found
 
 
@@ -167,10 +168,10 @@ def _with_propensities(found: "_Fit", screen: Screen, causes: Sequence[int]) -> 
     """
     rows, others = found.rows, [term for term in found.terms if not set(term.uses) & set(causes)]
     propensities = [_with_interactions(_Fit(others, replace(rows, y=rows.x[i])), screen) for i in causes]
-    terms = {(t.uses, t.modifier): t for fit in (found, *propensities) for t in fit.terms}
+    terms = {t.key: t for fit in (found, *propensities) for t in fit.terms}
     directions = []
     for fit in propensities:
-        own = {(t.uses, t.modifier): part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
+        own = {t.key: part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
         directions.append(np.concatenate([own.get(k, np.zeros(t.basis.shape[1])) for k, t in terms.items()]))
     return _Fit(list(terms.values()), rows, found.variances, np.transpose(directions))
 
@@ -235,7 +236,7 @@ class _Fit:
     def regression(self) -> Regression:
         terms, rows = self.terms, self.rows
         ends = np.cumsum([len(term.shapes) for term in terms])
-        short = [self.variances[end - 2 : end].sum() for t, end in zip(terms, ends) if len(t.shapes) > 2]
+        short = [self.variances[end - 2 : end].sum() for t, end in zip(terms, ends) if t.is_curve]
         roughness = float(np.mean(short)) if short else priors.USUAL_ROUGHNESS
         factor = self._of_terms(self._posterior.factor)
         if self._spare * rows.inflation > 20 and len(rows.y):
@@ -293,7 +294,7 @@ class _Fit:
     def _ripples(self, term: Term) -> Array:
         """Further doubt where an input has no rows: the function needn't be as tame there as elsewhere."""
         rows = self.rows
-        if len(term.shapes) <= 2:
+        if not term.is_curve:
             return np.zeros((term.size, 0))
         counts = len(rows.y) * Cells(term, rows.x).average()[0] if len(rows.y) else np.zeros(term.size)
         if rows.averages:
