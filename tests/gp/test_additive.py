@@ -8,7 +8,7 @@ from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.scale import NoiseScale
 from causalgp.gp.additive.variances import Part, _Objective
-from causalgp.gp.additive.weights import Design, Weights
+from causalgp.gp.additive.weights import Design, Weights, by_block
 
 
 def test_the_gradient_and_hessian_of_the_evidence_match_finite_differences():
@@ -43,7 +43,9 @@ def test_leaving_out_faint_directions_keeps_the_dense_evidence_and_mean(noise):
     assert found.residuals == pytest.approx(np.linalg.solve(dense, y), abs=0.03)
     exact = np.linalg.slogdet(dense)[1] + y @ np.linalg.solve(dense, y)
     assert found.log_det + y @ found.residuals == pytest.approx(exact, abs=0.3)
-    assert features @ (scale * found.spelt_out(found.mean)) == pytest.approx(y - found.residuals, abs=1e-6)
+    assert features @ (scale * by_block(found.axes, found.mean)) == pytest.approx(
+        y - found.residuals, abs=1e-6
+    )
 
 
 def test_many_rows_are_summed_as_a_dense_product_would():

@@ -10,10 +10,10 @@ from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from causalgp.gp.additive import priors
 from causalgp.gp.additive.variances import Part, square_root
+from causalgp.gp.additive.weights import by_block
 
 Array = np.ndarray
 
@@ -280,6 +280,6 @@ def weighted_gram(cells: Sequence[Cells], weights: Array, mixing: Array | None =
     plain, weighted = (
         sparse.csr_array((s.ravel(), *layout), shape) for s in (shares, shares * weights[:, None])
     )
-    basis = block_diag(*(each.term.basis for each in cells))
-    basis = basis if mixing is None else basis @ mixing
-    return basis.T @ (plain.T @ weighted).toarray() @ basis
+    gram, bases = (plain.T @ weighted).toarray(), [each.term.basis.T for each in cells]
+    gram = by_block(bases, by_block(bases, gram).T)
+    return gram if mixing is None else mixing.T @ gram @ mixing

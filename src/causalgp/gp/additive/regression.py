@@ -15,7 +15,7 @@ from causalgp.gp.additive.interactions import Screen
 from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.variances import FEW, most_probable
-from causalgp.gp.additive.weights import Design, Weights, main_axes, pivoted_root, spans
+from causalgp.gp.additive.weights import Design, Weights, by_block, main_axes, pivoted_root, spans
 
 Array = np.ndarray
 
@@ -256,11 +256,11 @@ class _Fit:
         return np.split(weights, np.cumsum([term.basis.shape[1] for term in self.terms])[:-1])
 
     def _at_knots(self, weights: Array) -> Array:
-        return np.concatenate([term.basis @ part for term, part in zip(self.terms, self.by_term(weights))])
+        return by_block([term.basis for term in self.terms], weights)
 
     def _of_terms(self, along: Array) -> Array:
         """The weights of the terms' features, for each column of values along the posterior's axes."""
-        weights, directions = self._scale[:, None] * self._posterior.spelt_out(along), self._directions
+        weights, directions = self._scale[:, None] * by_block(self._posterior.axes, along), self._directions
         if directions is None:
             return weights
         return weights[: len(directions)] + directions @ weights[len(directions) :]

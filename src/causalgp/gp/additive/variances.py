@@ -11,7 +11,7 @@ Array = np.ndarray
 
 FEW = 60  # values under which the posterior may have several modes
 _LONGEST_STEP = 3.0  # in a log variance
-_TOLERANCE = 0.003  # log evidence left to gain
+_TOLERANCE = 2e-4  # log evidence left to gain, for each variance
 
 
 @dataclass(frozen=True)
@@ -68,16 +68,14 @@ class _Objective:
         owners = [self._owner[span] for span in design.spans]
         # For each block, its groups, and which of its features belongs to which.
         self._groups = [slice(each[0], each[-1] + 1) if len(each) else slice(0) for each in owners]
-        self._members = [np.eye(len(widths))[each, groups] for each, groups in zip(owners, self._groups)]
+        self._members = [1.0 * (each[:, None] == np.r_[groups]) for each, groups in zip(owners, self._groups)]
         self.centre, width, self._least, kinship = np.array(
             [(np.log(part.median), part.width, np.log(part.least), part.kinship) for part in parts]
         ).T
-        related = np.array([[a.family == b.family for a in parts] for b in parts])
+        families = np.unique([part.family for part in parts], return_inverse=True)[1]
+        related = families == families[:, None]
         self._penalty = np.linalg.inv(np.diag(width**2) + related * np.outer(kinship, kinship))
         self._most = np.maximum(self.centre + 6 * np.hypot(width, kinship), self._least)
-        # The evidence is simplest in each group's log ratio to the noise, and the log noise.
-        self._ratios = np.eye(len(parts))
-        self._ratios[:-1, -1] = -1
 
     def minimum(self, logs: Array) -> tuple[float, Array]:
         """Newton's method, with negative curvature reflected and steps halved until they gain."""
@@ -91,7 +89,7 @@ class _Objective:
             step[free] = -axes @ along
             step *= min(1, _LONGEST_STEP / np.abs(step).max(initial=1e-9))
             for share in 0.4 ** np.arange(6):
-                if -share * step @ gradient < 2 * _TOLERANCE:
+                if -share * step @ gradient < 2 * _TOLERANCE * max(len(logs), 15):
                     return value, logs
                 moved = (logs + share * step).clip(self._least, self._most)
                 if (there := self(moved))[0] < value:
@@ -127,5 +125,7 @@ class _Objective:
         hessian = np.block([[among, sizes[:, None]], [sizes, misfit]])
         pull = self._penalty @ (logs - self.centre)
         value = design.count * logs[-1] + found.log_det + misfit + pull @ (logs - self.centre)
-        ratios = self._ratios
-        return value / 2, gradient @ ratios / 2 + pull, ratios.T @ hessian @ ratios / 2 + self._penalty
+        # So far the derivatives are along each group's log ratio to the noise, and the log noise.
+        for derivative in (gradient, hessian, hessian.T):
+            derivative[-1] -= derivative[:-1].sum(0)
+        return value / 2, gradient / 2 + pull, hessian / 2 + self._penalty

@@ -47,6 +47,12 @@ def spans(sizes: Sequence[int]) -> list[slice]:
     return [slice(end - size, end) for size, end in zip(sizes, ends)]
 
 
+def by_block(blocks: Sequence[Array], right: Array) -> Array:
+    """The block-diagonal matrix of these, times `right`."""
+    parts = spans([block.shape[1] for block in blocks])
+    return np.concatenate([block @ right[part] for block, part in zip(blocks, parts)])
+
+
 def pivoted_root(gram: Array, least: float = -1.0) -> Array:
     """R with few rows, and R'R short of `gram` by at most `least` on the diagonal, or else by rounding."""
     root, order, rank, _ = lapack.dpstrf(gram, tol=least)
@@ -74,10 +80,6 @@ class Weights:
         self.mean = self.factor @ (design.y @ features @ self.factor)
         self.residuals = design.y - features @ self.mean
         self.log_det = 2 * np.log(root.diagonal()).sum()
-
-    def spelt_out(self, along: Array) -> Array:
-        """The weights themselves, from their values along the axes."""
-        return np.concatenate([axes @ along[span] for axes, span in zip(self.axes, self.spans)])
 
 
 def main_axes(gram: Array, least: float) -> Array:
