@@ -4,6 +4,7 @@ from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 from causalgp.gp.additive import regression
+from causalgp.gp.additive.interactions import slope_by_neighbours
 from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.scale import NoiseScale
@@ -84,6 +85,14 @@ def test_detail_enters_where_an_interaction_is_fine_among_skewed_inputs():
         model = regression.fit(inputs, [column[:800] for column in x], (truth + 0.2 * noise)[:800])
         assert any(term.detail for term in model.terms) == wanted
         assert np.median(np.abs(model.predict([column[800:] for column in x]) - truth[800:])) < 0.12
+
+
+def test_neighbours_show_the_slope_that_a_fine_pattern_lends_but_not_a_true_one():
+    a, b, own, noise = np.random.default_rng(0).normal(size=(4, 20_000))
+    detail = Term.detailing((0, 1), [Input.spanning(column, (-5, 5)) for column in (a, b)])
+    pattern = 2 * np.sin(5 * a) * np.sin(5 * b)  # of variance 1
+    assert slope_by_neighbours(detail, [a, b], pattern + own, pattern + noise) == pytest.approx(0.5, abs=0.04)
+    assert slope_by_neighbours(detail, [a, b], own, own + noise) == pytest.approx(0, abs=0.04)
 
 
 def test_the_size_of_the_noise_is_learned_only_where_it_changes():

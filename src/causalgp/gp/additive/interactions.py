@@ -96,5 +96,20 @@ class Screen:
         return max(gains)
 
 
+def slope_by_neighbours(detail: Term, x: Sequence[Array], cause: Array, outcome: Array) -> float:
+    """The slope that one set of residuals gains on another from what is still finer than a detail.
+
+    Neighbours share that, and not their noise, so each row's outcome is paired with its neighbour's cause.
+    """
+    from scipy.spatial import KDTree  # slow to import
+
+    ranks = np.random.default_rng(0).random((len(cause), 2)) * 1e-6  # ties would all pick one neighbour
+    for column, i, axis in zip(ranks.T, detail.uses, detail.axes):
+        assert axis.ranks is not None
+        column += np.interp(x[i], axis.knots, axis.ranks)
+    nearest = KDTree(ranks).query(ranks, 2)[1][:, 1]
+    return float(outcome @ cause[nearest] / max(cause @ cause, 1.0))
+
+
 def _products(a: Array, b: Array) -> Array:
     return (a[:, :, None] * b[:, None]).reshape(len(a), -1)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from causalgp.gp.additive import priors
-from causalgp.gp.additive.interactions import Screen
+from causalgp.gp.additive.interactions import Screen, slope_by_neighbours
 from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.variances import FEW, most_probable
@@ -144,7 +144,7 @@ def fit(
     screen = Screen(inputs, x, rows.weights / rows.inflation)
     found = _with_interactions(found, screen)
     if 0 < len(causes) < len(inputs):
-        found = _with_propensities(found, screen, causes)
+        return _with_propensities(found, screen, causes)
     return found.regression()
 
 
@@ -160,7 +160,7 @@ def _with_interactions(found: "_Fit", screen: Screen) -> "_Fit":
     return found
 
 
-def _with_propensities(found: "_Fit", screen: Screen, causes: Sequence[int]) -> "_Fit":
+def _with_propensities(found: "_Fit", screen: Screen, causes: Sequence[int]) -> Regression:
     """Refit with each cause's regression on the other inputs as one more feature.
 
     Whatever the prior shrinks away from a confounder's curve is credited to the cause. That can't happen
@@ -173,7 +173,17 @@ def _with_propensities(found: "_Fit", screen: Screen, causes: Sequence[int]) -> 
     for fit in propensities:
         own = {t.key: part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
         directions.append(np.concatenate([own.get(k, np.zeros(t.basis.shape[1])) for k, t in terms.items()]))
-    return _Fit(list(terms.values()), rows, found.variances, np.transpose(directions))
+    model = _Fit(list(terms.values()), rows, found.variances, np.transpose(directions)).regression()
+    # What both fits miss still confounds, and may bias each cause's slope.
+    doubts = np.zeros((len(model.mean), len(causes)))
+    details = [term for term in model.terms if term.detail and not set(term.uses) & set(causes)]
+    for doubt, cause, fit in zip(doubts.T, causes, propensities):
+        own = [term.uses for term in model.terms].index((cause,))
+        bias = np.hypot.reduce(
+            [0, *(slope_by_neighbours(t, rows.x, fit.residuals, model.residuals) for t in details)]
+        )
+        doubt[model.offsets[own] : model.offsets[own + 1]] = bias * model.terms[own].axes[0].knots
+    return replace(model, factor=np.hstack([model.factor, doubts]))
 
 
 def additive(inputs: Sequence[Input]) -> list[Term]:
