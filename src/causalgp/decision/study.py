@@ -347,7 +347,10 @@ class Study:
 
     @one_thread()
     def progress(self, most: int = 40, *, context: Do | None = None) -> pd.DataFrame:
-        """The recommendation before any trial and after each, or after `most` of them evenly spaced."""
+        """The recommendation before any trial and after each, or after `most` of them evenly spaced.
+
+        Each stage goes on from the one before, so it can differ a little from what `best` gave then.
+        """
         ran, rows = [trial for trial in self.records if trial.status != "pending"], []
         sizes = np.unique(np.linspace(0, len(ran), count(most, "most") + 1).round().astype(int)).tolist()
         for size, (pool, row) in zip(sizes, self._optimizer.replay(ran, sizes, self._conditions(context))):

@@ -178,11 +178,11 @@ def _with_propensities(found: "_Fit", screen: Screen, causes: Sequence[int]) -> 
     doubts = np.zeros((len(model.mean), len(causes)))
     details = [term for term in model.terms if term.detail and not set(term.uses) & set(causes)]
     for doubt, cause, fit in zip(doubts.T, causes, propensities):
-        own = [term.uses for term in model.terms].index((cause,))
+        at = [term.uses for term in model.terms].index((cause,))
         bias = np.hypot.reduce(
             [0, *(slope_by_neighbours(t, rows.x, fit.residuals, model.residuals) for t in details)]
         )
-        doubt[model.offsets[own] : model.offsets[own + 1]] = bias * model.terms[own].axes[0].knots
+        doubt[model.offsets[at] : model.offsets[at + 1]] = bias * model.terms[at].axes[0].knots
     return replace(model, factor=np.hstack([model.factor, doubts]))
 
 
