@@ -17,6 +17,7 @@ _LOG_NORM = gammaln((TAILS + 1) / 2) - gammaln(TAILS / 2) - np.log(TAILS * np.pi
 _TAIL_COST = np.where(TAILS < 1e3, 1.5, 0.0)
 MEMORY = 7.0  # rows; the shortest memory of the noise level
 FLOOR = 1e-5  # the least noise, as a share of a series' spread
+MODEL_ERROR = 0.5  # what an equation may be off by however calm the noise is, as a share of its mean level
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,14 @@ class Noise:
     def working(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weights and residuals for a Gaussian regression that takes one Fisher-scoring step.
 
-        The usual EM weights would overstate what a fitted term knows, and with it the evidence.
+        The usual EM weights would overstate what a fitted term knows, and with it the evidence. Where the
+        level drifts, the model's own error is added to it. Otherwise calm rows, such as nights and dry
+        spells, would outweigh those on which anything happens, and their slightest flaws pass for links.
         """
-        squares, scale = (residual / self.scale) ** 2, self.scale * self.inflation
+        scale = self.scale
+        if np.isfinite(self.memory):
+            scale = np.sqrt(scale**2 + (MODEL_ERROR * scale.mean()) ** 2)
+        squares, scale = (residual / scale) ** 2, scale * self.inflation
         # A few wild values among mild noise fit a mild tail, under which they would still pull hard.
         nu = TAILS[self.tail]
         nu = nu if nu > 1e3 else np.minimum(nu, 2.5 + nu / (1 + (squares / 36) ** 2))
