@@ -1,8 +1,8 @@
 """Whether there are hidden causes and noisy sensors: the best systems with and without them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from math import comb, log
 
 import numpy as np
@@ -10,7 +10,15 @@ import numpy as np
 from causalgp.discovery.hidden import priors
 from causalgp.discovery.hidden.selection import Allowed, Choice, Selection
 from causalgp.discovery.hidden.spectrum import Spectrum
-from causalgp.discovery.hidden.starts import apart, in_order, principal, sparsest_order, with_one_more
+from causalgp.discovery.hidden.starts import (
+    apart,
+    halfway,
+    in_order,
+    principal,
+    sparsest_order,
+    unlinked,
+    with_one_more,
+)
 from causalgp.discovery.hidden.whittle import Likelihood, System
 
 MOST_HIDDEN = 4
@@ -31,6 +39,8 @@ def score(choice: Choice) -> float:
     refund = priors.LINK_COST * bool(has.hidden) * links_of(has)
     # The odds against just these series being reached, and being noisy.
     which = sum(log(comb(has.size, count)) for count in (*has.loadings.any(0).sum(0), has.sensors.sum()))
+    refund += priors.SAME_SIGN * np.count_nonzero(choice.system.edges[0] * choice.system.edges[1] > 0)
+    refund += (priors.HIDDEN_COST - priors.FURTHER_HIDDEN_COST) * max(has.hidden - 1, 0)
     return float(choice.score + refund - which - priors.SENSORS_COST * has.sensors.any())
 
 
@@ -72,8 +82,9 @@ class Comparison:
         start, clear = in_order(
             self.spectrum, sparsest_order(self.spectrum, np.where(exact.edges, costs.edges, np.inf))
         )
+        sparsest = cache(lambda: plain.improve(plain.fit(start, clear)))
         hinted = self.hints_at_hidden and (start.size <= MANY or _has_dense_part(start.like(clear).edges[0]))
-        found = list(self._with_hidden_causes(most_links)) if hinted else []
+        found = list(self._with_hidden_causes(most_links, sparsest)) if hinted else []
         if not found and links_of(start.like(clear)) > 2 * most_links:
             return []
         # Under a hidden cause of many series this search is long and hopeless: at best it could keep the fit
@@ -82,8 +93,7 @@ class Comparison:
         if start.size > FEW and found and max(map(score, found)) > hope:
             found.append(plain.fit(start, clear, 0))
         else:
-            found.append(plain.improve(plain.fit(start, clear)))
-            found += self._with_sensors(found[-1])
+            found += [sparsest(), *self._with_sensors(sparsest())]
         best = max(found, key=score).system
         if best.hidden and best.sensors.any():
             without = Selection(self.spectrum, exact, best.hidden)
@@ -96,8 +106,7 @@ class Comparison:
 
         Many series pin a hidden cause down whatever their links, so those can be added step by step.
         """
-        has = start.like(start.values != 0)
-        has.sensors[:] = has.loadings[:] = True
+        has = _with_every_part(start)
         if start.size > FEW:
             return selection.fit(start, has.values, 4)
         has.edges[first_lag:2] = True
@@ -110,42 +119,60 @@ class Comparison:
         # Same-time edges that stand in for sensor noise hold that search back, so one starts without any.
         hinted = near.score > plain.score + 1 if has.size <= FEW else score(near) > score(plain)
         if hinted or has.size <= 3:
-            yield selection.improve(self._shrunk(selection, apart(self.spectrum, noisy=True), 1))
+            yield selection.improve(self._shrunk(selection, unlinked(plain.system), 1))
 
-    def _with_hidden_causes(self, most_links: float) -> Iterator[Choice]:
+    def _with_hidden_causes(self, most_links: float, plain: Callable[[], Choice]) -> Iterator[Choice]:
         """The best systems found with one hidden cause, with two, and so on while that helps."""
-        start, to_beat = apart(self.spectrum, noisy=False), -np.inf
+        most, tries = min(MOST_HIDDEN, (int(self.allowed.loadings.sum()) - 1) // 2), []
+        if most and self.spectrum.size <= FEW:
+            # The full search is dear. It waits until a cause has gained something beside the plain edges.
+            selection, start = Selection(self.spectrum, self.allowed, 1), halfway(plain().likelihood)
+            tries.append(selection.improve(selection.fit(start, _with_every_part(start).values, 8)))
+            if score(tries[0]) < score(plain()) - priors.HIDDEN_COST - selection.occam:
+                return
+        start, to_beat = apart(self.spectrum), -np.inf
         best = Selection(self.spectrum, self.allowed, 0).fit(start, start.values != 0, 6)
-        for hidden in range(1, min(MOST_HIDDEN, (int(self.allowed.loadings.sum()) - 1) // 2) + 1):
-            best = self._searched(
-                Selection(self.spectrum, self.allowed, hidden), with_one_more(best.likelihood)
-            )
+        for hidden in range(1, most + 1):
+            selection = Selection(self.spectrum, self.allowed, hidden)
+            best = self._searched(selection, with_one_more(best.likelihood), tries if hidden == 1 else [])
             if links_of(best.system) > most_links:
                 continue
             if not _is_hidden(best.system):
                 return
             yield best
-            if score(best) < to_beat:
+            if score(best) < to_beat or (tries and score(best) < score(plain())):
                 return
             to_beat = score(best)
 
-    def _searched(self, selection: Selection, start: System) -> Choice:
+    def _searched(self, selection: Selection, start: System, tries: list[Choice]) -> Choice:
         """Few series leave a hidden cause loose, and the search has many optima: it gets several starts."""
+
+        def searched(start: System, first_lag: int) -> Choice:
+            return selection.improve(self._shrunk(selection, start, first_lag))
+
+        def merit(choice: Choice) -> float:
+            return score(choice) - priors.HIDDEN_COST * (not _is_hidden(choice.system))
+
         if start.size > FEW:
-            return selection.narrowed(selection.improve(self._shrunk(selection, start)))
-        starts = [(start, 0)]
+            return selection.narrowed(searched(start, 0))
+        starts = [start]
         if start.hidden == 1:
-            exact, noisy = selection.fit(start, start.values != 0, 6).system, apart(self.spectrum, True, 1)
-            noisy.loadings[:], noisy.persistence[:] = exact.loadings, exact.persistence
-            starts = [(exact, 0), (noisy, 1), (principal(self.spectrum), 0)]
-        tries = (selection.improve(self._shrunk(selection, *each)) for each in starts)
-        best = max(tries, key=lambda choice: choice.score)
-        for _ in range(2):
-            again = selection.improve(self._shrunk(selection, best.system))
-            if again.score < best.score + 0.5:
+            starts = [selection.fit(start, start.values != 0, 6).system, principal(self.spectrum)]
+        best = max([*tries, *(searched(each, 0) for each in starts)], key=merit)
+        # A hidden cause and a series with many effects easily take each other's place.
+        for _ in range(3):
+            again = max(searched(best.system, 1), searched(unlinked(best.system), 1), key=merit)
+            if merit(again) < merit(best) + 0.5:
                 break
             best = again
         return best
+
+
+def _with_every_part(system: System) -> System:
+    """Which parameters it has, with all loadings and sensors added."""
+    has = system.like(system.values != 0)
+    has.sensors[:] = has.loadings[:] = True
+    return has
 
 
 def _share_a_cause(covariance: np.ndarray, rows: float, among: np.ndarray) -> bool:

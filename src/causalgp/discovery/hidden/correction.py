@@ -13,7 +13,7 @@ from scipy.fft import irfft, rfft
 
 from causalgp.discovery.hidden.parts import HiddenParts
 from causalgp.discovery.hidden.reduced import Reduced
-from causalgp.discovery.hidden.spectrum import Spectrum
+from causalgp.discovery.hidden.spectrum import Spectrum, shifts_at
 from causalgp.discovery.hidden.whittle import System
 from causalgp.scm.equation import HiddenCause
 from causalgp.scm.model import SCM
@@ -75,7 +75,7 @@ class Correction:
 
 def white_noises(system: System, left: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """That white noise at a variance of 1, from v by step and series; and the spread that it stands for."""
-    density = system.filters(np.linspace(0, np.pi, TAPS // 2 + 1))[2]
+    density = system.filters(shifts_at(np.linspace(0, np.pi, TAPS // 2 + 1), len(system.weights)))[2]
     # Where a series has next to no noise of its own, the exact filter would magnify every flaw of the model.
     own = np.einsum("bii->bi", density).real
     precision = np.linalg.inv(density + np.diag((LEAST_SHARE * own.mean(0) - system.noises).clip(0)))
@@ -100,7 +100,7 @@ def widening(spectrum: Spectrum, variances: System, spreads: np.ndarray) -> np.n
         lags, causes = np.nonzero(variances.edges[:, effect])
         if not len(lags):
             continue
-        shifts = np.exp(-1j * np.outer(spectrum.frequencies, lags))
+        shifts = spectrum.shifts[:, lags]
         density = spectrum.density[:, causes[:, None], causes]
         gram = 2 * np.einsum("b,bj,bjk,bk->jk", spectrum.counts, shifts, density, shifts.conj()).real
         ratios = (

@@ -9,9 +9,13 @@ LAG_COST = 1.5  # times the log of the lag, as in the equations
 # Beyond the usual log(series + 1). A real hidden cause is never quite one AR(1) series, and what the model
 # misses of it would pass for weak links.
 LINK_COST = 3.0
+# A slow sampling gives a link lags 0 and 1 of one sign and a like size, so the second owes less than its Occam
+# factor. Without this refund, a series with many effects passes for a hidden cause.
+SAME_SIGN = 2.5
 # Of a hidden cause. One that reaches three series has as many parameters as the edges between them, so
 # the data must favour it clearly.
 HIDDEN_COST = 18.0
+FURTHER_HIDDEN_COST = 10.0  # there is seldom just one, and a slow sampling makes two of one
 LOADING_COST = -0.5  # it probably reaches most series
 SENSORS_COST = 4.0  # of having any noisy sensor
 SENSOR_COST = -2.0  # of each: where one reading is noisy, most are

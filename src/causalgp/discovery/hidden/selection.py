@@ -10,6 +10,7 @@ from causalgp.discovery.hidden.stepwise import Prices, stepwise
 from causalgp.discovery.hidden.whittle import Likelihood, System
 
 LARGEST = 100.0  # keeps a wild trial step computable
+TRUSTED = 1.5  # how far the quadratic approximation may move a parameter
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,9 @@ class Selection:
                 break
             for chosen, estimates in (path[(len(path) >> k) - 1] for k in range(len(path).bit_length())):
                 free, system = best.free.copy(), best.system.like(best.system.values.copy())
-                free[places], system.values[places] = chosen, estimates
+                free[places] = chosen
+                if abs(estimates - system.values[places]).max() < TRUSTED:
+                    system.values[places] = estimates
                 # The likelihood of a variance is far from quadratic.
                 system.noises[:] = system.noises.clip(best.system.noises / 2)
                 trial = self.fit(system, free & (system.values > self.low), beat=best.score)

@@ -11,10 +11,14 @@ MOST_WORTH = 5000  # rows; past this, the slightest flaw of a model would count 
 BURST = 2.0  # rows whose neighbourhood has more than this times the usual variance count for less
 
 
-def polynomial(coefficients: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """Σ_p coefficients[p] exp(-iωp) at each ω."""
-    lags = np.flatnonzero(coefficients.any((1, 2)))
-    return np.tensordot(np.exp(-1j * np.outer(frequencies, lags)), coefficients[lags], 1)
+def shifts_at(frequencies: np.ndarray, lags: int) -> np.ndarray:
+    """(frequencies, lags): the powers of z = exp(-iω)."""
+    return np.exp(-1j * np.outer(frequencies, range(lags)))
+
+
+def polynomial(coefficients: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Σ_p coefficients[p] z^p at each frequency."""
+    return (shifts @ coefficients.reshape(len(coefficients), -1)).reshape(-1, *coefficients.shape[1:])
 
 
 def adjoint(matrices: np.ndarray) -> np.ndarray:
@@ -67,8 +71,12 @@ class Spectrum:
         return 2 * float(self.counts.sum())
 
     @cached_property
+    def shifts(self) -> np.ndarray:
+        return shifts_at(self.frequencies, len(self.lagged))
+
+    @cached_property
     def density(self) -> np.ndarray:
-        transfer = np.linalg.inv(np.eye(self.size) - polynomial(self.lagged, self.frequencies))
+        transfer = np.linalg.inv(np.eye(self.size) - polynomial(self.lagged, self.shifts))
         return transfer @ self.periodogram @ adjoint(transfer)
 
     def stacked(self, density: np.ndarray, steps: int) -> np.ndarray:

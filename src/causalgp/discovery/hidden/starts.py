@@ -61,22 +61,35 @@ def in_order(spectrum: Spectrum, order: list[int]) -> tuple[System, np.ndarray]:
     return system, has.values
 
 
-def apart(spectrum: Spectrum, noisy: bool, hidden: int = 0) -> System:
+def apart(spectrum: Spectrum, hidden: int = 0) -> System:
     """Series that follow only their own past."""
     size = spectrum.size
     weights = np.zeros((len(spectrum.lagged), size, size + hidden))
     weights[1] = 0.6 * np.eye(size, size + hidden)
-    return System.of(
-        weights, np.full(size, 0.4 if noisy else 1), np.full(size, 0.2 * noisy), np.zeros(hidden)
-    )
+    return System.of(weights, np.ones(size), np.zeros(size), np.zeros(hidden))
+
+
+def unlinked(system: System) -> System:
+    """The system's hidden causes on such series, read through noisy sensors."""
+    start = system.like(system.values.copy())
+    start.edges[:], start.noises[:], start.sensors[:] = 0, 0.4, 0.2
+    start.edges[1] = 0.6 * np.eye(start.size)
+    return start
 
 
 def principal(spectrum: Spectrum) -> System:
     """The reduced form's first lag, with its residuals' first principal component as a hidden cause."""
     values, vectors = np.linalg.eigh(spectrum.covariance)
-    system, loadings = apart(spectrum, False, 1), 0.8 * vectors[:, -1] * np.sqrt(values[-1])
+    system, loadings = apart(spectrum, 1), 0.8 * vectors[:, -1] * np.sqrt(values[-1])
     system.edges[1], system.loadings[:, :, 0] = spectrum.lagged[1], np.outer([0.8, 0.4], loadings)
     system.noises[:], system.persistence[:] = 1 - loadings**2, 0.2
+    return system
+
+
+def halfway(plain: Likelihood) -> System:
+    """That hidden cause beside the edges of a system without one, those between series at half strength."""
+    system = principal(plain.spectrum)
+    system.edges[:] = plain.system.edges * (1 + np.eye(system.size)) / 2
     return system
 
 

@@ -2,12 +2,13 @@
 
     S(ω) = H (D + L L*) H* + R,    H = (I - Σ A_p z^p)⁻¹,    L_k = (l_k0 + l_k1 z) / (1 - r_k z)
 
-Every derivative of S is c u v* plus its adjoint, with u and v among a few vectors. So the score and
+Every derivative of S is z^p u v* plus its adjoint, with u and v among a few vectors. So the score and
 Fisher's information are entries of two small matrices a band, and their cost doesn't grow with the rows.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class System:
         return cls(len(noises), len(memory), np.concatenate([noises, sensors, memory, weights.ravel()]))
 
     def like(self, values: np.ndarray) -> "System":
-        return replace(self, values=values)
+        return System(self.size, self.hidden, values)
 
     @property
     def noises(self) -> np.ndarray:
@@ -83,15 +84,35 @@ class System:
         companion[:size] = reduced[:, places]
         return float(abs(np.linalg.eigvals(companion)).max())
 
-    def filters(self, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """I - A(z), L, and the spectrum of the readings after the filter I - A(z)."""
-        response, size = polynomial(self.weights, frequencies), self.size
+    def filters(self, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """I - A(z), L, and the spectrum of the readings after the filter I - A(z), given the powers of z."""
+        response, size = polynomial(self.weights, shifts), self.size
         whitener = np.eye(size) - response[:, :, :size]
-        loadings = response[:, :, size:] / (1 - np.exp(-1j * frequencies)[:, None, None] * self.persistence)
+        loadings = response[:, :, size:] / (1 - shifts[:, 1, None, None] * self.persistence)
         noise = np.diag(self.noises) + loadings @ adjoint(loadings)
         if self.sensors.any():
             noise += (whitener * self.sensors) @ adjoint(whitener)
         return whitener, loadings, noise
+
+
+class Derivatives(NamedTuple):
+    """For each parameter, dS = z^lag u v* plus its adjoint. u and v are numbers of a band's vectors."""
+
+    lag: np.ndarray
+    u: np.ndarray
+    v: np.ndarray
+
+
+@lru_cache(maxsize=16)
+def _derivatives(size: int, hidden: int, lags: int) -> Derivatives:
+    lag, effect, cause = np.indices((lags, size, size + hidden)).reshape(3, -1)
+    noises, memories = np.arange(size), 2 * size + np.arange(hidden)
+    sensors = 2 * size + hidden + noises
+    return Derivatives(
+        np.concatenate([np.zeros(2 * size, int), np.ones(hidden, int), lag]),
+        np.concatenate([noises, sensors, memories + size + hidden, effect]),
+        np.concatenate([noises, sensors, memories, size + cause]),
+    )
 
 
 class Likelihood:
@@ -99,65 +120,55 @@ class Likelihood:
 
     def __init__(self, spectrum: Spectrum, system: System) -> None:
         self.spectrum, self.system = spectrum, system
-        self.whitener, self.loadings, noise = system.filters(spectrum.frequencies)
+        self.whitener, self.loadings, noise = system.filters(spectrum.shifts)
         self.precision = np.linalg.inv(noise)
         self.ratio = self.precision @ self.whitener @ spectrum.density @ adjoint(self.whitener)
         volume = np.linalg.slogdet(noise)[1] - 2 * np.linalg.slogdet(self.whitener)[1]
         self.value = -float(spectrum.counts @ (volume + np.einsum("bii->b", self.ratio).real))
 
     @cached_property
-    def _vectors(self) -> np.ndarray:
-        """By band, as columns: each series' noise, each series, each hidden cause, and each sensor."""
-        shocks = np.diag(self.system.noises) + self.loadings @ adjoint(self.loadings)
+    def _products(self) -> tuple[np.ndarray, np.ndarray]:
+        """By band, the vectors' Gram matrix under S⁻¹, and under S⁻¹ (Ŝ - S) S⁻¹."""
+        system, loadings, unit = self.system, self.loadings, np.eye(self.system.size)
+        shocks = unit * system.noises + loadings @ adjoint(loadings)
+        faded = loadings / (1 - self.spectrum.shifts[:, 1, None, None].conj() * system.persistence)
         series = shocks @ adjoint(np.linalg.inv(self.whitener))
-        unit = np.broadcast_to(np.eye(self.system.size), series.shape)
-        return np.concatenate([unit, series, self.loadings, self.whitener], axis=2)
+        # As columns: each series' noise, each series, each hidden cause, each sensor, and the loadings.
+        vectors = np.concatenate([unit + 0 * series, series, faded, self.whitener, loadings], axis=2)
+        weighted, rows = self.precision @ vectors, adjoint(vectors)
+        return rows @ weighted, rows @ (self.ratio @ weighted - weighted)
 
-    @cached_property
-    def _gram(self) -> np.ndarray:
-        return adjoint(self._vectors) @ self.precision @ self._vectors
-
-    @cached_property
-    def _misfit(self) -> np.ndarray:
-        return adjoint(self._vectors) @ (self.ratio @ self.precision - self.precision) @ self._vectors
-
-    def _derivatives(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For these parameters: c by band, and which vectors u and v are."""
-        system, size = self.system, self.system.size
-        weight = places >= system.first_weight
-        lag, effect, cause = np.unravel_index((places - system.first_weight) * weight, system.weights.shape)
-        own = np.where(
-            places < size, places, np.where(places < 2 * size, places + size + system.hidden, places)
-        )
-        u, v = np.where(weight, effect, own), np.where(weight, size + cause, own)
-        memory = ~weight & (places >= 2 * size)
-        z = np.exp(-1j * self.spectrum.frequencies)[:, None]
-        persistence = np.concatenate([np.zeros(2 * size), system.persistence, np.zeros(size)])
-        c = z ** (lag + memory) / (1 - z * persistence[v])
-        return np.where(weight | memory, c, 0.5), u, v
+    def _among(self, places: np.ndarray) -> tuple[Derivatives, np.ndarray]:
+        """These parameters' derivatives, and their factors: a variance's derivative is its own adjoint."""
+        system = self.system
+        every = _derivatives(system.size, system.hidden, len(system.weights))
+        return Derivatives(*(each[places] for each in every)), np.where(places < 2 * system.size, 0.5, 1)
 
     def score(self, places: np.ndarray) -> np.ndarray:
-        c, u, v = self._derivatives(places)
-        return 2 * self.spectrum.counts @ (c * self._misfit[:, v, u]).real
+        (lag, u, v), factor = self._among(places)
+        terms = self.spectrum.shifts[:, lag] * self._products[1][:, v, u]
+        return 2 * factor * (self.spectrum.counts @ terms.real)
 
     def own_information(self, places: np.ndarray) -> np.ndarray:
         """The diagonal of `information`."""
-        (c, u, v), gram = self._derivatives(places), self._gram
-        return (
-            2
-            * self.spectrum.counts
-            @ ((c * gram[:, v, u]) ** 2 + abs(c) ** 2 * gram[:, u, u] * gram[:, v, v]).real
-        )
+        ((lag, u, v), factor), gram = self._among(places), self._products[0]
+        terms = (self.spectrum.shifts[:, lag] * gram[:, v, u]) ** 2 + gram[:, u, u] * gram[:, v, v]
+        return 2 * factor**2 * (self.spectrum.counts @ terms.real)
 
     def information(self, places: np.ndarray) -> np.ndarray:
-        c, u, v = self._derivatives(places)
-        c = c * np.sqrt(2 * self.spectrum.counts)[:, None]
-        total = np.zeros((len(places), len(places)))
-        together = max(1, 20_000 // len(places) ** 2)  # bands at a time, so that the work stays in the cache
-        for first in range(0, len(c), together):
-            gram, factor = self._gram[first : first + together], c[first : first + together, :, None]
-            rows = factor * gram[:, v]
-            across = rows.take(u, 2)
-            both = (rows.take(v, 2) * adjoint(factor)) * gram[:, u].conj().take(u, 2)
-            total += (across * across.swapaxes(1, 2) + both).real.sum(0)
-        return total
+        """The lags of a link differ only in their phase, so products are formed once for each two links."""
+        ((lag, u, v), factor), spectrum = self._among(places), self.spectrum
+        gram = np.ascontiguousarray(self._products[0].transpose(1, 2, 0))
+        pairs, pair = np.unique(u * len(gram) + v, return_inverse=True)
+        (u, v), bands = np.divmod(pairs, len(gram)), len(spectrum.counts)
+        rows = gram[v]
+        across, along = rows[:, u], rows[:, v]
+        along *= gram.conj()[u][:, u]
+        cells, total = pair[:, None] * len(pairs) + pair, np.zeros((len(places),) * 2)
+        for products, sign in ((across * across.swapaxes(0, 1), 1), (along, -1)):
+            delays = lag[:, None] + sign * lag + lag.max()
+            occurs = np.bincount(delays.ravel()) > 0
+            phases = np.exp(1j * np.outer(np.flatnonzero(occurs) - lag.max(), spectrum.frequencies))
+            sums = products.reshape(-1, bands).view(float) @ (phases * spectrum.counts).view(float).T.copy()
+            total += sums.take(cells * len(phases) + (np.cumsum(occurs) - 1)[delays])
+        return 2 * factor[:, None] * total * factor
