@@ -64,6 +64,7 @@ class Filtered(NamedTuple):
     values: np.ndarray
     present: np.ndarray
     scale: float  # by which the weights were multiplied
+    usable: bool  # whether it was measured on most rows on which its series was
 
 
 def _resting(series: Series, idle: np.ndarray) -> Series:
@@ -240,7 +241,8 @@ class Design:
             values = np.convolve(one.filled[source], taps)[places]
             present = np.convolve(known, np.abs(taps))[places] > 0.6 * np.abs(taps).sum()
             scale = 1.0 if min(taps) < 0 else float(one.filled.std() / max(values.std(), 0.05))
-            self._filtered[cause, taps] = Filtered(scale * values, present, scale)
+            usable = bool(np.count_nonzero(present) > 0.7 * np.count_nonzero(one.present))
+            self._filtered[cause, taps] = Filtered(scale * values, present, scale, usable)
         return self._filtered[cause, taps]
 
     @cached_property

@@ -46,9 +46,10 @@ def _scores(values: np.ndarray) -> np.ndarray:
 def _bends(values: np.ndarray) -> list[np.ndarray]:
     """The quadratic and cubic shapes of a cause that a straight line misses."""
     z = _scores(values)
-    if len(np.unique(z[~np.isnan(values)][:1000])) <= 2:  # two values can't bend
+    seen, squares = z[~np.isnan(values)], z * z
+    if not len(seen) or not ((seen > seen.min()) & (seen < seen.max())).any():  # two values can't bend
         return [0 * z, 0 * z]
-    return [z**2 - (z**2).mean(), z**3 - z * (z**4).sum() / max(z @ z, 1e-9)]
+    return [squares - squares.mean(), z * (squares - squares @ squares / max(z @ z, 1e-9))]
 
 
 def _autocorrelation(shocks: np.ndarray, steps: np.ndarray) -> tuple[float, float]:
@@ -67,22 +68,26 @@ def check(design: Design, fits: Mapping[str, Fit]) -> pd.DataFrame:
     rows, table = _spread_out(np.ones(len(design.steps), dtype=bool)), {}
     shocks, earlier = {name: fit.shocks for name, fit in fits.items()}, design.earlier
     # A cause that only acts through a bend is in no linear equation, so every series is tried.
-    last = [bend for name in fits for bend in _bends(measured(design, Term(name, 1), name)[rows])]
-    now = np.array([_bends(shocks[name][rows]) for name in fits])
+    last = [_bends(measured(design, Term(name, 1), name)[rows]) for name in fits]
+    common = np.array([last, [_bends(shocks[name][rows]) for name in fits]]).reshape(-1, len(rows))
+    squares = common**2
     for name, fit in fits.items():
-        causes = [measured(design, term, name) for term in sorted(fit.terms)]
+        terms = sorted(fit.terms)
+        causes = [measured(design, term, name) for term in terms]
         # The categories of one column exclude each other, so their shocks are dependent under any model.
         own = [n == name or n in earlier.get(name, ()) or name in earlier.get(n, ()) for n in fits]
-        others = now[~np.array(own)].reshape(-1, len(rows))
-        bends = np.array([*last, *others, *(bend for cause in causes for bend in _bends(cause[rows]))])
-        noise = _scores(shocks[name][rows])
-        strongest = ((bends @ noise) ** 2 / (bends**2 @ noise**2 + 1e-9)).max()
+        tried = np.repeat([True] * len(fits) + [not each for each in own], 2)
+        further = [_bends(cause[rows]) for term, cause in zip(terms, causes) if term.lag != 1]
+        bends, noise = np.reshape(further, (-1, len(rows))), _scores(shocks[name][rows])
+        products = np.concatenate([(common @ noise)[tried], bends @ noise])
+        variances = np.concatenate([(squares @ noise**2)[tried], bends**2 @ noise**2])
+        strongest = (products**2 / (variances + 1e-9)).max()
         autocorrelation, autocorrelation_p = _autocorrelation(shocks[name], design.steps)
         table[name] = {
             "rows": int((~np.isnan(shocks[name])).sum()),
             "hsic_p": independence(shocks[name], causes, jointly=True),
             "autocorrelation": autocorrelation,
             "autocorrelation_p": autocorrelation_p,
-            "nonlinearity_p": min(1.0, len(bends) * float(chdtrc(1, strongest))),
+            "nonlinearity_p": min(1.0, len(products) * float(chdtrc(1, strongest))),
         }
     return pd.DataFrame.from_dict(table, orient="index").rename_axis("variable")

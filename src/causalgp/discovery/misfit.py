@@ -35,11 +35,7 @@ def with_misfit(design: Design, fits: Mapping[str, Fit], checks: pd.DataFrame) -
     """The thorough fits, with each link's odds averaged over its equation's having a flaw or not."""
     flaws, prior, result = flaw_probabilities(checks), -np.log(len(fits)), {}
     for effect, fit in fits.items():
-        flaw, power = min(flaws[effect], 1 - 1e-9), (1 + len(fit.residual) / TRUSTED_ROWS) ** -0.5
-
-        def lowered(odds: float, flaw: float = flaw, power: float = power) -> float:
-            both, shares = np.array([odds, prior + tempered(odds - prior, power)]), np.log([1 - flaw, flaw])
-            return float(np.logaddexp(*shares + log_expit(both)) - np.logaddexp(*shares + log_expit(-both)))
+        flaw, power = np.clip(flaws[effect], 1e-12, 1 - 1e-9), (1 + len(fit.residual) / TRUSTED_ROWS) ** -0.5
 
         present = {term.cause for term in fit.terms} - {effect}
         others = fits.keys() - {effect} if flaw > LEVEL else set()
@@ -50,10 +46,14 @@ def with_misfit(design: Design, fits: Mapping[str, Fit], checks: pd.DataFrame) -
             for key, odds in state.links.items()
             if getattr(key, "cause", None) in exposed and odds.overall < np.inf
         ]
-        links = {key: LinkOdds(*map(lowered, state.links[key])) for key in keys}
-        terms = {
-            key: replace(state.beliefs[key], log_odds=lowered(state.beliefs[key].log_odds)) for key in keys
-        }
+        odds = np.reshape([(*state.links[key], state.beliefs[key].log_odds) for key in keys], (-1, 3))
+        both = np.array([odds, prior + tempered(odds - prior, power)])
+        shares = np.log([1 - flaw, flaw])[:, None, None]
+        lowered = (
+            np.logaddexp(*shares + log_expit(both)) - np.logaddexp(*shares + log_expit(-both))
+        ).tolist()
+        links = {key: LinkOdds(*row[:2]) for key, row in zip(keys, lowered)}
+        terms = {key: state.beliefs[key]._replace(log_odds=row[2]) for key, row in zip(keys, lowered)}
         result[effect] = replace(
             fit, state=replace(state, links=state.links | links, beliefs=state.beliefs | terms)
         )

@@ -36,7 +36,7 @@ def group_of(fitted: Fitted) -> container.Group:
         values, own = equation.mechanism.stored()
         arrays |= {f"mechanism{i}.{key}": array for key, array in own.items()}
         arrays |= {f"equation{i}.residual": equation.residual, f"equation{i}.scale": equation.scale}
-        beliefs = [[*term, *astuple(belief)] for term, belief in equation.beliefs.items()]
+        beliefs = [[*term, *belief] for term, belief in equation.beliefs.items()]
         equations.append(
             {
                 "mechanism": values,

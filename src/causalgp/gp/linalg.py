@@ -43,8 +43,9 @@ def cov_factor(factor: np.ndarray, roots: np.ndarray) -> np.ndarray:
 
 
 def log_sum(values: np.ndarray) -> float:
+    """log Σ exp. Negligible terms are raised a little, because exp is slow where it underflows."""
     top = values.max()
-    return float(top + np.log(np.exp(values - top).sum()))
+    return float(top + np.log(np.exp(np.maximum(values - top, -60)).sum()))
 
 
 def log_bayes_factor(information: np.ndarray, square: np.ndarray, variance: np.ndarray) -> np.ndarray:

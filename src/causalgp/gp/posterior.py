@@ -6,7 +6,6 @@ Cholesky factor.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, combinations_with_replacement
 from typing import NamedTuple
 
@@ -15,8 +14,11 @@ from scipy.linalg.lapack import dtpmqrt, dtpqrt
 
 from causalgp.gp import linalg
 from causalgp.gp.basis import Layout
+from causalgp.gp.lazy import lazy
 from causalgp.gp.linalg import factorise, precision, solve_upper, whiten
 from causalgp.gp.sums import Key, Sums
+
+_TARGET = np.array([-1])
 
 
 @dataclass(frozen=True)
@@ -86,11 +88,11 @@ class Posterior:
     def _factorised(self) -> Factor:
         sums, blocks = self.sums, self.blocks
         roots = np.sqrt(np.concatenate([np.empty(0), *(prior.variances for prior in blocks.values())]))
-        empty = np.empty((0, len(sums.regressors.columns) + 1))
-        plain = np.concatenate(
-            [empty, *(sums.projection(key, prior.layout) for key, prior in blocks.items())]
-        )
         gram, (columns, places, others) = np.empty((len(roots),) * 2), self._kinds
+        plain = np.empty((len(roots), len(sums.regressors.columns) + 1))
+        plain[places] = sums.constants(columns.tolist())
+        for key, layout, part in others:
+            plain[part] = sums.projection(key, layout)
         gram[places] = (crossed := plain[:, columns]).T
         gram[:, places] = crossed
         for (j, rows, first), (k, layout, second) in combinations_with_replacement(others, 2):
@@ -99,7 +101,7 @@ class Posterior:
         upper = factorise(precision(gram, roots).T)
         return Factor(roots, upper, whiten(upper, roots[:, None] * plain))
 
-    @cached_property
+    @lazy
     def _kinds(self) -> tuple[np.ndarray, np.ndarray, list[tuple[Key, Layout, slice]]]:
         """The columns with constant coefficients, the places of those, and all other blocks."""
         columns, places, others = [], [], []
@@ -121,9 +123,10 @@ class Posterior:
         if _is_plain(key, layout):
             return self._shared[:, key : key + 1]
         if self._last_overlap is None or self._last_overlap[0] != (key, layout):
-            plain, (columns, places, others) = self.sums.projection(key, layout), self._kinds
+            columns, places, others = self._kinds
+            plain = self.sums.projection(key, layout, columns)
             gram = np.empty((len(self.roots), len(plain)))
-            gram[places] = plain.T[columns]
+            gram[places] = plain.T
             for other, own, part in others:
                 gram[part] = self.sums.block(other, own, key, layout)
             self._last_overlap = (key, layout), whiten(self._upper, self.roots[:, None] * gram)
@@ -146,16 +149,17 @@ class Posterior:
         result, sums = self.without(*blocks), self.sums
         for key, prior in blocks.items():
             block = key, prior.layout
-            products = result._overlap(*block), sums.block(*block, *block), sums.projection(*block)
+            plain = sums.projection(*block)
+            products = result._overlap(*block), sums.block(*block, *block), plain
             factor = result._factor.extended(np.sqrt(prior.variances), *products)
             result = Posterior(sums, {**result.blocks, key: prior}, factor)
         return result
 
-    @cached_property
+    @lazy
     def mean(self) -> np.ndarray:
         return self.roots * solve_upper(self._upper, self._target)
 
-    @cached_property
+    @lazy
     def cov_factor(self) -> np.ndarray:
         """F, with F F' the covariance of the weights. It is upper triangular."""
         return linalg.cov_factor(self._upper, self.roots)
@@ -163,23 +167,24 @@ class Posterior:
     @property
     def freedom(self) -> float:
         """The effective number of fitted parameters."""
-        return len(self.roots) - float(((self.cov_factor / self.roots[:, None]) ** 2).sum())
+        inverse = self.cov_factor / self.roots[:, None]
+        return len(self.roots) - float(np.vdot(inverse, inverse))
 
-    @cached_property
+    @lazy
     def entry_odds(self) -> np.ndarray:
         """By column, the log prior odds of its link, or zero if the link is here already."""
         regressors, here = self.sums.regressors, np.zeros(len(self.sums.regressors.columns), dtype=bool)
         here[regressors.links[self.columns]] = True
         return np.where(here[regressors.links], 0.0, regressors.link_odds)
 
-    @cached_property
+    @lazy
     def _log_volume(self) -> float:
         regressors = self.sums.regressors
-        links = {regressors.links[j]: regressors.link_odds[j] for j in self.columns}
-        prior = sum(block.log_prior for block in self.blocks.values()) + sum(links.values())
+        links = dict(map(regressors.link_priors.__getitem__, self.columns))
+        prior = sum([block.log_prior for block in self.blocks.values()]) + sum(links.values())
         return prior - np.log(np.abs(self._upper.diagonal())).sum()
 
-    @cached_property
+    @lazy
     def log_evidence(self) -> float:
         """Log marginal likelihood and log prior of the blocks, against no blocks at all."""
         return float(self._target @ self._target / 2 + self._log_volume)
@@ -189,20 +194,20 @@ class Posterior:
         """The log likelihood at the mean less `log_evidence`: the Occam penalty."""
         return float(((self.mean / self.roots) ** 2).sum() / 2 - self._log_volume)
 
-    @cached_property
+    @lazy
     def curves(self) -> dict[int, np.ndarray]:
         """Each column's coefficient in each bin (a single value if it is constant)."""
         bins = self.sums.bins
         return {j: bins.curves(self.mean[self.slices[j]], self.blocks[j].layout) for j in self.columns}
 
-    @cached_property
+    @lazy
     def _nonlinear(self) -> np.ndarray | None:
         """The mean on each row of the blocks that are not columns."""
         features = self.sums.regressors.features
         parts = [features(k) @ self.mean[part] for k, part in self.slices.items() if not isinstance(k, int)]
         return np.sum(parts, axis=0) if parts else None
 
-    @cached_property
+    @lazy
     def fitted(self) -> np.ndarray:
         regressors = self.sums.regressors
         total = np.zeros(len(regressors.steps)) if self._nonlinear is None else self._nonlinear.copy()
@@ -220,9 +225,9 @@ class Posterior:
         shared, own = self._overlap(key, layout), self.sums.block(key, layout, key, layout)
         information = own - shared.T @ shared
         information.ravel("K")[:: len(own) + 1] += 1e-11 * own.diagonal()
-        return information, self.sums.projection(key, layout)[:, -1] - shared.T @ self._target
+        return information, self.sums.projection(key, layout, _TARGET)[:, 0] - shared.T @ self._target
 
-    @cached_property
+    @lazy
     def constants(self) -> tuple[np.ndarray, np.ndarray]:
         """`conditional` for every regressor in turn as a constant term."""
         information = np.maximum(self.sums.squares - (self._shared**2).sum(0), 1e-11 * self.sums.squares)
@@ -237,7 +242,7 @@ class Posterior:
             information += piece.T @ piece
         return information
 
-    @cached_property
+    @lazy
     def overlaps(self) -> np.ndarray:
         """(weights, columns): each regressor's regression on the features here."""
         return self.roots[:, None] * solve_upper(self._upper, self._shared)

@@ -67,7 +67,9 @@ class Refinement:
     def _tabulate(self, j: int) -> None:
         column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.blocks[j]
         rung, jumps = old.rung, len(old.layout.breaks)
-        top = max(self.reach if column.pooled else 0, 7, min(rung + 2, SLOW + 1), rung + 1)
+        belief = self.fit.beliefs.get(self.keys[j])
+        least = 5 if old.constant and belief and belief.varying_odds < -1 else 7  # the search saw no change
+        top = max(self.reach if column.pooled else 0, least, min(rung + 2, SLOW + 1), rung + 1)
         top = max(min(top, affordable_rung(rest)), rung, 2)
         rungs = rungs_up_to(min(top, self.grid.rung_of(column.shortest)))
         kernels = 1 if rungs.start else len(KERNELS)

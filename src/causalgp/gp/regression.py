@@ -36,9 +36,11 @@ def widest_bin(values: np.ndarray) -> int:
     if len(values) < 400:
         return 1
     one, near, far = (np.mean((values[k:] - values[:-k]) ** 2) for k in (1, 8, 16))
-    if far - one <= 2.8 * max(near - one, 0):
+    bends = np.diff(values, 2)
+    # White noise round a trend makes these correlate at -2/3. Without it, the series' own lags do better.
+    if far - one <= 2.8 * max(near - one, 0) or bends[1:] @ bends[:-1] > -0.55 * bends @ bends:
         return MOST_BINS
-    slope, noise = np.sqrt((far - one) / 255), np.sqrt(np.mean(np.diff(values, 2) ** 2) / 6)
+    slope, noise = np.sqrt((far - one) / 255), np.sqrt(np.mean(bends**2) / 6)
     return max(1, int(0.35 * noise / slope))
 
 

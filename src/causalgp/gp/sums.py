@@ -1,14 +1,15 @@
 """Sufficient statistics of a weighted regression: the Gram matrix of any two blocks of features."""
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from causalgp.gp.basis import Bins, Layout
+from causalgp.gp.lazy import lazy
 
+PLAIN = Layout()  # of a constant coefficient
 MOST_KEPT = 30_000_000  # numbers in the features that one fit keeps at hand
 
 
@@ -47,6 +48,7 @@ class Regressors:
         self.columns, self.steps, self.bins = columns, steps, bins
         self.links = np.arange(len(columns)) if links is None else np.array(links)
         self.link_odds = np.zeros(len(columns)) if link_odds is None else np.array(link_odds)  # by column
+        self.link_priors = list(zip(self.links.tolist(), self.link_odds.tolist()))
         self._features: dict[Block, np.ndarray] = {}
 
     def release(self) -> None:
@@ -54,17 +56,17 @@ class Regressors:
         for name in ("matrix", "bin_of_row", "_adder"):
             vars(self).pop(name, None)
 
-    @cached_property
+    @lazy
     def bin_of_row(self) -> np.ndarray:
         return self.steps // self.bins.width
 
-    @cached_property
+    @lazy
     def _adder(self) -> csr_array:
         count, rows = self.bins.count, np.arange(len(self.steps), dtype=np.int32)
         edges = np.searchsorted(self.bin_of_row, np.arange(count + 1)).astype(np.int32)
         return csr_array((np.ones(len(rows)), rows, edges), shape=(count, len(rows)))
 
-    @cached_property
+    @lazy
     def matrix(self) -> np.ndarray:
         """(rows, columns)"""
         matrix = np.empty((len(self.steps), len(self.columns)))
@@ -103,12 +105,12 @@ class Sums:
         self._products.clear()
         self.regressors.release()
 
-    @cached_property
+    @lazy
     def scores(self) -> np.ndarray:
         """Each regressor's weighted product with the target."""
         return (self.weights * self.target) @ self.regressors.matrix
 
-    @cached_property
+    @lazy
     def squares(self) -> np.ndarray:
         """Each regressor's weighted sum of squares."""
         matrix = self.regressors.matrix
@@ -126,22 +128,34 @@ class Sums:
             products[:, -1] = np.bincount(self.regressors.bin_of_row, weights * self.target, self.bins.count)
         return self._products[j]
 
-    def projection(self, key: Key, layout: Layout) -> np.ndarray:
-        """(features, columns + 1): a block's features against every plain regressor, and the target."""
+    def constants(self, columns: list[int]) -> np.ndarray:
+        """`projection` of several plain regressors, in one pass over the rows."""
+        if missing := [j for j in columns if (j, PLAIN) not in self._projections]:
+            found = self._against_all(np.array([self.regressors.columns[j] for j in missing]))
+            self._projections |= {(j, PLAIN): found[i : i + 1] for i, j in enumerate(missing)}
+        rows = (self._projections[j, PLAIN] for j in columns)
+        return np.concatenate([np.empty((0, len(self.regressors.columns) + 1)), *rows])
+
+    def _against_all(self, features: np.ndarray) -> np.ndarray:
+        weighted = features * self.weights
+        return np.concatenate([weighted @ self.regressors.matrix, weighted @ self.target[:, None]], axis=1)
+
+    def projection(self, key: Key, layout: Layout, columns: np.ndarray | None = None) -> np.ndarray:
+        """(features, columns + 1): a block's features against every plain regressor, and the target.
+
+        A curve that is only being weighed needs few of those `columns`.
+        """
         if (result := self._projections.get((key, layout))) is None:
-            regressors = self.regressors
-            if isinstance(key, int) and (layout.waves or layout.breaks):
+            if not isinstance(key, int):
+                result = self._against_all(self.regressors.features(key).T)
+            elif layout == PLAIN:
+                result = self._against_all(self.regressors.columns[key][None])
+            elif columns is None:
                 result = self.bins.project(self.products(key), layout)
             else:
-                features = (
-                    regressors.columns[key][None] if isinstance(key, int) else regressors.features(key).T
-                )
-                weighted = features * self.weights
-                result = np.concatenate(
-                    [weighted @ regressors.matrix, weighted @ self.target[:, None]], axis=1
-                )
+                return self.bins.project(self.products(key)[:, columns], layout)
             self._projections[key, layout] = result
-        return result
+        return result if columns is None else result[:, columns]
 
     def block(self, j: Key, rows: Layout, k: Key, columns: Layout) -> np.ndarray:
         """The Gram block of `j`'s features against `k`'s."""

@@ -64,7 +64,7 @@ def columns_of(
     link_odds = dict(_link_odds(design, effect, candidates))
 
     def column(key: Term | Filter, odds: float) -> Column:
-        cause = key.cause
+        cause, spread = key.cause, isinstance(key, Filter)
         # A series that moves little from step to step can only have small coefficients on quick causes.
         unit = priors.LINK_UNITS.get(target.likelihood) or min(
             1.0, target.innovation / design.series[cause].innovation
@@ -76,10 +76,10 @@ def columns_of(
             unit,
             # A curve that is quicker than a rare cause's events would fit each of them.
             shortest=priors.SHORTEST
-            * design.series[cause].spacing[isinstance(key, Filter) and min(key.taps) < 0],
+            * design.series[cause].spacing[isinstance(key, Filter) and key.taps[-1] < 0],
             link=cause,
             link_odds=link_odds[cause],
-            spread=isinstance(key, Filter),
+            spread=spread,
             smooth=None if effect == cause else partial(_smooth_part, design, key, effect),
         )
 
@@ -90,7 +90,6 @@ def columns_of(
     for term, odds in candidates.items():
         if term.lag != 1 or (term.cause, effect) in design.sharp:
             continue
-        least = 0.7 * np.count_nonzero(design.series[term.cause].present)
         for response in lag_responses(design.longest):
             key = Filter(term.cause, response.taps)
             if response.taps[0]:
@@ -100,7 +99,7 @@ def columns_of(
                 term.cause == effect and not response.decays
             ):
                 continue
-            if np.count_nonzero(design.filtered(*key).present) > least:
+            if design.filtered(*key).usable:
                 first = link_odds[term.cause] + priors.FURTHER_TERM if odds == np.inf else odds
                 columns[key] = column(key, first + response.log_odds)
     return columns

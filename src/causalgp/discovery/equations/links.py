@@ -1,7 +1,6 @@
 """A fit's terms as links: what is believed of each, which lags show it, and which terms carry its doubt."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +63,7 @@ def _shown(
         varying = np.inf if key in drifting else refined.varying_odds[refined.keys.index(key)]
         for term in landmarks(taps_of(design, key)):
             most = max(varying, shown[term].varying_odds) if term in shown else varying
-            shown[term] = replace(fit.beliefs[key], log_odds=odds, varying_odds=most)
+            shown[term] = fit.beliefs[key]._replace(log_odds=odds, varying_odds=most)
     return shown
 
 

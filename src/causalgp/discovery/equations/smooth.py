@@ -8,10 +8,12 @@ from scipy.linalg.lapack import dtbtrs
 from causalgp.discovery.design import Design
 from causalgp.discovery.equations.columns import columns_of, own_waves
 from causalgp.discovery.terms import on_rows
+from causalgp.gp.blocks.curve import Column
 from causalgp.gp.blocks.cycle import LEVEL
 from causalgp.gp.regression import regress
 from causalgp.scm.terms import Term
 
+LINE = "line"
 MOST_ROWS = 30_000  # with more, a free trend fits so much better than a cause that the two aren't confused
 
 
@@ -32,7 +34,11 @@ def _smooth(design: Design, name: str) -> np.ndarray | None:
     own = [Term(name, 1), Term(name, 2)]
     columns = columns_of(design, name, dict.fromkeys(own, 0.0), ())
     columns |= {term: replace(columns[term], varying_odds=-np.inf) for term in own}
-    fit = regress(design.target(name), columns, [own[0], *own_waves(design, name, columns)])
+    # Cosines follow a steep line too loosely: what they miss of it would count as the series' own departures.
+    columns[LINE] = Column(
+        np.interp(design.steps, design.steps[[0, -1]], [-2, 2]), None, -2.0, varying_odds=-np.inf
+    )
+    fit = regress(design.target(name), columns, [own[0], LINE, *own_waves(design, name, columns)])
     if fit.blocks[LEVEL].constant and fit.blocks.keys() <= {LEVEL, *own}:
         return None
     polynomial = np.array([1, *(-fit.averages.get(term, 0.0) for term in own)])

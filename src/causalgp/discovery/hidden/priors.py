@@ -9,8 +9,8 @@ LAG_COST = 1.5  # times the log of the lag, as in the equations
 # Beyond the usual log(series + 1). A real hidden cause is never quite one AR(1) series, and what the model
 # misses of it would pass for weak links.
 LINK_COST = 3.0
-# A slow sampling gives a link lags 0 and 1 of one sign and a like size, so the second owes less than its Occam
-# factor. Without this refund, a series with many effects passes for a hidden cause.
+# A slow sampling gives a link lags 0 and 1 of one sign and a like size, so the second owes less than
+# its Occam factor. Without this refund, a series with many effects passes for a hidden cause.
 SAME_SIGN = 2.5
 # Of a hidden cause. One that reaches three series has as many parameters as the edges between them, so
 # the data must favour it clearly.

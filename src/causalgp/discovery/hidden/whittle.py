@@ -160,15 +160,18 @@ class Likelihood:
         ((lag, u, v), factor), spectrum = self._among(places), self.spectrum
         gram = np.ascontiguousarray(self._products[0].transpose(1, 2, 0))
         pairs, pair = np.unique(u * len(gram) + v, return_inverse=True)
-        (u, v), bands = np.divmod(pairs, len(gram)), len(spectrum.counts)
-        rows = gram[v]
-        across, along = rows[:, u], rows[:, v]
-        along *= gram.conj()[u][:, u]
-        cells, total = pair[:, None] * len(pairs) + pair, np.zeros((len(places),) * 2)
-        for products, sign in ((across * across.swapaxes(0, 1), 1), (along, -1)):
-            delays = lag[:, None] + sign * lag + lag.max()
+        (u, v), top, bands = np.divmod(pairs, len(gram)), lag.max(), len(spectrum.counts)
+        rows, mirrored, total = gram[v], gram[u].conj(), np.zeros((len(places),) * 2)
+        together = max(1, 1500 // len(pairs))  # rows at a time, so that the work stays in the cache
+        for sign, first, second in ((1, u, v), (-1, v, u)):
+            delays = lag[:, None] + sign * lag + top
             occurs = np.bincount(delays.ravel()) > 0
-            phases = np.exp(1j * np.outer(np.flatnonzero(occurs) - lag.max(), spectrum.frequencies))
-            sums = products.reshape(-1, bands).view(float) @ (phases * spectrum.counts).view(float).T.copy()
-            total += sums.take(cells * len(phases) + (np.cumsum(occurs) - 1)[delays])
+            phases = np.exp(1j * np.outer(np.flatnonzero(occurs) - top, spectrum.frequencies))
+            weights, sums = (phases * spectrum.counts).view(float).T.copy(), []
+            for start in range(0, len(pairs), together):
+                products = rows[start : start + together].take(first, 1)
+                products *= mirrored[start : start + together].take(second, 1)
+                sums.append(products.reshape(-1, bands).view(float) @ weights)
+            cells = (pair[:, None] * len(pairs) + pair) * len(phases) + (np.cumsum(occurs) - 1)[delays]
+            total += np.concatenate(sums).take(cells)
         return 2 * factor[:, None] * total * factor

@@ -65,4 +65,5 @@ class Equations:
             name: {term: odds for term, odds in each.items() if term.lag}
             for name, each in self.offer(terms).items()
         }
-        return self.reduced | self.fit(replace(design, longest=0), offered, {})
+        starts = self.reduced if design is self.sample else {}
+        return self.reduced | self.fit(replace(design, longest=0), offered, starts)

@@ -3,6 +3,7 @@
 The hyperparameters are averaged over the grid, so there is no local optimum to fall into.
 """
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -19,6 +20,7 @@ WAVES = np.ceil(4 * PADDING / (np.pi * SCALES)).astype(int).clip(max=1800)
 REACH = (1, 3, 1)  # by kernel, how many times that many; the Matérn spectrum has a long tail
 SLOW = 11  # the finest rung that is cheap
 NEGLIGIBLE = -1e9
+_FINER = (-SCALES).tolist()
 
 
 def affordable_rung(rest: Posterior) -> int:
@@ -45,7 +47,7 @@ class LengthScaleGrid:
     def rung_of(self, steps: float) -> int:
         """The finest rung that it resolves whose length scale is at least `steps`."""
         steps = max(steps, SHORTEST, 3 * self.bins.width)
-        return max(0, int((SCALES * self.bins.span >= steps).sum()) - 1)
+        return max(0, bisect_right(_FINER, -steps / self.bins.span) - 1)
 
     @cached_property
     def top(self) -> int:
@@ -87,11 +89,12 @@ class LengthScaleGrid:
         ratio = shape[:, :, None] * np.array([0.5, 2, 8, 32, 256])
         prior = np.log(np.exp(CURVE_GRID).sum((0, 2)))[: self.top + 1, None] - np.log(ratio.shape[2])
         filters = (ratio / (1 + ratio) / 2).reshape(len(ratio), -1).T
+        occam = prior - np.log1p(ratio).sum(0) / 2
         # Tiny numbers would be subnormal in single precision, which is slow.
-        return np.where(filters > 1e-9, filters, 0).astype(np.float32), prior - np.log1p(ratio).sum(0) / 2
+        return np.where(filters > 1e-9, filters, 0).astype(np.float32), occam.astype(np.float32)
 
     def screen(self, scores: np.ndarray, information: np.ndarray) -> np.ndarray:
-        """(columns, rungs): `table` roughly, with the prior, for all regressors at once.
+        """(rungs, columns): `table` roughly, with the prior, for all regressors at once.
 
         It takes the information to be spread evenly over time, which makes the cosines independent.
         """
@@ -99,7 +102,7 @@ class LengthScaleGrid:
         standard = (scores / np.sqrt(2 * np.maximum(information, 1e-60))).astype(np.float32)
         spectrum = fft.dct(standard, n=self._screened, axis=0, overwrite_x=True)[1 : filters.shape[1] + 1]
         fits = filters @ spectrum**2
-        return (fits.reshape(*occam.shape, -1) + occam[..., None]).max(1).T
+        return (fits.reshape(*occam.shape, -1) + occam[..., None]).max(1).astype(float)
 
 
 grid_for = lru_cache(maxsize=8)(LengthScaleGrid)

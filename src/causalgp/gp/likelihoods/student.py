@@ -119,7 +119,7 @@ def _student(z: np.ndarray) -> tuple[int, float]:
     filled = counts.nonzero()
     share, squares = counts[filled] / len(z), np.bincount(cells, squares)[filled] / counts[filled]
     nu, variance, both = TAILS[:, None], np.ones((len(TAILS), 1)), np.array([share * squares, share]).T
-    for _ in range(8):
+    for _ in range(5):
         sums = np.reciprocal(nu * variance + squares) @ both
         variance = np.maximum(sums[:, :1] / sums[:, 1:], 0.01)
     fit = (

@@ -37,7 +37,10 @@ class CurveEvidence:
         self.varying_odds = np.array([column.varying_odds for column in columns])
         limits = {shortest: self.grid.rung_of(shortest) for shortest in {c.shortest for c in columns}}
         self.limits = np.array([limits[column.shortest] for column in columns])
-        (self.free, self.share), self.hope, self.sharp = BUDGETS[thorough], HOPE[thorough], SHARP[thorough]
+        (self.free, share), self.hope, self.sharp = BUDGETS[thorough], HOPE[thorough], SHARP[thorough]
+        rungs = np.arange(self.grid.top + 1)[:, None]
+        self._beyond = rungs > self.limits
+        self._least = np.maximum(WAVES[rungs[self.free + 1 :]] / 4, share * len(regressors.steps))
         self.tuned: dict[int, Assessment] = {}  # curves whose hyperparameters need no second look
         self._hints = np.full(len(columns), -1)  # the rung that the last screen suggested; -1 for constant
         self.jumpless: dict[int, int] = {}  # the rung at which a curve was searched for jumps in vain
@@ -63,21 +66,22 @@ class CurveEvidence:
         )
         scores = posterior.scores()
         left = posterior.partialled(scores)
+        present, firsts = posterior.columns, [posterior.slices[j].start for j in posterior.columns]
+        left[:, present], information[present] = scores[:, present], sums.squares[present]
         for j, curve in posterior.curves.items():
-            own, first = sums.products(j)[:, j], posterior.slices[j].start
-            left[:, j], information[j] = scores[:, j], sums.squares[j]
             if len(curve) > 1:
+                own = sums.products(j)[:, j]
                 left[:, j] += own * (curve - curve @ own / max(own.sum(), 1e-300))
-            variance = posterior.cov_factor[first] @ posterior.cov_factor[first]
-            savage_dickey = posterior.mean[first] ** 2 / variance + np.log(variance / self.variances[j])
-            gains[j] = self.costs[j] + sums.regressors.link_odds[j] + savage_dickey / 2
+        variances = (posterior.cov_factor[firsts] ** 2).sum(1)
+        savage_dickey = posterior.mean[firsts] ** 2 / variances + np.log(variances / self.variances[present])
+        gains[present] = (self.costs + sums.regressors.link_odds)[present] + savage_dickey / 2
         by_rung = self.grid.screen(left, information)
-        rung = np.arange(by_rung.shape[1])
-        promise = by_rung - by_rung[:, : self.free + 1].max(1, keepdims=True).clip(0)
-        least = np.maximum(WAVES[rung] / 4, self.share * len(sums.weights))
-        by_rung[(rung > self.limits[:, None]) | ((rung > self.free) & (promise < least))] = -np.inf
-        odds = self.varying_odds + np.logaddexp.reduce(by_rung, axis=1)
-        return gains + np.logaddexp(0, odds), odds, by_rung.argmax(1)
+        free, dear = by_rung[: self.free + 1], by_rung[self.free + 1 :]
+        dear[dear - np.maximum(free.max(0), 0) < self._least] = -np.inf
+        by_rung[self._beyond] = -np.inf
+        best = by_rung.max(0)
+        odds = self.varying_odds + best + np.log(np.exp(by_rung - best).sum(0))
+        return gains + np.logaddexp(0, odds), odds, by_rung.argmax(0)
 
     def due(self, posterior: Posterior, weighed: Collection[Key]) -> list[Key]:
         gains, odds, rungs = self._screen(posterior)

@@ -1,8 +1,7 @@
 """What the selection asks of each kind of block."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from causalgp.gp.posterior import Posterior
 from causalgp.gp.sums import Key
 
 
-@dataclass(frozen=True)
-class Belief:
+class Belief(NamedTuple):
     """What the data say of one term, given the others."""
 
     log_odds: float  # of being present

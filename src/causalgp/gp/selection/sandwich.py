@@ -1,5 +1,8 @@
 """Discounting evidence that the noise model overstates."""
 
+from math import log1p, sqrt
+from typing import Any
+
 import numpy as np
 
 from causalgp.gp.posterior import Posterior
@@ -19,35 +22,35 @@ def sandwich_correction(rest: Posterior, full: Posterior) -> float:
     used, change = sums.weights > 0, full.fitted - before
     pull = sums.weights * change
     scores, information = (pull * (sums.target - before))[used], (pull * change)[used]
-    if scores.sum() <= 0:
+    if (total := scores.sum()) <= 0:
         return 1.0
-    # One large event must not hide what all the other rows show.
-    others = information < np.partition(information, -FEW_EVENTS)[-FEW_EVENTS]
-    statistic = max(_statistic(scores, information), _statistic(scores[others], information[others]))
-    return float(statistic / scores.sum())
+    statistic = _statistic(scores, information)
+    if statistic < 0.9 * total:  # one large event must not hide what all the other rows show
+        others = information < np.partition(information, -FEW_EVENTS)[-FEW_EVENTS]
+        statistic = max(statistic, _statistic(scores[others], information[others]))
+    return float(statistic / total)
 
 
 def _statistic(scores: np.ndarray, information: np.ndarray) -> float:
     """Twice the log likelihood ratio that a t statistic of these scores amounts to."""
-    total = scores.sum()
+    total, whole = float(scores.sum()), float(information.sum())
     if total <= 0:
         return 0.0
+    leverage = information / whole
+    rows = np.array([scores - total * leverage, leverage])
     # Errors that are slowly correlated show only in long blocks, and the others best in short ones.
-    lengths = (round(len(scores) ** power) for power in (1 / 3, 0.6))
-    variance = max(total, information.sum(), *(_variance(scores, information, each) for each in lengths))
+    variance = max(total, whole, *[_variance(rows, round(len(scores) ** power)) for power in (1 / 3, 0.6)])
     # A normal regressor's effective rows, by this measure, are a third of its rows.
-    freedom = 3 * max(information.sum() ** 2 / (information @ information) - FEW_EVENTS, 1e-3)
-    return freedom * np.log1p(total**2 / variance / freedom)
+    freedom = 3 * max(1 / float(leverage @ leverage) - FEW_EVENTS, 1e-3)
+    return freedom * log1p(total**2 / variance / freedom)
 
 
-def _variance(scores: np.ndarray, information: np.ndarray, length: int) -> float:
+def _variance(rows: np.ndarray, length: int) -> float:
     """Of the total score, less two standard errors, so that a model that fits loses nothing."""
-    starts = np.arange(0, len(scores), length)
-    leverage = np.add.reduceat(information, starts) / information.sum()
-    errors = (np.add.reduceat(scores, starts) - scores.sum() * leverage) ** 2 / (1 - leverage).clip(0.01)
-    return errors.sum() / (1 + 2 * np.sqrt(2 / len(starts)))
+    errors, leverage = np.add.reduceat(rows, np.arange(0, rows.shape[1], length), axis=1)
+    return float(errors @ (errors / np.maximum(1 - leverage, 0.01))) / (1 + 2 * sqrt(2 / len(errors)))
 
 
-def tempered(log_factor: float, share: float) -> float:
+def tempered(log_factor: Any, share: float) -> Any:
     """A log Bayes factor whose likelihood counts only by this share."""
-    return min(log_factor, share * (log_factor + OCCAM) - OCCAM)
+    return np.minimum(log_factor, share * (log_factor + OCCAM) - OCCAM)

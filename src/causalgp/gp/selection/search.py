@@ -54,21 +54,22 @@ class Selection:
         self.weighed: dict[Key, Assessment] = {}  # assessments that still hold
         self.refuted: dict[Key, float] = {}  # the log odds of links, and other blocks, that may not return
         self._defended: set[tuple[int, ...]] = set()  # columns whose best replacement fell clearly short
+        self._confirmed: set[tuple[int, ...]] = set()  # columns that are clearly no coincidence
+        self._jointly = True  # are absent columns still to be tried together?
 
     def forget(self) -> None:
         """Take nothing as settled, as when the noise has shrunk and finer detail shows."""
         self.curves.forget()
         self._defended.clear()
+        self._confirmed.clear()
+        self._jointly = True
 
     def run(self, posterior: Posterior, thorough: bool, fresh: bool = False) -> None:
         """Sweep from `posterior` until the blocks settle. A `fresh` model may be far off."""
         self.posterior, self.weighed = posterior, {}
         self._settle()
-        outside = [j for j, c in enumerate(self.columns) if j not in self.posterior.blocks and c.pooled]
-        if len(outside) > MOST_TOGETHER:
-            outside = [j for j in outside if not self.columns[j].spread]
-        if (thorough or fresh) and 1 < len(outside) < len(self.posterior.sums.weights) / 3:
-            self._move_to(self.curves.together(self.posterior, outside))
+        if (thorough or fresh) and self._jointly:
+            self._try_together()
         moves = [[j] for j in self.posterior.columns if thorough or not self._plain(j)]
         moves += [terms for terms in self._present_links().values() if len(terms) > 1 and thorough]
         if [terms for terms in moves if tuple(terms) not in self._defended and self._exchange(terms)]:
@@ -76,6 +77,15 @@ class Selection:
         if thorough:
             self._causes_first()
             self._admit_near_misses()
+
+    def _try_together(self) -> None:
+        before = self.posterior
+        outside = [j for j, c in enumerate(self.columns) if j not in before.blocks and c.pooled]
+        if len(outside) > MOST_TOGETHER:
+            outside = [j for j in outside if not self.columns[j].spread]
+        if 1 < len(outside) < len(before.sums.weights) / 3:
+            self._move_to(self.curves.together(before, outside))
+        self._jointly = self.posterior.blocks.keys() != before.blocks.keys()
 
     def _plain(self, j: int) -> bool:
         return self.posterior.blocks[j].constant and len(self.posterior.with_dependants([j])) == 1
@@ -185,6 +195,13 @@ class Selection:
             odds = -np.logaddexp(-odds, -min(lead, lead * sandwich_correction(shared, posterior)))
         return Gain(float(odds), share, rest)
 
+    def _coincidence(self, terms: list[int]) -> Gain | None:
+        if tuple(terms) in self._confirmed:
+            return None
+        if (gain := self._gain(terms)).odds > 2 * CLEAR:
+            self._confirmed.add(tuple(terms))
+        return gain if gain.odds < 0 else None
+
     def drop_coincidences(self) -> None:
         """Drop for good what fails the sandwich correction, or what a shared trend explains as well."""
         for _ in range(4):
@@ -192,12 +209,12 @@ class Selection:
             for link, terms in self._present_links().items():
                 if any(self.columns[j].required for j in terms):
                     continue
-                if (gain := self._gain(terms)).odds < 0:
+                if gain := self._coincidence(terms):
                     self.refuted[link], self.curves.costs[self.links == link] = gain.odds, -np.inf
                     self._take(gain.rest)
                     continue
                 for j in terms if self.columns[terms[0]].smooth else ():
-                    if len(self._present_links()[link]) > 1 and (gain := self._gain([j])).odds < 0:
+                    if len(self._present_links()[link]) > 1 and (gain := self._coincidence([j])):
                         self.curves.costs[j] = -np.inf
                         self._take(gain.rest)
             for key in [key for key in self.posterior.blocks if not isinstance(key, int)]:
@@ -230,9 +247,9 @@ class Selection:
             np.logaddexp.at(overall, links[absent], rivals[absent] - given[link])
         information, score = posterior.constants
         total = information + 1 / self.curves.variances
-        rows = zip(np.minimum(gains, overall[links]), varying, score / total, total**-0.5)
+        rows = np.array([np.minimum(gains, overall[links]), varying, score / total, total**-0.5])
         by_link = map(LinkOdds, overall[links].tolist(), given[links].tolist())
-        return [Belief(*map(float, row)) for row in rows], list(by_link)
+        return list(map(Belief, *rows.tolist())), list(by_link)
 
     def _link_odds(self, terms: list[int]) -> tuple[float, np.ndarray]:
         """The log odds of a present link, and of each other link's column in its place, against neither."""
