@@ -255,7 +255,7 @@ def test_a_small_fit_does_without_the_slow_imports(run):
     slow = {
         "networkx",
         "xarray",
-        "joblib",
+        "loky",
         "pyfive",
         "scipy.optimize",
         "scipy.stats",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, overload
 
@@ -16,12 +17,9 @@ from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.targets import fit_targets
-from causalgp.discovery.workers import workers_for
+from causalgp.discovery.workers import Workers, cluster_workers, local_workers
 from causalgp.errors import InputError
 from causalgp.tables.panel import to_panel
-
-LONG = 20_000  # rows from which threads pay: NumPy then spends most of its time outside the GIL
-MANY = 10_000  # values, of all subjects together, from which starting processes pays
 
 
 @overload
@@ -87,18 +85,23 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
     if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
     report = progress_for(progress)
+
+    def working(rows: int, values: int, jobs: int) -> AbstractContextManager[Workers]:
+        if scheduler is not None:
+            return cluster_workers(scheduler, report)
+        return nullcontext(local_workers(n_jobs, report, rows, values, jobs))
+
     if group is None:
         if resume is not None:
             raise InputError(
                 "resume keeps the fits of subjects. Name their column in group=, or leave it out."
             )
         panel = to_panel(data, dict(settings.kinds), settings.periods)
-        cores = n_jobs or (-1 if len(panel.values) >= LONG else 1)
-        with workers_for(cores, report, "threads", scheduler) as workers:
+        with working(len(panel.values), panel.values.size, len(panel.names)) as workers:
             return Discovery(*(fit_targets if settings.targets else fit_panel)(panel, settings, workers))
     cohort = Cohort.of(data, str(group), settings)
-    cores = n_jobs or (-1 if sum(panel.values.size for panel in cohort.panels.values()) >= MANY else 1)
-    with workers_for(cores, report, "processes", scheduler) as workers:
+    panels = cohort.panels.values()
+    with working(0, sum(panel.values.size for panel in panels), len(panels)) as workers:
         return GroupDiscovery(fit_group(cohort, workers, None if resume is None else Path(resume)))
 
 

@@ -13,7 +13,7 @@ from causalgp.discovery.fitting import LEAST_ROWS, fit_panel
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.updating import refitted
-from causalgp.discovery.workers import Workers
+from causalgp.discovery.workers import ALONE
 from causalgp.errors import InputError
 from causalgp.scm.model import SCM
 from causalgp.tables.panel import Panel
@@ -48,7 +48,7 @@ def backtest(
         report("Backtesting", done, len(rows))
         past, truth = _until(panel, row), _following(panel, row, steps)
         if row > _GROWTH * searched:
-            searched, known = row, fit_panel(past, settings, Workers(1, progress_for(False))).model
+            searched, known = row, fit_panel(past, settings, ALONE).model
         ahead = forecast(known if row == searched else refitted(known, settings, past).model, steps)
         mean, lower, upper = ahead.to_numpy().reshape(steps, -1, 3).transpose(2, 0, 1)
         rival = Autoregression(past, settings.lags)

@@ -1,9 +1,9 @@
 """The series in standard units, as targets and as lagged regressors."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,11 @@ from causalgp.tables.panel import Panel
 MOST_SHARED_CYCLES = 16
 SMALL_COUNT = 10  # counts with a larger mean are nearly normal, and their causes are more simply added up
 RUN = 128  # rows; long enough to hold the longest delay that is looked for
+
+
+def _fields_only(self: Any) -> dict[str, Any]:
+    """What goes to another process. It works out the rest for itself, which is quicker than sending it."""
+    return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Series:
 
     resolution: float = 0.0
     idle: np.ndarray | None = None  # blank rows on which another series stands in for it
+
+    __getstate__ = _fields_only
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -122,6 +129,8 @@ class Design:
     smooth: Mapping[str, Series] = field(default_factory=dict)  # the trend and cycles of those that have any
     longest: int = 0  # the last lag that a spread response may reach
     sharp: frozenset[tuple[str, str]] = frozenset()  # the (cause, effect) that may have none
+
+    __getstate__ = _fields_only
 
     @classmethod
     def of(cls, panel: Panel, robust: bool = True, cycles: bool = True) -> "Design":

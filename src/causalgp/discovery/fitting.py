@@ -18,7 +18,7 @@ from causalgp.discovery.rules import Rules, rules_for
 from causalgp.discovery.search.stages import Search
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.terms import Fit
-from causalgp.discovery.workers import Workers
+from causalgp.discovery.workers import ALONE, Workers
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
 from causalgp.scm.model import SCM
@@ -36,7 +36,7 @@ class Fitted(NamedTuple):
     checks: pd.DataFrame
 
 
-def design_of(panel: Panel, settings: Settings) -> Design:
+def design_of(panel: Panel, settings: Settings, workers: Workers = ALONE) -> Design:
     design, timeline = Design.of(panel, settings.noise == "robust", bool(settings.cycles)), panel.timeline
     periods = [*timeline.calendar_cycles().values()] if settings.cycles else []
     periods += [] if isinstance(settings.cycles, bool) else map(timeline.period_in_steps, settings.cycles)
@@ -47,14 +47,14 @@ def design_of(panel: Panel, settings: Settings) -> Design:
         longest=longest if settings.estimator == "one-step" else 0,
         sharp=frozenset(rule[:2] for rule in rules_for(settings, panel).forbidden),
     )
-    return with_smooth_parts(design)
+    return with_smooth_parts(design, workers)
 
 
 def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
     rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
     _refuse_short(panel, rules)
     with one_thread():
-        search = Search(family, design_of(panel, settings), rules, workers)
+        search = Search(family, design_of(panel, settings, workers), rules, workers)
         _refuse_unfittable(search)
         fits, structure = search.run()
         fitted = finish(panel, settings, search.design, fits, structure)

@@ -6,11 +6,10 @@ from typing import Any
 
 from causalgp.discovery.families import family_of
 from causalgp.discovery.fitting import Fitted, design_of, finish
-from causalgp.discovery.progress import progress_for
 from causalgp.discovery.rules import rules_for
 from causalgp.discovery.search.stages import Search
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.workers import Workers
+from causalgp.discovery.workers import ALONE
 from causalgp.gp.threads import one_thread
 from causalgp.scm.model import SCM
 from causalgp.tables.panel import Panel
@@ -33,7 +32,7 @@ def refitted(
     rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
     with one_thread():
         design = replace(design_of(panel, settings), held=held or {})
-        search = Search(family, design, rules, Workers(1, progress_for(False)))
+        search = Search(family, design, rules, ALONE)
         fits, structure = search.refit(model)
         fitted = finish(panel, settings, search.design, fits, structure)
     return fitted._replace(model=search.annotated(fitted.model))

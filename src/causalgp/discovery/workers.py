@@ -1,17 +1,25 @@
 """Running independent fits side by side: in threads, in processes or on a Dask cluster."""
 
+import multiprocessing
+import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from causalgp.discovery.progress import Progress
+from causalgp.discovery.processes import Processes
+from causalgp.discovery.progress import Progress, progress_for
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
 
 T = TypeVar("T")
+Jobs = Sequence[tuple[Any, ...]]
 CONNECTING = 10  # seconds to wait for a scheduler, and for its first worker
+LONG = 20_000  # rows from which threads do: NumPy then spends most of its time outside the GIL
+LARGE = 20_000  # values, from which processes are started at once
 
 
 def _run(place: int, function: Callable[..., T], job: tuple[Any, ...]) -> tuple[int, T]:
@@ -21,64 +29,87 @@ def _run(place: int, function: Callable[..., T], job: tuple[Any, ...]) -> tuple[
 
 @dataclass(frozen=True)
 class Workers:
-    n_jobs: int
+    cores: int
     progress: Progress
-    prefer: str = "threads"  # or "processes", for jobs that are mostly Python
+    processes: Processes | None = None  # without them, further cores are used by threads
     client: Any = None  # of a Dask cluster, which then takes the jobs
 
-    def map(self, function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], stage: str = "") -> list[T]:
+    def map(self, function: Callable[..., T], jobs: Jobs, stage: str = "") -> list[T]:
         """`function(*job)` for each job, in order."""
         results = dict(self.each(function, jobs, stage))
         return [results[place] for place in range(len(jobs))]
 
-    def each(
-        self, function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], stage: str = ""
-    ) -> Iterator[tuple[int, T]]:
+    def each(self, function: Callable[..., T], jobs: Jobs, stage: str = "") -> Iterator[tuple[int, T]]:
         """Each job's place in `jobs` and its result, as soon as it is done."""
-        calls = [partial(_run, place, function, job) for place, job in enumerate(jobs)]
-        if self.client is not None:
-            results = _on_cluster(self.client, calls)
-        elif self.n_jobs == 1 or len(jobs) < 2:
-            results = ((place, function(*job)) for place, job in enumerate(jobs))
+        if self.client is None:
+            results = self._here(function, jobs)
         else:
-            from joblib import Parallel, delayed  # slow to import, and small fits never need it
-
-            # A batch would hold back finished results, which an interruption then loses.
-            parallel = Parallel(
-                self.n_jobs,
-                prefer=self.prefer,
-                return_as="generator_unordered",
-                batch_size=1,
-                max_nbytes=None,
+            results = _on_cluster(
+                self.client, [partial(_run, i, function, job) for i, job in enumerate(jobs)]
             )
-            results = parallel(delayed(call)() for call in calls)
         for done, result in enumerate(results, 1):
             yield result
             if stage:
                 self.progress(stage, done, len(jobs))
 
+    def _here(self, function: Callable[..., T], jobs: Jobs) -> Iterator[tuple[int, T]]:
+        waiting = deque(enumerate(jobs))
+        while waiting:
+            if self.cores > 1 and len(waiting) > 1:
+                elsewhere = self.processes.remote(function) if self.processes else function
+                if elsewhere:
+                    yield from _shared(function, elsewhere, dict(waiting), self.cores - 1)
+                    return
+            place, job = waiting.popleft()
+            yield place, function(*job)
+
+
+ALONE = Workers(1, progress_for(False))
+
+
+def _shared(
+    here: Callable[..., T], elsewhere: Callable[..., T], jobs: dict[int, tuple[Any, ...]], threads: int
+) -> Iterator[tuple[int, T]]:
+    """All jobs are offered to other threads, and this one takes back each that they haven't begun."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        offered, taken = {pool.submit(elsewhere, *job): place for place, job in jobs.items()}, []
+        for future, place in offered.items():
+            if future.cancel():
+                yield place, here(*jobs[place])
+            else:
+                taken.append(future)
+            for finished in [each for each in taken if each.done()]:
+                taken.remove(finished)
+                yield offered[finished], finished.result()
+        yield from ((offered[each], each.result()) for each in as_completed(taken))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
 
 def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
-    """joblib's Dask back end waits for ever on a task that the scheduler gives up, so this goes direct.
+    """Each call carries its data, so the scheduler can repeat it if a worker dies."""
+    import distributed
 
-    Each call carries its data, so the scheduler can repeat it if a worker dies.
-    """
-    from distributed import as_completed
-
-    for future in as_completed([client.submit(call, pure=False) for call in calls], loop=client.loop):
+    futures = [client.submit(call, pure=False) for call in calls]
+    for future in distributed.as_completed(futures, loop=client.loop):
         yield future.result()
 
 
-@contextmanager
-def workers_for(n_jobs: int, progress: Progress, prefer: str, scheduler: str | None) -> Iterator[Workers]:
-    """Workers on this computer's cores, or on the Dask cluster whose scheduler has that address."""
-    if scheduler is None:
-        if n_jobs < 0:
-            from joblib import effective_n_jobs
+def local_workers(n_jobs: int | None, progress: Progress, rows: int, values: int, jobs: int) -> Workers:
+    """For tables of this many rows and values in all, whose work falls into about that many jobs."""
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if multiprocessing.parent_process() and n_jobs is None:  # whoever started it has shared out the cores
+        available = 1
+    cores = min(jobs, n_jobs if n_jobs and n_jobs > 0 else max(available + 1 + (n_jobs or -1), 1))
+    if cores < 2 or rows >= LONG:
+        return Workers(cores, progress)
+    return Workers(cores, progress, Processes(cores - 1, n_jobs is None and values < LARGE))
 
-            n_jobs = effective_n_jobs(n_jobs)
-        yield Workers(n_jobs, progress, prefer)
-        return
+
+@contextmanager
+def cluster_workers(scheduler: str, progress: Progress) -> Iterator[Workers]:
+    """On the Dask cluster whose scheduler has that address."""
     try:
         from distributed import Client
     except ImportError:
@@ -96,4 +127,4 @@ def workers_for(n_jobs: int, progress: Progress, prefer: str, scheduler: str | N
             raise InputError(
                 f"The scheduler at {scheduler} has no workers. Start some with 'dask worker {scheduler}'."
             ) from None
-        yield Workers(n_jobs, progress, prefer, client)
+        yield Workers(1, progress, None, client)

@@ -62,13 +62,12 @@ class Fitter:
         beliefs = {key: belief for key, belief in found.beliefs.items() if isinstance(key, Term)}
         return Fit(frozenset(terms), rows, residual, noise, found.complexity, beliefs, found, dict(strengths))
 
-    def neighbours(self, effect: str, others: list[str], lagged: Mapping[str, Fit]) -> set[str]:
-        """Which others may share a same-time link with `effect`, given fits without such links.
+    def neighbours(self, left: Design, effect: str, others: list[str], lagged: Fit) -> set[str]:
+        """Which others may share a same-time link with `effect`, given its fit without such links.
 
-        What the lags leave of it is regressed on what they leave of the others (eq. 10). A bend shows only
-        in the series themselves.
+        What the lags have `left` of it is regressed on what they left of the others (eq. 10). A bend shows
+        only in the series themselves.
         """
-        left = self.design.left_by(lagged)
         odds = min(-0.5, 1.5 - np.log(len(others)))  # liberal: the order search drops what is false
         columns: dict[Any, Column] = {
             name: Column(left.series[name].filled, log_odds=odds) for name in others
@@ -76,12 +75,8 @@ class Fitter:
         columns[LEVEL] = Column(LEVEL.at(left.steps), varying_odds=-20)
         found = {name for name in regress(left.target(effect), columns).blocks if isinstance(name, str)}
         if self.bends:
-            offered = dict.fromkeys(
-                [*(Term(name, 0) for name in others), *sorted(lagged[effect].terms)], odds
-            )
-            found |= {
-                term.cause for term in self.fit(effect, offered, lagged[effect], False).terms if not term.lag
-            }
+            offered = dict.fromkeys([*(Term(name, 0) for name in others), *sorted(lagged.terms)], odds)
+            found |= {term.cause for term in self.fit(effect, offered, lagged, False).terms if not term.lag}
         return found
 
     def delays(self, fits: Mapping[str, Fit], lags: range) -> dict[str, set[Term]]:

@@ -1,6 +1,7 @@
 """Each series' own trend and cycles."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
@@ -8,6 +9,7 @@ from scipy.linalg.lapack import dtbtrs
 from causalgp.discovery.design import Design
 from causalgp.discovery.equations.columns import columns_of, own_waves
 from causalgp.discovery.terms import on_rows
+from causalgp.discovery.workers import Workers
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.blocks.cycle import LEVEL
 from causalgp.gp.regression import regress
@@ -17,15 +19,12 @@ LINE = "line"
 MOST_ROWS = 30_000  # with more, a free trend fits so much better than a cause that the two aren't confused
 
 
-def with_smooth_parts(design: Design) -> Design:
+def with_smooth_parts(design: Design, workers: Workers) -> Design:
     if len(design.steps) > MOST_ROWS:
         return design
     plain = replace(design, series={n: replace(s, likelihood="gaussian") for n, s in design.series.items()})
-    parts = {
-        n: replace(s, filled=part)
-        for n, s in design.series.items()
-        if (part := _smooth(plain, n)) is not None
-    }
+    found = zip(design.series.items(), workers.map(partial(_smooth, plain), [(n,) for n in design.names]))
+    parts = {name: replace(series, filled=part) for (name, series), part in found if part is not None}
     return replace(design, smooth=parts)
 
 

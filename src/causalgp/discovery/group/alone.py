@@ -11,9 +11,8 @@ from causalgp import container
 from causalgp.discovery import storage
 from causalgp.discovery.fitting import Fitted, fit_panel
 from causalgp.discovery.group.cohort import Cohort
-from causalgp.discovery.progress import progress_for
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.workers import Workers
+from causalgp.discovery.workers import ALONE, Workers
 from causalgp.errors import InputError
 from causalgp.tables.panel import Panel
 
@@ -50,6 +49,6 @@ def fingerprint(panel: Panel, settings: Settings) -> str:
 
 def _fit(subject: str, panel: Panel, settings: Settings) -> Fitted:
     try:
-        return fit_panel(panel, settings, Workers(1, progress_for(False)))
+        return fit_panel(panel, settings, ALONE)
     except InputError as error:
         raise InputError(f"In {subject}: {error}") from None

@@ -5,7 +5,7 @@ non-Gaussian noise, on changing coefficients and on sparsity at once. Each varia
 its best place, as in the best-order score search of Andrews et al. (2023).
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,11 +57,28 @@ class OrderSearch:
 
     def _sweep(self) -> bool:
         """Move each variable in turn to its best place, and say whether any moved."""
-        moved = False
+        moved, fetched = False, set[str]()
         for done, name in enumerate(self.names):
+            ahead = [one for one in self._undisturbed(self.names[done:]) if one not in fetched]
+            self._fetch([choice for one in ahead for choice in self._needed(one)])
+            fetched.update(ahead)
             moved |= self._place(name)
             self.progress("Ordering same-time causes", done + 1, len(self.names))
         return moved
+
+    def _undisturbed(self, names: list[str]) -> Iterator[str]:
+        """Those whose fits no move of an earlier one can change, so that they can be made side by side."""
+        near: set[str] = set()
+        for name in names:
+            if name not in near:
+                yield name
+            near.update(self.neighbours[name], *(self.neighbours[other] for other in self.neighbours[name]))
+
+    def _needed(self, name: str) -> list[Choice]:
+        orders = self._placings(name)[1]
+        return [
+            choice for pair in zip(orders[1:], orders) for both in self._changes(*pair) for choice in both
+        ]
 
     def run(self) -> dict[Edge, Rival]:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""
@@ -112,13 +129,17 @@ class OrderSearch:
             compare(*(self._fetch([both[side] for both in change]) for side in (0, 1))) for change in changes
         ]
 
-    def _place(self, name: str) -> bool:
-        """Move one variable to its best place among its neighbours."""
+    def _placings(self, name: str) -> tuple[list[int], list[Order]]:
+        """The places that one variable can have among its neighbours, and the orders with it there."""
         rest, precedes = [other for other in self.order if other != name], self.rules.precedes
         first = max((i + 1 for i, other in enumerate(rest) if (other, name) in precedes), default=0)
         last = min((i for i, other in enumerate(rest) if (name, other) in precedes), default=len(rest))
         places = [first] + [i + 1 for i in range(first, last) if rest[i] in self.neighbours[name]]
-        orders = [(*rest[:i], name, *rest[i:]) for i in places]
+        return places, [(*rest[:i], name, *rest[i:]) for i in places]
+
+    def _place(self, name: str) -> bool:
+        """Move one variable to its best place."""
+        places, orders = self._placings(name)
         gains = np.cumsum([0, *(step.log_odds for step in self._compare(list(zip(orders[1:], orders))))])
         now = int(np.searchsorted(places, self.order.index(name), side="right")) - 1
         if gains.max() < gains[now] + WORTHWHILE:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 
 from causalgp.discovery.design import Design
@@ -126,10 +127,9 @@ class Search:
     def _find_neighbours(self) -> None:
         equations, reduced = self.equations, self.equations.reduced
         others = {a: [b for b in self.names if self._open((a, b))] for a in self.names}
-        jobs = [(name, others[name], reduced) for name in self.names if others[name]]
-        found = equations.workers.map(
-            equations.family(equations.sample).neighbours, jobs, "Finding same-time links"
-        )
+        fitter, left = equations.family(equations.sample), equations.sample.left_by(reduced)
+        jobs = [(name, others[name], reduced[name]) for name in self.names if others[name]]
+        found = equations.workers.map(partial(fitter.neighbours, left), jobs, "Finding same-time links")
         self.orders.link((job[0], other) for job, each in zip(jobs, found) for other in each)
         self.orders.link(edges_of(reduced))  # the required ones
         for name in self.names:
@@ -139,7 +139,7 @@ class Search:
             equations.lagged[name] = equations.lagged[name] | self.likely[name]
         work = sum(len(self.orders.neighbours[name]) * len(self.likely[name]) for name in self.names)
         if work > MOST_WORK * len(self.names):
-            self.left = equations.sample.left_by(reduced)
+            self.left = left
             return
         for name, fit in reduced.items():
             self.orders.known[name][same_time_causes(fit)] = fit
