@@ -57,18 +57,23 @@ def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
         search = Search(family, design_of(panel, settings, workers), rules, workers)
         _refuse_unfittable(search)
         fits, structure = search.run()
-        fitted = finish(panel, settings, search.design, fits, structure)
+        fitted = finish(panel, settings, search.design, fits, structure, workers)
     return fitted._replace(model=search.annotated(fitted.model))
 
 
 def finish(
-    panel: Panel, settings: Settings, design: Design, fits: dict[str, Fit], structure: Structure
+    panel: Panel,
+    settings: Settings,
+    design: Design,
+    fits: dict[str, Fit],
+    structure: Structure,
+    workers: Workers = ALONE,
 ) -> Fitted:
     """The model whose equations have the terms of these thorough fits."""
     checks = check(design, fits).loc[list(panel.names)]
     fits = with_misfit(design, fits, checks)
     doubt = "" if settings.estimator == "two-step" else "select" if settings.select else "shrink"
-    equations = family_of(settings.model, settings.smoothness)(design).finish(fits, doubt)
+    equations = family_of(settings.model, settings.smoothness)(design).finish(fits, doubt, workers)
     if settings.estimator == "two-step":
         equations = two_step(design, settings.smoothness, equations, settings.seed)
     scales = {name: (design.series[name].centre, design.series[name].unit) for name in panel.names}

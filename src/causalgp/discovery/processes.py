@@ -1,4 +1,4 @@
-"""Further processes that help this one. It never waits for them to start, and does without them if they die."""
+"""Processes that help this one. It never waits for them to start, and does without them if they die."""
 
 import pickle
 from collections.abc import Callable

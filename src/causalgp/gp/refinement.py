@@ -12,13 +12,17 @@ from causalgp.gp.basis import Bins, Curves, Layout
 from causalgp.gp.blocks.component import Component, assess_component
 from causalgp.gp.blocks.curve import Column, assess
 from causalgp.gp.blocks.jumps import with_jumps
-from causalgp.gp.blocks.length_scales import NEGLIGIBLE, SLOW, affordable_rung, grid_for, rungs_up_to
+from causalgp.gp.blocks.length_scales import SLOW, affordable_rung, grid_for, rungs_up_to
 from causalgp.gp.likelihoods.target import Scatter, Target
 from causalgp.gp.linalg import log_sum
 from causalgp.gp.pooling import SMOOTHNESS
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, COMPONENT_SIZES, CURVE_GRID, KERNELS, SCALES
 from causalgp.gp.regression import MOST_BINS, Regression, regressors_of, rekeyed
+
+Priors = Mapping[
+    int, tuple[np.ndarray, float]
+]  # by column: a log prior over the grid, and log odds of varying
 
 
 @dataclass(frozen=True)
@@ -34,70 +38,79 @@ class Refined:
     weights: tuple[np.ndarray, np.ndarray]  # the components' mean, and their rows of the covariance factor
 
 
+@dataclass(frozen=True)
+class Draft:
+    """The evidence of a regression's curves. It is small, as all equations wait for their priors together."""
+
+    fixed: dict[int, BlockPrior]  # by column: the part without cosines
+    tables: dict[int, np.ndarray]  # log Bayes factors of varying, over the grid
+    waves: dict[int, int]  # the cosines that the grid reaches
+    pooled: dict[int, float]  # the prior log odds of varying, of the curves that resemble others
+    components: dict[Component, BlockPrior]
+    scatter: Scatter
+
+
 class Refinement:
-    """Tabulates each curve's evidence; `finish` then averages over it, under priors from outside."""
+    """`draft` tabulates each curve's evidence, and `finish` averages over it, under priors from outside."""
 
-    def __init__(
-        self, target: Target, columns: Mapping[Any, Column], fit: Regression, reach: int = 0
-    ) -> None:
-        """`columns` are those that `fit` kept, and absent ones whose doubt is to be carried.
-
-        Pooled terms are weighed at least to the rung `reach`.
-        """
-        self.target, self.fit, self.reach = target, fit, reach
+    def __init__(self, target: Target, columns: Mapping[Any, Column], fit: Regression) -> None:
+        """`columns` are those that `fit` kept, and absent ones whose doubt is to be carried."""
+        self.target, self.fit = target, fit
         self.keys, self.columns = list(columns), list(columns.values())
         span = int(target.steps[-1]) + 1
         self.grid = grid_for(Bins(span, -(-span // MOST_BINS)))
-        sums = fit.scatter.sums(regressors_of(self.columns, target.steps, self.grid.bins))
-        self.posterior = Posterior(sums, rekeyed(fit.blocks, {key: j for j, key in enumerate(columns)}))
-        self.kept = sorted(self.posterior.columns)
-        self.pooled = [j for j in self.kept if self.columns[j].pooled]
-        self.fixed = [column.constant() for column in self.columns]
-        self.tables = [np.full(CURVE_GRID.shape, NEGLIGIBLE)] * len(self.columns)
-        self.waves = [0] * len(self.columns)
-        # Terms that vary go first, so that the others are judged beside their best priors.
-        for j in sorted(self.kept, key=lambda j: -self.posterior.blocks[j].rung):
-            self._tabulate(j)
-        # A level often jumps with a coefficient, and the first was placed beside a smooth guess at the other.
-        broken = [j for j in self.kept if self.fixed[j].layout.breaks]
-        for j in broken if len(broken) > 1 else ():
-            self._tabulate(j)
-        sums.release()  # all equations wait side by side for their priors
+        self.regressors = regressors_of(self.columns, target.steps, self.grid.bins)
+        self.blocks = rekeyed(fit.blocks, {key: j for j, key in enumerate(columns)})
+        self.kept = sorted(j for j in self.blocks if isinstance(j, int))
 
-    def _tabulate(self, j: int) -> None:
-        column, rest, old = self.columns[j], self.posterior.without(j), self.posterior.blocks[j]
+    def draft(self, reach: int = 0) -> Draft:
+        """Pooled terms are weighed at least to the rung `reach`."""
+        posterior, before = Posterior(self.fit.scatter.sums(self.regressors), self.blocks), self.fit.scatter
+        pooled = {j: self.columns[j].varying_odds for j in self.kept if self.columns[j].pooled}
+        draft = Draft({j: self.columns[j].constant() for j in self.kept}, {}, {}, pooled, {}, before)
+        # Terms that vary go first, so that the others are judged beside their best priors.
+        for j in sorted(self.kept, key=lambda j: -self.blocks[j].rung):
+            posterior = self._tabulate(posterior, j, reach, draft)
+        # A level often jumps with a coefficient, and the first was placed beside a smooth guess at the other.
+        broken = [j for j in self.kept if draft.fixed[j].layout.breaks]
+        for j in broken if len(broken) > 1 else ():
+            posterior = self._tabulate(posterior, j, reach, draft)
+        components = {k: self._average_component(posterior, k) for k in self.blocks if k not in draft.fixed}
+        scatter = self.target.rescored(posterior, before.rows, before.fitted)
+        return replace(draft, components=components, scatter=scatter)
+
+    def _tabulate(self, posterior: Posterior, j: int, reach: int, draft: Draft) -> Posterior:
+        column, rest, old = self.columns[j], posterior.without(j), posterior.blocks[j]
         rung, jumps = old.rung, len(old.layout.breaks)
         belief = self.fit.beliefs.get(self.keys[j])
         least = 5 if old.constant and belief and belief.varying_odds < -1 else 7  # the search saw no change
-        top = max(self.reach if column.pooled else 0, least, min(rung + 2, SLOW + 1), rung + 1)
+        top = max(reach if column.pooled else 0, least, min(rung + 2, SLOW + 1), rung + 1)
         top = max(min(top, affordable_rung(rest)), rung, 2)
         rungs = rungs_up_to(min(top, self.grid.rung_of(column.shortest)))
         kernels = 1 if rungs.start else len(KERNELS)
         found = assess(rest, j, column, rungs, kernels)
         if jumps or (found.varying_odds > 0 and column.may_jump):
-            self.fixed[j] = with_jumps(rest, j, column, found, rungs, jumps)
-        if self.fixed[j].layout.breaks:
+            draft.fixed[j] = with_jumps(rest, j, column, found, rungs, jumps)
+        if draft.fixed[j].layout.breaks:
             rungs = rungs_up_to(min(rungs[-1], SLOW))
-            found = assess(rest, j, column, rungs, kernels, self.fixed[j])
+            found = assess(rest, j, column, rungs, kernels, draft.fixed[j])
         assert found.table is not None
-        self.tables[j], self.waves[j] = found.table, len(self.grid.roots[0][rungs[-1]])
-        self.posterior = rest.including({j: found.prior})
+        draft.tables[j], draft.waves[j] = found.table, len(self.grid.roots[0][rungs[-1]])
+        return rest.including({j: found.prior})
 
-    def finish(self, priors: Mapping[int, tuple[np.ndarray, float]], doubt: str) -> Refined:
-        """Called once. `priors` gives some terms a log prior over the grid and log odds of varying."""
+    def finish(self, draft: Draft, priors: Priors, doubt: str = "") -> Refined:
+        """`doubt` is "" to take the chosen links as certain, or else "select" or "shrink"."""
+        sums, components = draft.scatter.sums(self.regressors), draft.components
         blocks: dict[Any, BlockPrior] = {}
         odds, timescales = [-np.inf] * len(self.keys), [np.inf] * len(self.keys)
         for j in self.kept:
             prior = priors.get(j, (CURVE_GRID, self.columns[j].varying_odds))
-            blocks[j], odds[j], timescales[j] = self._average(j, *prior)
-        components = {key: self._average_component(key) for key in self.posterior.blocks if key not in blocks}
-        rows, last = self.fit.scatter.rows, self.fit.scatter.fitted
-        scatter = self.target.rescored(self.posterior, rows, last)
-        posterior = Posterior(scatter.sums(self.posterior.sums.regressors), blocks | components)
+            blocks[j], odds[j], timescales[j] = self._average(draft, j, sums.squares[j], *prior)
+        posterior = Posterior(sums, {**blocks, **components})
         absent = [j for j in range(len(self.keys)) if j not in blocks]
         slabs = {j: self._slab(j) for j in absent}
         mean, factor = model_average(
-            posterior, self._simpler(posterior, odds, doubt), slabs, doubt == "shrink"
+            posterior, self._simpler(draft, posterior, odds, doubt), slabs, doubt == "shrink"
         )
         # The weights in the order of the columns, then the components'.
         places = {key: np.arange(part.start, part.stop) for key, part in posterior.slices.items()}
@@ -105,8 +118,7 @@ class Refinement:
         lines = np.concatenate([places[j] for j in range(len(self.keys))])
         bends = np.concatenate([lines[:0], *(places[key] for key in components)])
         layouts = [blocks[j].layout if j in blocks else Layout() for j in range(len(self.keys))]
-        scatter = self.target.rescored(posterior, rows, scatter.fitted)
-        del self.posterior  # a long record's is large, and other equations are still to finish
+        scatter = self.target.rescored(posterior, draft.scatter.rows, draft.scatter.fitted)
         return Refined(
             self.keys,
             Curves(self.grid.bins.interval, layouts, mean[lines], factor[lines]),
@@ -135,14 +147,14 @@ class Refinement:
         )
 
     def _simpler(
-        self, posterior: Posterior, odds: list[float], doubt: str
+        self, draft: Draft, posterior: Posterior, odds: list[float], doubt: str
     ) -> Iterator[tuple[Posterior, float]]:
         """The posterior without each part that is in doubt, and the probability of that part."""
         links: dict[int, list[int]] = {}
         for j in self.kept:
             prior = posterior.blocks[j]
             if odds[j] < 0 and not prior.constant:  # so that what is called constant looks it
-                yield posterior.including({j: self.fixed[j]}), 2 * expit(odds[j])
+                yield posterior.including({j: draft.fixed[j]}), 2 * expit(odds[j])
             if doubt and not self.columns[j].nuisance:
                 links.setdefault(posterior.sums.regressors.links[j], []).append(j)
         for terms in links.values():
@@ -153,18 +165,20 @@ class Refinement:
                 if chance < 0.999:
                     yield posterior.without(*posterior.with_dependants(part)), chance
 
-    def _average(self, j: int, log_prior: np.ndarray, prior_odds: float) -> tuple[BlockPrior, float, float]:
+    def _average(
+        self, draft: Draft, j: int, information: float, log_prior: np.ndarray, prior_odds: float
+    ) -> tuple[BlockPrior, float, float]:
         """Term `j`'s prior with each variance at its posterior mean, "constant" being one of the cases."""
-        fixed, span = self.fixed[j], self.grid.bins.span
-        total = log_sum(self.tables[j] + log_prior)
-        mass, odds = np.exp(self.tables[j] + log_prior - total), prior_odds + total
+        fixed, span = draft.fixed[j], self.grid.bins.span
+        total = log_sum(draft.tables[j] + log_prior)
+        mass, odds = np.exp(draft.tables[j] + log_prior - total), prior_odds + total
         power = mass @ (self.columns[j].unit * AMPLITUDES) ** 2 * expit(odds)
-        variances = np.zeros(self.waves[j])
+        variances = np.zeros(draft.waves[j])
         for kernel, rung in zip(*np.nonzero(power[:, : self.grid.top + 1])):
             roots = self.grid.roots[kernel][rung][: len(variances)]
             variances[: len(roots)] += power[kernel, rung] * roots**2
         # Cosines after the last that can move are left out. An oscillating kernel has idle ones first.
-        moving = np.flatnonzero(variances * self.posterior.sums.squares[j] > 0.03)
+        moving = np.flatnonzero(variances * information > 0.03)
         variances = variances[: moving[-1] + 1 if len(moving) else 0].clip(1e-14)
         layout = fixed.layout._replace(waves=len(variances))
         prior = BlockPrior(layout, np.concatenate([fixed.variances, variances]))
@@ -173,20 +187,17 @@ class Refinement:
             return prior, np.inf, min(timescale, span / fixed.layout.fixed)
         return prior, odds, timescale
 
-    def _average_component(self, component: Component) -> BlockPrior:
+    def _average_component(self, posterior: Posterior, component: Component) -> BlockPrior:
         """The same for a component, so that its band allows for not knowing how smooth it is."""
-        found = assess_component(self.posterior.without(component), component, self.target.innovation)
+        found = assess_component(posterior.without(component), component, self.target.innovation)
         assert found.table is not None
         return replace(
             found.prior, variances=np.exp(found.table) @ COMPONENT_SIZES**2 @ component.kind.profiles
         )
 
 
-def finish_together(drafts: list[Refinement], smoothness: str, doubt: str = "") -> list[Refined]:
-    """Finish several regressions, whose curves share hyperparameters in one of the ways of `SMOOTHNESS`.
-
-    `doubt` is "" to take the chosen links as certain, or else "select" or "shrink".
-    """
-    members = [(draft.tables[j], draft.columns[j].varying_odds) for draft in drafts for j in draft.pooled]
+def priors_together(drafts: list[Draft], smoothness: str) -> list[Priors]:
+    """For several regressions, whose curves share hyperparameters in one of the ways of `SMOOTHNESS`."""
+    members = [(draft.tables[j], odds) for draft in drafts for j, odds in draft.pooled.items()]
     priors = iter(SMOOTHNESS[smoothness]([table for table, _ in members], [odds for _, odds in members]))
-    return [draft.finish({j: next(priors) for j in draft.pooled}, doubt) for draft in drafts]
+    return [{j: next(priors) for j in draft.pooled} for draft in drafts]

@@ -51,11 +51,6 @@ class Regressors:
         self.link_priors = list(zip(self.links.tolist(), self.link_odds.tolist()))
         self._features: dict[Block, np.ndarray] = {}
 
-    def release(self) -> None:
-        """Free the large arrays, which are worked out again if they are needed."""
-        for name in ("matrix", "bin_of_row", "_adder"):
-            vars(self).pop(name, None)
-
     @lazy
     def bin_of_row(self) -> np.ndarray:
         return self.steps // self.bins.width
@@ -100,10 +95,6 @@ class Sums:
         self._products: dict[int, np.ndarray] = {}
         self._projections: dict[tuple[Key, Layout], np.ndarray] = {}
         self._blocks: dict[tuple[Key, Layout, Key, Layout], np.ndarray] = {}
-
-    def release(self) -> None:
-        self._products.clear()
-        self.regressors.release()
 
     @lazy
     def scores(self) -> np.ndarray:

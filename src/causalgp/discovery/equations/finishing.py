@@ -1,6 +1,7 @@
 """From chosen terms to the posterior of each equation."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.equations.columns import Filter, columns_of, taps_of, terms_of
 from causalgp.discovery.equations.links import doubtful_terms, links_of
 from causalgp.discovery.terms import Fit, on_rows
+from causalgp.discovery.workers import Workers
 from causalgp.gp.blocks.cycle import Wave
 from causalgp.gp.blocks.length_scales import SLOW
 from causalgp.gp.blocks.locality import CELLS, cells_of, nearness
 from causalgp.gp.likelihoods.discrete import Discrete
-from causalgp.gp.refinement import Refined, Refinement, finish_together
+from causalgp.gp.refinement import Draft, Priors, Refined, Refinement, priors_together
 from causalgp.gp.regression import Regression
 from causalgp.scm.equation import Equation
 from causalgp.scm.linear import LinearMechanism
@@ -22,25 +24,38 @@ MOST_AVERAGED = 20_000  # rows over which slopes are averaged
 
 
 def finish(
-    design: Design, fits: Mapping[str, Fit], smoothness: str, bends: bool, doubt: str
+    design: Design, fits: Mapping[str, Fit], smoothness: str, bends: bool, doubt: str, workers: Workers
 ) -> dict[str, Equation]:
     rungs = [
         b.rung for fit in fits.values() for key, b in fit.state.blocks.items() if not isinstance(key, Wave)
     ]
     # A faint curve can only borrow from the others at length scales at which it was weighed.
     reach = min(int(np.median([rung for rung in rungs if rung >= 0] or [0])) + 1, SLOW)
-    drafts = []
-    for name, fit in fits.items():
-        keys = [*fit.state.averages, *(doubtful_terms(design, fit.state) if doubt else ())]
+    finisher, jobs = _Finisher(design, bends, doubt), [(name, fit.state) for name, fit in fits.items()]
+    drafts = workers.map(finisher.draft, [(*job, reach) for job in jobs], "Weighing the curves")
+    priors = priors_together(drafts, smoothness)
+    return dict(zip(fits, workers.map(finisher.equation, [(*a, *b) for a, *b in zip(jobs, drafts, priors)])))
+
+
+@dataclass(frozen=True)
+class _Finisher:
+    design: Design
+    bends: bool
+    doubt: str
+
+    def _refinement(self, effect: str, fit: Regression) -> Refinement:
+        keys = [*fit.averages, *(doubtful_terms(self.design, fit) if self.doubt else ())]
         terms = [term for key in keys if not isinstance(key, Wave) for term in terms_of(key)]
-        columns = columns_of(design, name, dict.fromkeys(terms, 0.0), keys, bends)
+        columns = columns_of(self.design, effect, dict.fromkeys(terms, 0.0), keys, self.bends)
         keys.sort(key=lambda key: (isinstance(key, Wave), isinstance(key, Filter), key))
-        drafts.append(Refinement(design.target(name), {key: columns[key] for key in keys}, fit.state, reach))
-    refined = finish_together(drafts, smoothness, doubt)
-    return {
-        name: _equation(design, name, fit.state, each, bends)
-        for (name, fit), each in zip(fits.items(), refined)
-    }
+        return Refinement(self.design.target(effect), {key: columns[key] for key in keys}, fit)
+
+    def draft(self, effect: str, fit: Regression, reach: int) -> Draft:
+        return self._refinement(effect, fit).draft(reach)
+
+    def equation(self, effect: str, fit: Regression, draft: Draft, priors: Priors) -> Equation:
+        refined = self._refinement(effect, fit).finish(draft, priors, self.doubt)
+        return _equation(self.design, effect, fit, refined, self.bends)
 
 
 def _equation(design: Design, effect: str, fit: Regression, refined: Refined, bends: bool) -> Equation:

@@ -12,6 +12,7 @@ from causalgp.discovery.equations.columns import Filter, columns_of, own_waves, 
 from causalgp.discovery.equations.delays import bent_delays
 from causalgp.discovery.equations.finishing import finish
 from causalgp.discovery.terms import Fit
+from causalgp.discovery.workers import ALONE, Workers
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.blocks.cycle import LEVEL
 from causalgp.gp.likelihoods.discrete import Discrete
@@ -83,6 +84,8 @@ class Fitter:
         """For each equation, terms at these lags that are worth a try though they show no correlation."""
         return bent_delays(self.design, fits, lags if self.bends else range(0))
 
-    def finish(self, fits: Mapping[str, Fit], doubt: str = "") -> dict[str, Equation]:
-        """The posterior of every equation, from thorough fits. `finish_together` explains `doubt`."""
-        return finish(self.design, fits, self.smoothness, self.bends, doubt)
+    def finish(
+        self, fits: Mapping[str, Fit], doubt: str = "", workers: Workers = ALONE
+    ) -> dict[str, Equation]:
+        """The posterior of every equation, from thorough fits. `Refinement.finish` explains `doubt`."""
+        return finish(self.design, fits, self.smoothness, self.bends, doubt, workers)

@@ -16,7 +16,7 @@ from causalgp.discovery.terms import on_rows
 from causalgp.gp.basis import Curves, Layout
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.likelihoods.target import Target
-from causalgp.gp.refinement import Refined, Refinement, finish_together
+from causalgp.gp.refinement import Refined, Refinement, priors_together
 from causalgp.gp.regression import regress
 from causalgp.graph.walks import reach
 from causalgp.scm.equation import Equation
@@ -65,12 +65,14 @@ def _fit(
     problems: Mapping[str, tuple[Target, dict[Hashable, Column]]], smoothness: str
 ) -> tuple[dict[str, Refined], dict[str, np.ndarray]]:
     """Each regression and its residuals. As in the paper, the curves are smooth: they have no jumps."""
-    drafts = []
+    refinements = []
     for target, columns in problems.values():
         smooth = {key: replace(column, may_jump=False, breaks=()) for key, column in columns.items()}
         fit = regress(target, smooth)
-        drafts.append(Refinement(target, {key: smooth[key] for key in fit.blocks}, fit))
-    refined = dict(zip(problems, finish_together(drafts, smoothness)))
+        refinements.append(Refinement(target, {key: smooth[key] for key in fit.blocks}, fit))
+    drafts = [each.draft() for each in refinements]
+    priors = priors_together(drafts, smoothness)
+    refined = dict(zip(problems, map(Refinement.finish, refinements, drafts, priors)))
     return refined, {
         name: on_rows(each.scatter.residual, each.scatter.rows) for name, each in refined.items()
     }
