@@ -1,7 +1,8 @@
 """Forecasting the record from its own past, beside two vector autoregressions."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from numbers import Integral
 
 import numpy as np
@@ -9,19 +10,20 @@ import pandas as pd
 
 from causalgp.analysis.bands import check_steps
 from causalgp.analysis.forecasting import forecast
-from causalgp.discovery.fitting import LEAST_ROWS, fit_panel
+from causalgp.discovery.fitting import LEAST_ROWS, Chosen, finish, search_panel
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.settings import Settings
-from causalgp.discovery.updating import refitted
-from causalgp.discovery.workers import ALONE
+from causalgp.discovery.updating import carried_on, refitted
+from causalgp.discovery.workers import ALONE, local_workers
 from causalgp.errors import InputError
+from causalgp.gp.threads import one_thread
 from causalgp.scm.model import SCM
 from causalgp.tables.panel import Panel
 
 METHODS = ("causalgp", "constant VAR", "sliding window")
 MOST_ORIGINS = 1000
 _MOST_LAGS = 12
-_GROWTH = 1.25  # of the rows, after which the lags and the order are searched for again
+_GROWTH = 1.25  # of the rows, after which the links are searched for again
 
 
 def backtest(
@@ -34,28 +36,22 @@ def backtest(
 ) -> pd.DataFrame:
     """Root mean squared errors by variable and step, and the share of outcomes inside the 95% band.
 
-    At each origin the edges, their smoothness and the window are chosen again from the rows up to it. The
-    lags to try and the same-time order may come from an earlier origin.
+    At each origin the curves, their smoothness, the noise and the window are fitted to the rows up to it. The
+    links may come from an earlier origin.
     """
     steps, panel, report = check_steps(steps), model.panel, progress_for(progress)
     if not isinstance(origins, Integral) or not 1 <= origins <= MOST_ORIGINS:
         raise InputError(f"origins is {origins!r}. Give a whole number from 1 to {MOST_ORIGINS:,}.")
     if window is not None and (not isinstance(window, Integral) or window < LEAST_ROWS):
         raise InputError(f"window is {window!r}. Give a number of rows, {LEAST_ROWS} or more.")
-    rows, errors, inside = _origins(panel, steps, origins), [], []
-    searched, known = 0, model
-    for done, row in enumerate(rows):
-        report("Backtesting", done, len(rows))
-        past, truth = _until(panel, row), _following(panel, row, steps)
-        if row > _GROWTH * searched:
-            searched, known = row, fit_panel(past, settings, ALONE).model
-        ahead = forecast(known if row == searched else refitted(known, settings, past).model, steps)
-        mean, lower, upper = ahead.to_numpy().reshape(steps, -1, 3).transpose(2, 0, 1)
-        rival = Autoregression(past, settings.lags)
-        recent = rival.forecast(steps, window or rival.best_window())
-        errors.append(np.stack([mean, rival.forecast(steps), recent], axis=-1) - truth[..., None])
-        inside.append(np.where(np.isnan(truth), np.nan, (lower <= truth) & (truth <= upper)))
-    report("Backtesting", len(rows), len(rows))
+    rows = _origins(panel, steps, origins).tolist()
+    workers = local_workers(None, report, len(panel.values), panel.values.size, len(rows))
+    starts = list(accumulate(rows, lambda searched, row: row if row > _GROWTH * searched else searched))
+    tester, distinct = _Tester(panel, settings, steps, window), sorted(set(starts))
+    with one_thread():
+        searches = dict(zip(distinct, workers.map(tester.search, [(row,) for row in distinct])))
+        jobs = [(row, *searches[start]) for row, start in zip(rows, starts)]
+        errors, inside = zip(*workers.map(tester.errors, jobs, "Backtesting"))
     index = pd.MultiIndex.from_product(
         [rows, range(1, steps + 1), panel.names], names=["row", "step", "variable"]
     )
@@ -63,6 +59,32 @@ def backtest(
     groups = cases.assign(coverage=np.ravel(inside)).groupby(["variable", "step"])
     table = groups.mean().assign(forecasts=groups.coverage.count()).loc[list(panel.names)]
     return table.assign(**{method: np.sqrt(table[method]) for method in METHODS})
+
+
+@dataclass(frozen=True)
+class _Tester:
+    panel: Panel
+    settings: Settings
+    steps: int
+    window: int | None
+
+    def search(self, row: int) -> tuple[SCM, Chosen]:
+        past = _until(self.panel, row)
+        search, chosen = search_panel(past, self.settings, ALONE)
+        return search.annotated(finish(past, self.settings, chosen)), chosen
+
+    def errors(self, row: int, model: SCM, chosen: Chosen) -> tuple[np.ndarray, np.ndarray]:
+        """By step, series and method; and by step and series, whether the band held the outcome."""
+        past, truth, steps = _until(self.panel, row), _following(self.panel, row, self.steps), self.steps
+        if row >= len(model.steps) and chosen.design.offsets:  # hidden parts must be traced to the new rows
+            model = refitted(model, self.settings, past).model
+        elif row >= len(model.steps):
+            model = carried_on(chosen, self.settings, past)
+        mean, lower, upper = forecast(model, steps).to_numpy().reshape(steps, -1, 3).transpose(2, 0, 1)
+        rival = Autoregression(past, self.settings.lags)
+        recent = rival.forecast(steps, self.window or rival.best_window())
+        errors = np.stack([mean, rival.forecast(steps), recent], axis=-1) - truth[..., None]
+        return errors, np.where(np.isnan(truth), np.nan, (lower <= truth) & (truth <= upper))
 
 
 def _origins(panel: Panel, steps: int, count: int) -> np.ndarray:
@@ -91,6 +113,11 @@ def _following(panel: Panel, row: int, steps: int) -> np.ndarray:
     return pd.DataFrame(panel.values[later], grid[later] - grid[row]).reindex(range(1, steps + 1)).to_numpy()
 
 
+def _solved(gram: np.ndarray, crossed: np.ndarray) -> np.ndarray:
+    """Least squares from sums of products, in standard units. The ridge stands in for a pseudo-inverse."""
+    return np.linalg.solve(gram + 1e-8 * np.eye(len(gram)), crossed)
+
+
 class Autoregression:
     """A VAR by least squares on the complete rows. Unless it is given, its lag order is chosen by BIC."""
 
@@ -115,13 +142,14 @@ class Autoregression:
         while most > 1 and 2 * len(self._complete(most)[0]) < len(self._complete(1)[0]):
             most -= 1
         causes, values = self._complete(most)
+        gram, crossed = causes.T @ causes, causes.T @ values
 
         def criterion(lags: int) -> float:
             if lags > most or not len(values):
                 return np.inf
-            used = causes[:, : 1 + lags * self._size]
-            errors = values - used @ np.linalg.lstsq(used, values)[0]
-            volume = np.linalg.slogdet(errors.T @ errors + 1e-9 * np.eye(self._size))[1]
+            used = slice(1 + lags * self._size)
+            left = values.T @ values - crossed[used].T @ _solved(gram[used, used], crossed[used])
+            volume = np.linalg.slogdet(left + 1e-9 * np.eye(self._size))[1]
             return len(values) * volume + np.log(len(values)) * lags * self._size**2
 
         return criterion
@@ -137,7 +165,7 @@ class Autoregression:
             total = 0.0
             for row in np.unique(np.linspace(half, len(values) - 5, 60).astype(int)):
                 past, coming = slice(row - window, row), slice(row, row + 5)
-                weights = np.linalg.lstsq(causes[past], values[past])[0]
+                weights = _solved(causes[past].T @ causes[past], causes[past].T @ values[past])
                 total += ((values[coming] - causes[coming] @ weights) ** 2).sum()
             return total
 

@@ -87,7 +87,7 @@ def _likelihood(panel: Panel, column: int) -> str:
     return "poisson" if small else "gaussian"
 
 
-def standardise(panel: Panel, column: int) -> Series:
+def standardise(panel: Panel, column: int, cyclic: bool = True) -> Series:
     raw, steps = panel.values[:, column], panel.timeline.steps
     present = ~np.isnan(raw)
     # The median leaves a valve that is mostly shut at exactly zero, where it can teach nothing.
@@ -106,7 +106,7 @@ def standardise(panel: Panel, column: int) -> Series:
     # Two readings rounded to a step s differ by an error of sd s / sqrt(6). Repeats show that this matters.
     resolution = float(np.median(moves[moves > 0]) * np.sqrt((moves == 0).mean() / 6)) if moves.any() else 0.0
     shifts = tuple(steps[present][level_shifts(values[present].clip(-5, 5))].tolist())
-    cycles, likelihood = find_cycles(steps[pairs], news), _likelihood(panel, column)
+    cycles, likelihood = find_cycles(steps[pairs], news) if cyclic else [], _likelihood(panel, column)
     shifts = () if sticky or likelihood != "gaussian" else shifts
     return Series(
         float(centre), unit, filled, present, innovation, bool(sticky), cycles, shifts, likelihood, resolution
@@ -135,10 +135,9 @@ class Design:
     @classmethod
     def of(cls, panel: Panel, robust: bool = True, cycles: bool = True) -> "Design":
         series = {
-            name: _resting(standardise(panel, i), panel.idle[:, i]) for i, name in enumerate(panel.names)
+            name: _resting(standardise(panel, i, cycles), panel.idle[:, i])
+            for i, name in enumerate(panel.names)
         }
-        if not cycles:
-            series = {name: replace(one, cycles=[]) for name, one in series.items()}
         names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))
         return cls(
             panel.timeline.steps,

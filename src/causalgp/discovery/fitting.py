@@ -36,6 +36,15 @@ class Fitted(NamedTuple):
     checks: pd.DataFrame
 
 
+class Chosen(NamedTuple):
+    """What a search leaves to be finished."""
+
+    design: Design
+    fits: dict[str, Fit]  # thorough ones, whose odds allow for the checks
+    structure: Structure
+    checks: pd.DataFrame
+
+
 def design_of(panel: Panel, settings: Settings, workers: Workers = ALONE) -> Design:
     design, timeline = Design.of(panel, settings.noise == "robust", bool(settings.cycles)), panel.timeline
     periods = [*timeline.calendar_cycles().values()] if settings.cycles else []
@@ -50,35 +59,35 @@ def design_of(panel: Panel, settings: Settings, workers: Workers = ALONE) -> Des
     return with_smooth_parts(design, workers)
 
 
-def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
+def search_panel(panel: Panel, settings: Settings, workers: Workers) -> tuple[Search, Chosen]:
     rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
     _refuse_short(panel, rules)
-    with one_thread():
-        search = Search(family, design_of(panel, settings, workers), rules, workers)
-        _refuse_unfittable(search)
-        fits, structure = search.run()
-        fitted = finish(panel, settings, search.design, fits, structure, workers)
-    return fitted._replace(model=search.annotated(fitted.model))
+    search = Search(family, design_of(panel, settings, workers), rules, workers)
+    _refuse_unfittable(search)
+    return search, checked(panel, search, *search.run())
 
 
-def finish(
-    panel: Panel,
-    settings: Settings,
-    design: Design,
-    fits: dict[str, Fit],
-    structure: Structure,
-    workers: Workers = ALONE,
-) -> Fitted:
-    """The model whose equations have the terms of these thorough fits."""
-    checks = check(design, fits).loc[list(panel.names)]
-    fits = with_misfit(design, fits, checks)
+@one_thread()
+def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
+    search, chosen = search_panel(panel, settings, workers)
+    return Fitted(search.annotated(finish(panel, settings, chosen, workers)), settings, chosen.checks)
+
+
+def checked(panel: Panel, search: Search, fits: dict[str, Fit], structure: Structure) -> Chosen:
+    checks = check(search.design, fits).loc[list(panel.names)]
+    return Chosen(search.design, with_misfit(search.design, fits, checks), structure, checks)
+
+
+def finish(panel: Panel, settings: Settings, chosen: Chosen, workers: Workers = ALONE) -> SCM:
+    """The model whose equations have the chosen terms."""
+    design, fits, structure, _ = chosen
     doubt = "" if settings.estimator == "two-step" else "select" if settings.select else "shrink"
     equations = family_of(settings.model, settings.smoothness)(design).finish(fits, doubt, workers)
     if settings.estimator == "two-step":
         equations = two_step(design, settings.smoothness, equations, settings.seed)
     scales = {name: (design.series[name].centre, design.series[name].unit) for name in panel.names}
     equations = with_listing({name: equations[name] for name in panel.names}, settings.fdr, settings.select)
-    return Fitted(SCM(panel, scales, equations, structure, seed=settings.seed), settings, checks)
+    return SCM(panel, scales, equations, structure, seed=settings.seed)
 
 
 def _refuse_short(panel: Panel, rules: Rules) -> None:

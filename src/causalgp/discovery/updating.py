@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from causalgp.discovery.design import Design
 from causalgp.discovery.families import family_of
-from causalgp.discovery.fitting import Fitted, design_of, finish
+from causalgp.discovery.fitting import Chosen, Fitted, checked, design_of, finish
 from causalgp.discovery.rules import rules_for
 from causalgp.discovery.search.stages import Search
 from causalgp.discovery.settings import Settings
@@ -25,14 +26,22 @@ def updated(
     return refitted(model, settings, model.panel.extended(new_rows), held)
 
 
+@one_thread()
 def refitted(
     model: SCM, settings: Settings, panel: Panel, held: Mapping[str, Collection[int]] | None = None
 ) -> Fitted:
     """The same, given the whole of the longer record."""
     rules, family = rules_for(settings, panel), family_of(settings.model, settings.smoothness)
-    with one_thread():
-        design = replace(design_of(panel, settings), held=held or {})
-        search = Search(family, design, rules, ALONE)
-        fits, structure = search.refit(model)
-        fitted = finish(panel, settings, search.design, fits, structure)
-    return fitted._replace(model=search.annotated(fitted.model))
+    search = Search(family, replace(design_of(panel, settings), held=held or {}), rules, ALONE)
+    chosen = checked(panel, search, *search.refit(model))
+    return Fitted(search.annotated(finish(panel, settings, chosen)), settings, chosen.checks)
+
+
+def carried_on(chosen: Chosen, settings: Settings, panel: Panel) -> SCM:
+    """The model on a longer record with the same terms and odds. Its curves and noise are fitted anew."""
+    old, new = chosen.design, Design.of(panel, cycles=False).series
+    series = {n: replace(new[n], cycles=s.cycles, likelihood=s.likelihood) for n, s in old.series.items()}
+    design = replace(old, steps=panel.timeline.steps, series=series, smooth={})
+    fitter = family_of(settings.model, settings.smoothness)(design)
+    fits = {name: fitter.rescored(name, fit) for name, fit in chosen.fits.items()}
+    return finish(panel, settings, chosen._replace(design=design, fits=fits))

@@ -99,10 +99,19 @@ def columns_of(
                 term.cause == effect and not response.decays
             ):
                 continue
-            if design.filtered(*key).usable:
+            if design.filtered(*key).usable or key in (filters or ()):
                 first = link_odds[term.cause] + priors.FURTHER_TERM if odds == np.inf else odds
                 columns[key] = column(key, first + response.log_odds)
     return columns
+
+
+def columns_for(design: Design, effect: str, keys: list[Any], bends: bool) -> dict[Any, Column]:
+    """Just these columns: single lags, then spread responses, then functions of time."""
+    terms = [term for key in keys if not isinstance(key, Wave) for term in terms_of(key)]
+    columns = columns_of(design, effect, dict.fromkeys(terms, 0.0), keys, bends)
+    return {
+        k: columns[k] for k in sorted(keys, key=lambda k: (isinstance(k, Wave), isinstance(k, Filter), k))
+    }
 
 
 def own_waves(design: Design, effect: str, columns: Iterable[Any]) -> list[Wave]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.equations.columns import Filter, columns_of, taps_of, terms_of
+from causalgp.discovery.equations.columns import columns_for, taps_of
 from causalgp.discovery.equations.links import doubtful_terms, links_of
 from causalgp.discovery.terms import Fit, on_rows
 from causalgp.discovery.workers import Workers
@@ -45,10 +45,7 @@ class _Finisher:
 
     def _refinement(self, effect: str, fit: Regression) -> Refinement:
         keys = [*fit.averages, *(doubtful_terms(self.design, fit) if self.doubt else ())]
-        terms = [term for key in keys if not isinstance(key, Wave) for term in terms_of(key)]
-        columns = columns_of(self.design, effect, dict.fromkeys(terms, 0.0), keys, self.bends)
-        keys.sort(key=lambda key: (isinstance(key, Wave), isinstance(key, Filter), key))
-        return Refinement(self.design.target(effect), {key: columns[key] for key in keys}, fit)
+        return Refinement(self.design.target(effect), columns_for(self.design, effect, keys, self.bends), fit)
 
     def draft(self, effect: str, fit: Regression, reach: int) -> Draft:
         return self._refinement(effect, fit).draft(reach)

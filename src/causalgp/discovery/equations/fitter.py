@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.equations.columns import Filter, columns_of, own_waves, taps_of, terms_of
+from causalgp.discovery.equations.columns import Filter, columns_for, columns_of, own_waves, taps_of, terms_of
 from causalgp.discovery.equations.delays import bent_delays
 from causalgp.discovery.equations.finishing import finish
 from causalgp.discovery.terms import Fit
@@ -16,7 +16,7 @@ from causalgp.discovery.workers import ALONE, Workers
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.blocks.cycle import LEVEL
 from causalgp.gp.likelihoods.discrete import Discrete
-from causalgp.gp.regression import Regression, regress
+from causalgp.gp.regression import Regression, regress, regressors_of, rekeyed, search_bins
 from causalgp.scm.equation import Equation
 from causalgp.scm.terms import Term
 
@@ -50,6 +50,17 @@ class Fitter:
         target = replace(design.target(effect), excluded=None if thorough else design.excluded(effect))
         found = regress(target, columns, first, start.state if start else None, thorough, filters)
         return self._as_fit(found)
+
+    def rescored(self, effect: str, fit: Fit) -> Fit:
+        """A fit that was made to fewer rows, with its terms and odds as they are and its noise on these."""
+        target, found = self.design.target(effect), fit.state
+        columns = columns_for(self.design, effect, list(found.averages), self.bends)
+        regressors = regressors_of(
+            list(columns.values()), target.steps, search_bins(int(target.steps[-1]) + 1)
+        )
+        blocks = rekeyed(found.blocks, {key: j for j, key in enumerate(columns)})
+        scatter = target.first_scatter(regressors, blocks, target.rows(columns.values()), None)
+        return self._as_fit(replace(found, scatter=scatter))
 
     def _as_fit(self, found: Regression) -> Fit:
         _, rows, residual, noise = found.scatter
