@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import time
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from threadpoolctl import threadpool_info
 
 import causalgp as cg
 from causalgp.discovery import workers
+from causalgp.discovery.processes import Processes
 
 distributed = pytest.importorskip("distributed")
 
@@ -38,10 +40,47 @@ def assert_same(found, serial):
         pd.testing.assert_frame_equal(found.subjects[name].edges, subject.edges, rtol=1e-9)
 
 
-def test_processes_give_the_serial_result_with_one_blas_thread_each(data, serial):
+@pytest.fixture
+def helper():
+    """A helper process that is up, as it would be some way into a long fit."""
+    processes = Processes(1, patient=False)
+    while processes.remote(int) is None:
+        time.sleep(0.02)
+    return processes
+
+
+def test_processes_give_the_serial_result_with_one_blas_thread_each(data, serial, helper):
     assert_same(cg.discover(data, group="subject", n_jobs=2), serial)
-    pools = workers.Workers(2, print, "processes").map(threadpool_info, [(), ()])
-    assert {pool["num_threads"] for each in pools for pool in each if pool["user_api"] == "blas"} <= {1}
+    assert helper.remote(os.getpid)() != os.getpid()
+    assert {
+        pool["num_threads"] for pool in helper.remote(threadpool_info)() if pool["user_api"] == "blas"
+    } <= {1}
+
+
+@pytest.mark.parametrize("model", ["linear", "nonlinear"])
+def test_the_equations_of_one_record_come_out_the_same_on_two_cores(helper, model):
+    values = np.random.default_rng(1).laplace(size=(400, 5))
+    values[:, 1:] += np.linspace(0, 1, 400)[:, None] * values[:, :-1]
+    values[1:, 4] += 0.5 * values[:-1, 0]
+    one, two = (cg.discover(values, model, n_jobs=cores) for cores in (1, 2))
+    assert len(one.links) >= 5
+    pd.testing.assert_frame_equal(one.edges, two.edges, rtol=1e-9)
+    pd.testing.assert_frame_equal(one.forecast(3), two.forecast(3), rtol=1e-7)
+
+
+def test_the_work_of_a_helper_that_dies_is_done_here(helper):
+    where = helper.remote(os.getpid)
+    os.kill(where(), signal.SIGKILL)
+    assert where() == os.getpid()
+
+
+def test_a_helper_s_error_reaches_the_caller(helper):
+    with pytest.raises(ValueError, match="invalid literal"):
+        workers.Workers(2, print, helper).map(int, [("one",), ("2",), ("3",)])
+
+
+def test_threads_give_each_result_its_place():
+    assert workers.Workers(3, print).map(pow, [(2, k) for k in range(40)]) == [2**k for k in range(40)]
 
 
 def test_the_equations_of_one_record_run_on_a_cluster(data, serial, cluster):

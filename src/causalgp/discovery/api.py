@@ -86,10 +86,10 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
     report = progress_for(progress)
 
-    def working(rows: int, values: int, jobs: int) -> AbstractContextManager[Workers]:
+    def working(sizes: list[int], jobs: int) -> AbstractContextManager[Workers]:
         if scheduler is not None:
             return cluster_workers(scheduler, report)
-        return nullcontext(local_workers(n_jobs, report, rows, values, jobs))
+        return nullcontext(local_workers(n_jobs, report, sizes, jobs))
 
     if group is None:
         if resume is not None:
@@ -97,11 +97,10 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
                 "resume keeps the fits of subjects. Name their column in group=, or leave it out."
             )
         panel = to_panel(data, dict(settings.kinds), settings.periods)
-        with working(len(panel.values), panel.values.size, len(panel.names)) as workers:
+        with working([panel.values.size], len(panel.names)) as workers:
             return Discovery(*(fit_targets if settings.targets else fit_panel)(panel, settings, workers))
     cohort = Cohort.of(data, str(group), settings)
-    panels = cohort.panels.values()
-    with working(0, sum(panel.values.size for panel in panels), len(panels)) as workers:
+    with working([panel.values.size for panel in cohort.panels.values()], len(cohort.panels)) as workers:
         return GroupDiscovery(fit_group(cohort, workers, None if resume is None else Path(resume)))
 
 

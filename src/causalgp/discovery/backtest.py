@@ -45,7 +45,7 @@ def backtest(
     if window is not None and (not isinstance(window, Integral) or window < LEAST_ROWS):
         raise InputError(f"window is {window!r}. Give a number of rows, {LEAST_ROWS} or more.")
     rows = _origins(panel, steps, origins).tolist()
-    workers = local_workers(None, report, len(panel.values), panel.values.size, len(rows))
+    workers = local_workers(None, report, [panel.values.size], len(rows))
     starts = list(accumulate(rows, lambda searched, row: row if row > _GROWTH * searched else searched))
     tester, distinct = _Tester(panel, settings, steps, window), sorted(set(starts))
     with one_thread():

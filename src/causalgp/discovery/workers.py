@@ -18,8 +18,8 @@ from causalgp.gp.threads import one_thread
 T = TypeVar("T")
 Jobs = Sequence[tuple[Any, ...]]
 CONNECTING = 10  # seconds to wait for a scheduler, and for its first worker
-LONG = 20_000  # rows from which threads do: NumPy then spends most of its time outside the GIL
 LARGE = 20_000  # values, from which processes are started at once
+HUGE = 1_000_000  # values in one table, from which threads take their place: those share its regressors
 
 
 def _run(place: int, function: Callable[..., T], job: tuple[Any, ...]) -> tuple[int, T]:
@@ -96,15 +96,15 @@ def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
         yield future.result()
 
 
-def local_workers(n_jobs: int | None, progress: Progress, rows: int, values: int, jobs: int) -> Workers:
-    """For tables of this many rows and values in all, whose work falls into about that many jobs."""
+def local_workers(n_jobs: int | None, progress: Progress, sizes: Sequence[int], jobs: int) -> Workers:
+    """For tables of that many values each, whose work falls into about that many jobs."""
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if multiprocessing.parent_process() and n_jobs is None:  # whoever started it has shared out the cores
         available = 1
     cores = min(jobs, n_jobs if n_jobs and n_jobs > 0 else max(available + 1 + (n_jobs or -1), 1))
-    if cores < 2 or rows >= LONG:
+    if cores < 2 or max(sizes) >= HUGE:
         return Workers(cores, progress)
-    return Workers(cores, progress, Processes(cores - 1, n_jobs is None and values < LARGE))
+    return Workers(cores, progress, Processes(cores - 1, n_jobs is None and sum(sizes) < LARGE))
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from causalgp.gp.selection.components import ComponentEvidence
 from causalgp.gp.selection.curves import CurveEvidence
 from causalgp.gp.selection.evidence import Belief
 from causalgp.gp.selection.search import LinkOdds, Selection, structure_of
+from causalgp.gp.selection.shortlist import promise
 
 MOST_BINS = 8192
 LEAST_ROWS = 12
@@ -100,10 +101,10 @@ def regress(
         1 if any(c.shared for c in columns.values()) else 4 if thorough else max(8, 2 * span // MOST_BINS)
     )
     bins = search_bins(span, min(widest, widest_bin(target.values)))
-    columns = _shortlisted(target, columns, bins, start) if start else columns
+    columns = _shortlisted(target, columns, bins, first := set(first), start)
     keys, priors = dict(enumerate(columns)), list(columns.values())
     regressors = regressors_of(priors, target.steps, bins)
-    blocks = _first_blocks(target, columns, bins, set(first), start.blocks if start else guess or {})
+    blocks = _first_blocks(target, columns, bins, first, start.blocks if start else guess or {})
     rows = target.rows(priors[j] for j in blocks if isinstance(j, int))
     scatter = target.first_scatter(regressors, blocks, rows, start.scatter if start else None)
     curves, searching = CurveEvidence(regressors, thorough), True
@@ -137,20 +138,24 @@ def regress(
 
 
 def _shortlisted(
-    target: Target, columns: Mapping[Any, Column], bins: Bins, start: Regression
+    target: Target, columns: Mapping[Any, Column], bins: Bins, first: set[Hashable], start: Regression | None
 ) -> Mapping[Any, Column]:
-    """Among many series, most columns are spread responses that an earlier fit leaves nothing to explain."""
-    linked = {column.link for key, column in columns.items() if key in start.blocks}
-    optional = [j for j, column in enumerate(columns.values()) if column.spread and column.link not in linked]
+    """Among many series, most columns are spread responses that a first fit leaves nothing to explain."""
+    begun = {key: c for key, c in columns.items() if c.required or key in (start.blocks if start else first)}
+    linked = {column.link for column in begun.values()}
+    optional = [key for key, column in columns.items() if column.spread and column.link not in linked]
     if len(optional) < MANY_SPREAD:
         return columns
-    regressors = regressors_of(list(columns.values()), target.steps, bins)
-    posterior = Posterior(
-        start.scatter.sums(regressors), _first_blocks(target, columns, bins, set(), start.blocks)
-    )
-    odds = CurveEvidence(regressors, False).odds(posterior, {})[0]
-    dropped = set(sorted(optional, key=odds.__getitem__)[:-SHORTLIST])
-    return {key: column for j, (key, column) in enumerate(columns.items()) if j not in dropped}
+    regressors = regressors_of(few := list(begun.values()), target.steps, bins)
+    if start:
+        scatter = start.scatter
+    else:
+        blocks = _first_blocks(target, begun, bins, first, {})
+        scatter = target.first_scatter(regressors, blocks, target.rows(few[j] for j in blocks), None)
+    sums = scatter.sums(regressors)
+    odds = promise([columns[key].values for key in optional], sums.weights, sums.target - scatter.fitted)
+    dropped = {optional[j] for j in np.argsort(odds, kind="stable")[:-SHORTLIST]}
+    return {key: column for key, column in columns.items() if key not in dropped}
 
 
 def _first_blocks(

@@ -65,8 +65,9 @@ class Regressors:
     def matrix(self) -> np.ndarray:
         """(rows, columns)"""
         matrix = np.empty((len(self.steps), len(self.columns)))
-        for start in range(0, len(matrix), 4096):  # transposed in pieces that stay in the cache
-            matrix[start : start + 4096] = np.array([each[start : start + 4096] for each in self.columns]).T
+        for rows in (slice(start, start + 4096) for start in range(0, len(matrix), 4096)):
+            for j in range(0, len(self.columns), 16):  # transposed in pieces that stay in the cache
+                matrix[rows, j : j + 16] = np.array([each[rows] for each in self.columns[j : j + 16]]).T
         return matrix
 
     def binned(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:

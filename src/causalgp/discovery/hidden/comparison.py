@@ -83,7 +83,7 @@ class Comparison:
             self.spectrum, sparsest_order(self.spectrum, np.where(exact.edges, costs.edges, np.inf))
         )
         sparsest = cache(lambda: plain.improve(plain.fit(start, clear)))
-        hinted = self.hints_at_hidden and (start.size <= MANY or _has_dense_part(start.like(clear).edges[0]))
+        hinted = self.hints_at_hidden and (start.size <= MANY or _has_dense_part(start, self.spectrum.rows))
         found = list(self._with_hidden_causes(most_links, sparsest)) if hinted else []
         if not found and links_of(start.like(clear)) > 2 * most_links:
             return []
@@ -188,9 +188,11 @@ def _share_a_cause(covariance: np.ndarray, rows: float, among: np.ndarray) -> bo
     return bool((abs(signs) @ abs(signs) * abs(signs) + signs @ signs * signs).any())
 
 
-def _has_dense_part(edges: np.ndarray) -> bool:
+def _has_dense_part(system: System, rows: float) -> bool:
     """Are there series that each share an edge with three of the others, as under a hidden cause of four?"""
-    linked = (edges != 0) | (edges != 0).T
+    # Of all the pairs, fewer than one a series pass by chance.
+    edges = system.edges[0] ** 2 * rows / system.noises[:, None] > 2 * np.log(system.size) + 4
+    linked = edges | edges.T
     while len(linked) and (loose := linked.sum(0) < 3).any():
         linked = linked[np.ix_(~loose, ~loose)]
     return bool(len(linked))

@@ -32,7 +32,7 @@ def sparsest_order(spectrum: Spectrum, costs: np.ndarray) -> list[int]:
         return owed(np.tril(inverse, -1)[-size:], variances, cost), owed(weights, variances * left, cost[-1])
 
     order = list(range(size))
-    for _ in range(10):
+    for _ in range(int(np.clip(200 // size, 2, 10))):  # a sweep costs the fourth power of the size
         before = order
         for one in before:
             rest = [other for other in order if other != one]
