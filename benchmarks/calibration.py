@@ -51,16 +51,18 @@ def real(folder):
 def show(title, cases):
     rows, scores = [], []
     for name, data, true, unknown in cases:
-        start = time.process_time()
+        start = time.perf_counter()
         found = cg.discover(data)
-        seconds = time.process_time() - start
-        settled = found.links.set_index(["cause", "effect"]).settled
-        scores.append(f1(set(settled.index) - unknown, true))
+        seconds = time.perf_counter() - start
+        links = found.links.set_index(["cause", "effect"])
+        scores.append(f1(set(links.index) - unknown, true))
         if name:
-            print(f"  {name}: F1 {scores[-1]:.2f}, {seconds:.1f} CPU s", flush=True)
+            print(f"  {name}: F1 {scores[-1]:.2f}, {seconds:.1f} s", flush=True)
         for effect, equation in found.model.equations.items():
-            pairs = {(cause, effect): link for cause, link in equation.links.items() if cause != effect}
-            rows += [(pairs[p].probability, p in true, settled.get(p, False)) for p in pairs.keys() - unknown]
+            for cause, link in equation.links.items():
+                if cause != effect and (pair := (cause, effect)) not in unknown:
+                    stated = links.probability.get(pair, link.probability)
+                    rows.append((stated, pair in true, links.settled.get(pair, False)))
     table = pd.DataFrame(rows, columns=["probability", "true", "settled"])
     groups = pd.cut(table.probability, BINS, include_lowest=True).cat.add_categories("settled, over 0.95")
     groups[table.settled & (table.probability > 0.95)] = "settled, over 0.95"

@@ -184,7 +184,7 @@ def said(found):
 def test_the_summary_and_the_graph_show_hidden_causes_and_sensors(build, tmp_path):
     found = build(TANKS, hidden=[RAIN], sensor={"a": 4.0}, grounds={("a", "b"): "hidden cause"})
     assert "makes part of the noise of a (78%) and b (86%)" in said(found)
-    assert "noisy for a (sd 2)" in said(found) and "but the link is a guess" in said(found)
+    assert "noisy for a (sd 2)" in said(found) and "The link is a guess" in said(found)
     page = cg.report(found, tmp_path / "report.html").read_text("utf-8")
     assert "hidden cause makes 86% of the noise of b" in page and ">noisy sensor</text>" in page
 

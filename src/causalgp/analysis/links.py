@@ -13,6 +13,7 @@ from causalgp.scm.equation import Link
 from causalgp.scm.linearised import hidden_loadings, link_slope, slope_draws
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term
+from causalgp.scm.unoriented import as_drawn
 
 SETTLING = 0.1  # a response has settled once it stays within this share of its gain
 MEASURES = {"gaussian": "change", "bernoulli": "probability", "poisson": "rate ratio"}
@@ -71,6 +72,13 @@ class LinkEffect:
         return min(
             (direction_of(self.model, term, self.effect) for term in self.terms), key=SETTLED.__contains__
         )
+
+    @property
+    def probability(self) -> float:
+        """That the cause acts on the effect. One settled lag is enough for that."""
+        model, effect = self.model, self.effect
+        chances = (as_drawn(model, term, effect, direction_of(model, term, effect)) for term in self.terms)
+        return self.link.probability * max(chances)
 
     @property
     def settled(self) -> bool:
@@ -220,7 +228,7 @@ def _band(draws: np.ndarray) -> np.ndarray:
 
 def link_table(effects: list[LinkEffect]) -> pd.DataFrame:
     def row(each: LinkEffect) -> tuple[object, ...]:
-        belief = each.link.probability, each.settled, each.direction, each.varying
+        belief = each.probability, each.settled, each.direction, each.varying
         return each.cause, each.effect, *belief, each.delay, *each.gain, each.measure, each.nonlinear
 
     return pd.DataFrame(map(row, effects), columns=list(_COLUMNS)).astype(_COLUMNS)

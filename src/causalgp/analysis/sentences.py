@@ -26,8 +26,8 @@ def link_sentence(link: LinkEffect) -> str:
     """Its sign, size and delay, how it has changed, and how sure it is."""
     what = _bent(link) if link.nonlinear else _straight(link)
     guess = GUESSES.get(link.direction, f"The link is a guess ({link.direction}).")
-    doubt = "." if link.settled else f", but t{guess[1:]}"
-    return f"{what}. Probability {percent(link.link.probability)}{doubt}"
+    doubt = "." if link.settled else f". {guess}"
+    return f"{what}. Probability {percent(link.probability)}{doubt}"
 
 
 def when(model: SCM, lag: int) -> str:

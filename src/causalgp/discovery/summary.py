@@ -57,9 +57,7 @@ class Findings:
     @property
     def ranked(self) -> list[LinkEffect]:
         """Sure and settled links first, and among equals the strong ones."""
-        return sorted(
-            self.links, key=lambda each: (each.link.probability < SURE, not each.settled, -each.size)
-        )
+        return sorted(self.links, key=lambda each: (each.probability < SURE, not each.settled, -each.size))
 
     def periods(self, most: int = 4) -> list[slice]:
         """Stretches of rows, cut where the links change. A series' own lags make no period."""

@@ -17,6 +17,14 @@ LEAST_CHANCE = 0.15  # odds that did not decide a direction must not all but dec
 
 # The grounds on which a lagged link may only predict its effect, and the chance that it does no more.
 RIVALS, ONLY_PREDICTS = ("hidden cause", "sensor noise"), 0.5
+# By the grounds of a guess, the chance that it is right where no odds say more. These are about the shares
+# that were right on simulated systems and real series.
+AS_DRAWN = {
+    **dict.fromkeys(RIVALS, 1 - ONLY_PREDICTS),
+    **dict.fromkeys(("misfit", "subjects differ"), 0.5),
+    "undecided": 0.7,
+    "guessed same-time edge": 0.85,
+}
 
 
 class Reading(IntEnum):
@@ -65,6 +73,13 @@ def unoriented_edges(model: SCM, step: int) -> list[UnorientedEdge]:
     return found
 
 
+def as_drawn(model: SCM, term: Term, effect: str, grounds: str) -> float:
+    """The chance that the term is a cause of the effect, given that the two are linked somehow."""
+    if grounds in AS_DRAWN and not term.lag:
+        return _chances(model, term, effect, grounds)[Reading.FITTED]
+    return AS_DRAWN.get(grounds, 1.0)
+
+
 def rivalled_links(model: SCM) -> dict[tuple[str, str], str]:
     """The lagged links that a hidden cause or sensor noise explains as well, and which of the two."""
     return {
@@ -82,7 +97,7 @@ def rival_sentence(cause: str, effect: str, grounds: str) -> str:
 
 def _chances(model: SCM, term: Term, effect: str, grounds: str) -> Chances:
     if grounds == "hidden cause":
-        return 0.25, 0.25, 0.5
+        return 0.5, 0.2, 0.3
     if grounds == "misfit":  # the score of a model that doesn't fit says nothing
         return 0.5, 0.5, 0.0
     rivals = model.structure.plausible.items()

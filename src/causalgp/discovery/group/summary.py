@@ -10,6 +10,7 @@ from causalgp.analysis.words import bare, listing, name_and_unit, number
 from causalgp.discovery.diagnostics import LEVEL
 from causalgp.discovery.group.fitting import PAIR, Pooled
 from causalgp.discovery.summary import MOST_SENTENCES
+from causalgp.scm.unoriented import AS_DRAWN
 
 DOUBTS = GUESSES | {"subjects differ": "The direction is a guess: some subjects show the opposite one."}
 SCALES = {"gaussian": "", "bernoulli": "the log odds of ", "poisson": "the log rate of "}
@@ -26,7 +27,8 @@ def headline(found: Pooled) -> str:
 
 def findings(found: Pooled, links: pd.DataFrame, edges: pd.DataFrame) -> dict[str, list[str]]:
     """Sentences, under their headings. `edges` has the columns of the term table too."""
-    likely, lags = links[links.probability >= 0.5], edges.groupby(PAIR)
+    linked = links.probability / [AS_DRAWN.get(grounds, 1.0) for grounds in links.direction]
+    likely, lags = links[linked >= 0.5], edges.groupby(PAIR)
     ranked = likely.sort_values(["shown_by", "probability"], ascending=False).head(MOST_SENTENCES)
     causes = [
         _link_sentence(found, link, lags.get_group((link.cause, link.effect))) for link in ranked.itertuples()

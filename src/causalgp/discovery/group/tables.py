@@ -9,6 +9,7 @@ from causalgp.analysis.links import MEASURES as GAIN_MEASURES
 from causalgp.discovery.group.evidence import average, shrunk
 from causalgp.discovery.group.fitting import KEYS, PAIR, Pooled
 from causalgp.discovery.group.measuring import MEASURES
+from causalgp.scm.unoriented import AS_DRAWN
 from causalgp.stats.intervals import Z95
 
 
@@ -26,13 +27,14 @@ def term_table(pooled: Pooled) -> pd.DataFrame:
 
 def link_table(pooled: Pooled, edges: pd.DataFrame) -> pd.DataFrame:
     """A link is as settled as its least settled lag."""
+    edges = edges.assign(as_drawn=[AS_DRAWN.get(grounds, 1.0) for grounds in edges.direction])
     lags = edges[edges.cause != edges.effect].sort_values(["settled", "lag"]).groupby(PAIR)
-    flags = {name: (name, "any") for name in ("varying", "nonlinear")}
+    flags = {"as_drawn": ("as_drawn", "max")} | {name: (name, "any") for name in ("varying", "nonlinear")}
     told = lags.agg(
         settled=("settled", "all"), direction=("direction", "first"), delay=("lag", "min"), **flags
     )
     table = pooled.links.join(told, on=PAIR, how="inner").reset_index(drop=True)
-    table["probability"] = expit(table.log_odds)
+    table["probability"] = expit(table.log_odds) * table.as_drawn
     table["measure"] = table.effect.map(lambda name: GAIN_MEASURES[pooled.likelihoods[name]]).astype(str)
     belief, size = ["probability", "settled", "direction", "varying"], ["delay", "gain", "lower", "upper"]
     return table[[*PAIR, *belief, *size, "measure", "nonlinear", "subjects", "shown_by", "same_sign"]]
