@@ -52,11 +52,16 @@ class Noise:
         """Each residual's log density, and the Occam penalty of the density's shape.
 
         The direction of a same-time link shows in the noise's shape, so where the evidence allows
-        it the Student-t is tilted to fit skewed and light-tailed noise too.
+        it the Student-t is tilted to fit skewed and light-tailed noise too. Its level is constant here:
+        a drifting one would have the calm rows decide, on which the link does least.
         """
-        z = residual / self.scale
-        tilt, penalty = _tilt(z, self.tail)
-        return _log_student(z**2, self.tail) - np.log(self.scale) + tilt, penalty + _TAIL_COST[self.tail]
+        tail, scale = self.tail, self.scale[0]
+        if np.isfinite(self.memory):
+            tail, scale = _student(np.abs(residual) / self.scale.mean())
+            scale *= self.scale.mean()
+        z = residual / scale
+        tilt, penalty = _tilt(z, tail)
+        return _log_student(z**2, tail) - log(scale) + tilt, penalty + _TAIL_COST[tail]
 
 
 def fit_noise(residual: np.ndarray, freedom: float = 0.0, robust: bool = True, least: float = 0.0) -> Noise:
