@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalgp.analysis.edges import SETTLED
 from causalgp.discovery.design import Design
 from causalgp.discovery.diagnostics import check
 from causalgp.discovery.equations.smooth import with_smooth_parts
@@ -75,7 +76,8 @@ def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
 
 def checked(panel: Panel, search: Search, fits: dict[str, Fit], structure: Structure) -> Chosen:
     checks = check(search.design, fits).loc[list(panel.names)]
-    return Chosen(search.design, with_misfit(search.design, fits, checks), structure, checks)
+    guesses = [edge for edge, grounds in structure.directions.items() if grounds not in SETTLED]
+    return Chosen(search.design, with_misfit(search.design, fits, checks, guesses), structure, checks)
 
 
 def finish(panel: Panel, settings: Settings, chosen: Chosen, workers: Workers = ALONE) -> SCM:

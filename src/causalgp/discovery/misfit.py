@@ -5,7 +5,7 @@ rows that help is significant. So where the checks point to a flaw, the likeliho
 below one (the coarsened posterior of Miller and Dunson, 2019). Strong links survive that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -31,13 +31,18 @@ def flaw_probabilities(checks: pd.DataFrame) -> pd.Series:
     return pd.Series([1 - system, system] @ (shares * factors / likelihoods), checks.index)
 
 
-def with_misfit(design: Design, fits: Mapping[str, Fit], checks: pd.DataFrame) -> dict[str, Fit]:
-    """The thorough fits, with each link's odds averaged over its equation's having a flaw or not."""
+def with_misfit(
+    design: Design, fits: Mapping[str, Fit], checks: pd.DataFrame, guesses: Collection[tuple[str, str]] = ()
+) -> dict[str, Fit]:
+    """The thorough fits, with each link's odds averaged over its equation's having a flaw or not.
+
+    `guesses` are the same-time edges that may point the other way, so that their cause may be no input.
+    """
     flaws, prior, result = flaw_probabilities(checks), -np.log(len(fits)), {}
     for effect, fit in fits.items():
         flaw, power = np.clip(flaws[effect], 1e-12, 1 - 1e-9), (1 + len(fit.residual) / TRUSTED_ROWS) ** -0.5
 
-        present = {term.cause for term in fit.terms} - {effect}
+        present = {t.cause for t in fit.terms if t.lag or (t.cause, effect) not in guesses} - {effect}
         others = fits.keys() - {effect} if flaw > LEVEL else set()
         exposed = {c for c in others if c not in present or _entangled(design, c, fits[c], fit)}
         state: Regression = fit.state
