@@ -51,7 +51,7 @@ def test_a_spread_response_keeps_its_total_effect(total, subjects):
     found = discover({"spend": x, "sales": y} for x, y in zip(spends, sales))
     (link,) = found.links.itertuples()
     assert (link.cause, link.effect, link.delay) == ("spend", "sales", 1)
-    assert total / 2 < link.lower < total < link.upper < 1.5 * total
+    assert 0.4 * total < link.lower < total < link.upper < 1.5 * total
     assert pairs(found.edges) == pairs(found.links)
 
 

@@ -21,8 +21,8 @@ def test_plain_gaussian_noise_is_left_plain():
 
 def test_tails_and_a_drifting_level_are_recovered():
     level = np.exp(np.sin(np.arange(6000) / 500))
-    noise = fit_noise(level * np.random.default_rng(1).standard_t(3, 6000))
-    assert TAILS[noise.tail] == 3
+    noise = fit_noise(level * np.random.default_rng(1).standard_t(4.5, 6000))
+    assert TAILS[noise.tail] == 4.5
     assert np.abs(np.log(noise.scale / level)).mean() < 0.12
 
 

@@ -128,7 +128,7 @@ class Comparison:
             # The full search is dear. It waits until a cause has gained something beside the plain edges.
             selection, start = Selection(self.spectrum, self.allowed, 1), halfway(plain().likelihood)
             tries.append(selection.improve(selection.fit(start, _with_every_part(start).values, 8)))
-            if score(tries[0]) < score(plain()) - priors.HIDDEN_COST - selection.occam:
+            if not self.suspected and score(tries[0]) < score(plain()) - priors.HIDDEN_COST - selection.occam:
                 return
         start, to_beat = apart(self.spectrum), -np.inf
         best = Selection(self.spectrum, self.allowed, 0).fit(start, start.values != 0, 6)

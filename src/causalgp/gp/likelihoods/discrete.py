@@ -6,6 +6,7 @@ from zlib import crc32
 import numpy as np
 from scipy.special import betainc, expit, gammaln, ndtri
 
+FARTHEST = 8.0  # in log odds or log rate: how far one row may ask the regression to move
 DISPERSIONS = np.array([1e-6, *2.0 ** np.arange(-5, 4)])  # of a count; the first is Poisson's
 
 
@@ -44,8 +45,14 @@ class Discrete:
         return np.sqrt(self.slope * (1 + self.dispersion * self.mean) / self.unit)
 
     def working(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Weights and residuals of iteratively reweighted least squares (McCullagh and Nelder, 1989)."""
-        return (self.slope / self.scale) ** 2, residual / self.slope
+        """Weights and residuals of iteratively reweighted least squares (McCullagh and Nelder, 1989).
+
+        A row that was all but ruled out would pull with next to no weight, and the steps would diverge. It
+        gets more weight for the same pull, which leaves the solution where it is.
+        """
+        weights, working = (self.slope / self.scale) ** 2, residual / self.slope
+        excess = np.maximum(np.abs(working) / FARTHEST, 1)
+        return weights * excess, working / excess
 
     def quantile_residuals(self, residual: np.ndarray) -> np.ndarray:
         """Standard normal, whatever the mean, if the model is right (Dunn and Smyth, 1996)."""

@@ -12,7 +12,9 @@ from numpy.polynomial import legendre
 from scipy.linalg.lapack import dtbtrs
 from scipy.special import gammaln
 
-TAILS = np.array([2.0, 3, 4.5, 7, 12, 25, 1e6])  # Student-t degrees of freedom; the last is Gaussian
+# Student-t degrees of freedom; the last is Gaussian. With fewer, a fit would follow the commonest rows and
+# take all events, such as floods, for noise. Wild values are discounted apart from that.
+TAILS = np.array([4.5, 7, 12, 25, 1e6])
 _LOG_NORM = gammaln((TAILS + 1) / 2) - gammaln(TAILS / 2) - np.log(TAILS * np.pi) / 2
 _TAIL_COST = np.where(TAILS < 1e3, 1.5, 0.0)
 MEMORY = 7.0  # rows; the shortest memory of the noise level
