@@ -177,3 +177,13 @@ def test_slow_sampling_makes_no_shortcut_along_a_chain():
     for i in range(4):
         flows[i] = lfilter([1], [1, -0.75], flows[i] + 0.3 * np.roll(flows[i - 1], 1) * (i > 0))
     assert pairs(cg.discover(pd.DataFrame(flows.T[::3], columns=list("abcd")))) == set(zip("abc", "bcd"))
+
+
+def test_a_series_with_many_effects_is_no_hidden_cause_under_slow_sampling():
+    def found(seed):
+        noise = np.random.default_rng(seed).laplace(size=(5, 6000))
+        hub = lfilter([1], [1, -0.7], noise[0])
+        effects = lfilter([1], [1, -0.7], noise[1:] + 0.3 * np.roll(hub, 1))
+        return cg.discover(pd.DataFrame(np.vstack([hub, effects]).T[::3], columns=list("habcd")))
+
+    assert all(pairs(found(seed)) >= {("h", each) for each in "abcd"} for seed in range(3))

@@ -207,3 +207,17 @@ def test_a_faint_cycle_is_not_stated_as_a_finding():
         )
         assert len(mechanism.waves) > 1
         assert mechanism.periods == ((24,) if stated else ())
+
+
+def test_a_guess_is_only_as_probable_as_its_direction():
+    x, e = np.random.default_rng(3).normal(size=(2, 600))
+    data = pd.DataFrame({"x": x, "y": 0.8 * x + e})
+    guessed, given = (cg.discover(data, order=order).links.iloc[0] for order in (None, ["x", "y"]))
+    assert not guessed.settled and 0.45 < guessed.probability < 0.86
+    assert given.probability > 0.99
+
+
+def test_one_spread_response_among_many_series_is_found():
+    values = np.random.default_rng(1).normal(size=(900, 20))
+    values[:, 7] += lfilter([0, *np.hanning(25) / 7], 1, values[:, 3])
+    assert pairs(cg.discover(values)) == {("3", "7")}

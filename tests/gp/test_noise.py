@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from causalgp.gp.blocks.cycle import find_cycles
+from causalgp.gp.likelihoods.discrete import Discrete
 from causalgp.gp.likelihoods.student import TAILS, fit_noise
 from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
@@ -70,3 +71,25 @@ def test_hsic_holds_its_level():
     p = np.array([hsic(*(kernel_features(normal_scores(v)[:, None]) for v in pair))[1] for pair in samples])
     assert 0.025 <= (p < 0.05).mean() <= 0.08
     assert (p < 0.01).mean() <= 0.025
+
+
+def test_a_surprising_yes_or_no_pulls_as_the_likelihood_does_but_by_a_bounded_step():
+    predictor, values = np.array([-11.0, -1, 0.5, 9]), np.array([1.0, 0, 1, 0])
+    noise = Discrete.fit("bernoulli", values, predictor, 0.5)
+    weights, working = noise.working((values - noise.mean) / 0.5)
+
+    def log_likelihood(eta):
+        return values * eta - np.logaddexp(0, eta)
+
+    slopes = (log_likelihood(predictor + 1e-5) - log_likelihood(predictor - 1e-5)) / 2e-5
+    np.testing.assert_allclose(weights * working, slopes, rtol=1e-6)
+    assert np.abs(working).max() < 10
+
+
+def test_calm_rows_do_not_outweigh_the_rest():
+    loud = np.arange(3000) % 600 < 300
+    residual = np.where(loud, 1, 0.001) * np.random.default_rng(3).normal(size=3000)
+    noise = fit_noise(residual)
+    weights = noise.working(residual)[0]
+    assert np.median(noise.scale[loud]) > 20 * np.median(noise.scale[~loud])
+    assert 3 < np.median(weights[~loud]) / np.median(weights[loud]) < 25
