@@ -9,6 +9,7 @@ same-time edges. The hidden cause and the season reach three of the series.
 """
 
 import argparse
+from contextlib import nullcontext
 from itertools import permutations
 
 import numpy as np
@@ -19,7 +20,7 @@ from systems import simulate
 
 import causalgp as cg
 from causalgp.discovery.progress import progress_for
-from causalgp.discovery.workers import workers_for
+from causalgp.discovery.workers import cluster_workers, local_workers
 
 NAMES = list("abcd")
 # The subjects, and an edge's strength in subject i at times t from 0 to 1, given the edge's own phase.
@@ -116,7 +117,9 @@ def main():
     parser.add_argument("--scheduler")
     arguments = parser.parse_args()
     jobs = [(case, seed) for case in arguments.cases or CASES for seed in range(arguments.seeds)]
-    with workers_for(arguments.jobs, progress_for(None), "processes", arguments.scheduler) as workers:
+    progress = progress_for(None)
+    here = nullcontext(local_workers(arguments.jobs, progress, [0], len(jobs)))
+    with cluster_workers(arguments.scheduler, progress) if arguments.scheduler else here as workers:
         table = pd.DataFrame(workers.map(replicate, jobs, "Replications"), [case for case, _ in jobs])
     print(table.groupby(level=0, sort=False).mean().round(3).to_string())
 

@@ -267,3 +267,9 @@ def test_a_backtest_shows_the_gain_where_a_strength_drifts():
     data = pd.DataFrame({"x": x, "y": np.cos(np.linspace(0, 5, 800)) * np.roll(x, 1) + 0.2 * noise})
     row = fit(data).backtest(steps=1, origins=10).loc["y", 1]
     assert row.causalgp < 0.6 * row["constant VAR"] and row.forecasts == 10 and row.coverage >= 0.8
+
+
+def test_a_backtest_names_a_series_that_starts_too_late():
+    data = var(300).assign(valve=1.0 * (np.arange(300) > 295))
+    with pytest.raises(cg.InputError, match="'valve' first varies"):
+        fit(data).backtest()

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import socket
@@ -69,9 +70,14 @@ def test_the_equations_of_one_record_come_out_the_same_on_two_cores(helper, mode
 
 
 def test_the_work_of_a_helper_that_dies_is_done_here(helper):
-    where = helper.remote(os.getpid)
-    os.kill(where(), signal.SIGKILL)
-    assert where() == os.getpid()
+    os.kill(helper.remote(os.getpid)(), signal.SIGKILL)
+    assert workers.Workers(2, print, helper).map(pow, [(2, k) for k in range(9)]) == [2**k for k in range(9)]
+
+
+def test_a_pool_s_worker_may_ask_for_two_cores(data, serial, helper):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        found = pool.apply_async(cg.discover, [data[["x", "y"]][:150]], {"n_jobs": 2}).get(60)
+    pd.testing.assert_frame_equal(found.edges, serial.subjects["0"].edges, rtol=1e-9)
 
 
 def test_a_helper_s_error_reaches_the_caller(helper):

@@ -17,7 +17,7 @@ from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.targets import fit_targets
-from causalgp.discovery.workers import Workers, cluster_workers, local_workers
+from causalgp.discovery.workers import Workers, check_n_jobs, cluster_workers, local_workers
 from causalgp.errors import InputError
 from causalgp.tables.panel import to_panel
 
@@ -82,8 +82,7 @@ def discover(  # type: ignore[misc]  # the overloads only say which result `grou
         *(model, lags, order, require, forbid, exogenous, fdr, seed),
         *(estimator, smoothness, noise, cycles, kinds, select, targets),
     )
-    if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
-        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
+    check_n_jobs(n_jobs)
     report = progress_for(progress)
 
     def working(sizes: list[int], jobs: int) -> AbstractContextManager[Workers]:

@@ -14,7 +14,7 @@ from causalgp.discovery.fitting import LEAST_ROWS, Chosen, finish, search_panel
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.updating import carried_on, refitted
-from causalgp.discovery.workers import ALONE, local_workers
+from causalgp.discovery.workers import ALONE, check_n_jobs, local_workers
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
 from causalgp.scm.model import SCM
@@ -33,6 +33,7 @@ def backtest(
     origins: int,
     window: int | None,
     progress: bool | Progress | None,
+    n_jobs: int | None,
 ) -> pd.DataFrame:
     """Root mean squared errors by variable and step, and the share of outcomes inside the 95% band.
 
@@ -44,8 +45,9 @@ def backtest(
         raise InputError(f"origins is {origins!r}. Give a whole number from 1 to {MOST_ORIGINS:,}.")
     if window is not None and (not isinstance(window, Integral) or window < LEAST_ROWS):
         raise InputError(f"window is {window!r}. Give a number of rows, {LEAST_ROWS} or more.")
+    check_n_jobs(n_jobs)
     rows = _origins(panel, steps, origins).tolist()
-    workers = local_workers(None, report, [panel.values.size], len(rows))
+    workers = local_workers(n_jobs, report, [panel.values.size], len(rows))
     starts = list(accumulate(rows, lambda searched, row: row if row > _GROWTH * searched else searched))
     tester, distinct = _Tester(panel, settings, steps, window), sorted(set(starts))
     with one_thread():
@@ -91,8 +93,14 @@ def _origins(panel: Panel, steps: int, count: int) -> np.ndarray:
     """Rows spread over the second half, from where every series has shown enough of itself."""
     grid, present = panel.timeline.steps, ~np.isnan(panel.values)
     varied = np.fmax.accumulate(panel.values) > np.fmin.accumulate(panel.values)
-    ready = (varied & (np.cumsum(present, axis=0) > 2 * LEAST_ROWS)).all(axis=1)
-    rows = np.flatnonzero(ready & (np.arange(len(grid)) >= len(grid) // 2) & (grid + steps <= grid[-1]))
+    ready = varied & (np.cumsum(present, axis=0) > 2 * LEAST_ROWS)
+    late = (np.arange(len(grid)) >= len(grid) // 2) & (grid + steps <= grid[-1])
+    rows, shown = np.flatnonzero(ready.all(axis=1) & late), ready[late].any(axis=0)
+    if shown.any() and not shown.all():
+        raise InputError(
+            f"{panel.names[shown.argmin()]!r} first varies, or has {2 * LEAST_ROWS} values, too late to test "
+            f"forecasts of {steps} steps. Leave it out, or leave out the last rows."
+        )
     if not len(rows):
         raise InputError(
             f"The record is too short to test forecasts of {steps} steps: they start after its first half, "

@@ -1,8 +1,14 @@
 """Processes that help this one. It never waits for them to start, and does without them if they die."""
 
+import atexit
+import multiprocessing
+import os
 import pickle
+import signal
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
+from dataclasses import dataclass, field
 from importlib import import_module
 from time import process_time
 from typing import Any, TypeVar
@@ -21,6 +27,37 @@ def _warm_up() -> None:
     import_module("causalgp.discovery.api")
 
 
+@dataclass
+class _Pool:
+    """The program's helpers, which serve one fit after another."""
+
+    owner: int = field(default_factory=os.getpid)
+    spent: float = 0.0  # CPU seconds of its fits so far
+    count: int = 0
+    executor: Any = None
+
+    def started(self, count: int) -> tuple[Any, Future[None]]:
+        """An executor of at least that many, and a task that is done once one of them is ready."""
+        from loky import ProcessPoolExecutor  # slow to import
+
+        if count <= self.count:
+            with suppress(BrokenExecutor):
+                return self.executor, self.executor.submit(_warm_up)
+        # Ctrl-C ends them at once, and without a traceback of their own.
+        quietly = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_DFL)}
+        self.count, self.executor = count, (executor := ProcessPoolExecutor(count, timeout=IDLE, **quietly))
+        atexit.register(executor.shutdown)  # before the modules that it needs for that are torn down
+        return executor, [executor.submit(_warm_up) for _ in range(count)][-1]
+
+
+_pool = _Pool()
+
+
+def may_start_processes() -> bool:
+    """Not in another's worker, which may be a daemon, nor in a fork, which has its parent's pipes."""
+    return multiprocessing.parent_process() is None and os.getpid() == _pool.owner
+
+
 def _run(token: int, pickled: bytes | None, job: tuple[Any, ...]) -> tuple[Any, ...]:
     """The result in a tuple, which is empty if the function has yet to be sent."""
     if pickled:
@@ -31,36 +68,29 @@ def _run(token: int, pickled: bytes | None, job: tuple[Any, ...]) -> tuple[Any, 
 
 
 class Processes:
-    spent = 0.0  # CPU seconds of this program's fits so far
-
     def __init__(self, count: int, patient: bool) -> None:
         """`patient` ones are only started once the program has spent some time on fits."""
         self.count, self.patient, self._clock = count, patient, process_time()
-        self._executor: Any = None
-        self._ready = self._started()
+        self._started: tuple[Any, Future[None]] | None = None
+        self._start()
 
-    def _started(self) -> Any:
-        now = process_time()
-        Processes.spent, self._clock = Processes.spent + now - self._clock, now
-        if self.patient and Processes.spent < PATIENCE:
-            return None
-        from loky import get_reusable_executor  # slow to import
-
-        self._executor = get_reusable_executor(self.count, timeout=IDLE, initializer=_warm_up)
-        return self._executor.submit(int)
+    def _start(self) -> None:
+        _pool.spent, self._clock = _pool.spent + process_time() - self._clock, process_time()
+        if not self._started and (not self.patient or _pool.spent > PATIENCE):
+            self._started = _pool.started(self.count)
 
     def remote(self, function: Callable[..., T]) -> Callable[..., T] | None:
-        """The function as it runs in one of them; None until they are up."""
-        self._ready = self._ready or self._started()
-        if not (self._ready and self._ready.done()) or self._ready.exception():
+        """The function as it runs in one of them, or None until they are up.
+
+        It raises `BrokenExecutor` if one of them has died.
+        """
+        self._start()
+        if not self._started or not self._started[1].done() or self._started[1].exception():
             return None
-        pickled = pickle.dumps(function, pickle.HIGHEST_PROTOCOL)
+        executor, pickled = self._started[0], pickle.dumps(function, pickle.HIGHEST_PROTOCOL)
 
         def call(*job: Any) -> T:
-            try:
-                result = self._executor.submit(_run, hash(pickled), None, job).result()
-                return (result or self._executor.submit(_run, hash(pickled), pickled, job).result())[0]
-            except BrokenExecutor:
-                return function(*job)
+            result = executor.submit(_run, hash(pickled), None, job).result()
+            return (result or executor.submit(_run, hash(pickled), pickled, job).result())[0]
 
         return call

@@ -262,13 +262,14 @@ class Discovery:
         origins: int = 20,
         window: int | None = None,
         progress: bool | Progress | None = None,
+        n_jobs: int | None = None,
     ) -> pd.DataFrame:
         """Root mean squared forecast errors by variable and step, beside a constant VAR and a sliding one.
 
-        Each is fitted afresh to the rows up to each of `origins` times in the record's second half.
+        Each is fitted to the rows up to each of `origins` times in the record's second half.
         Without `window`, the sliding VAR's rows are chosen by its errors up to then.
         """
-        return backtest(self.model, self.settings, steps, origins, window, progress)
+        return backtest(self.model, self.settings, steps, origins, window, progress, n_jobs)
 
     def cross_validate(self, structures: Mapping[str, Iterable[Any]], folds: int = 5) -> pd.DataFrame:
         """The one-step prediction error of named structures, each a list of (cause, effect, lag)."""

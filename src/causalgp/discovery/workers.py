@@ -1,16 +1,15 @@
 """Running independent fits side by side: in threads, in processes or on a Dask cluster."""
 
-import multiprocessing
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from causalgp.discovery.processes import Processes
+from causalgp.discovery.processes import Processes, may_start_processes
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
@@ -72,6 +71,13 @@ def _shared(
 ) -> Iterator[tuple[int, T]]:
     """All jobs are offered to other threads, and this one takes back each that they haven't begun."""
     pool = ThreadPoolExecutor(threads)
+
+    def outcome(future: Future[T]) -> tuple[int, T]:
+        place = offered[future]
+        return place, here(*jobs[place]) if isinstance(
+            future.exception(), BrokenExecutor
+        ) else future.result()
+
     try:
         offered, taken = {pool.submit(elsewhere, *job): place for place, job in jobs.items()}, []
         for future, place in offered.items():
@@ -81,8 +87,8 @@ def _shared(
                 taken.append(future)
             for finished in [each for each in taken if each.done()]:
                 taken.remove(finished)
-                yield offered[finished], finished.result()
-        yield from ((offered[each], each.result()) for each in as_completed(taken))
+                yield outcome(finished)
+        yield from map(outcome, as_completed(taken))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -96,13 +102,18 @@ def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
         yield future.result()
 
 
+def check_n_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
+        raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
+
+
 def local_workers(n_jobs: int | None, progress: Progress, sizes: Sequence[int], jobs: int) -> Workers:
     """For tables of that many values each, whose work falls into about that many jobs."""
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if multiprocessing.parent_process() and n_jobs is None:  # whoever started it has shared out the cores
+    if n_jobs is None and not may_start_processes():  # whoever started it has shared out the cores
         available = 1
     cores = min(jobs, n_jobs if n_jobs and n_jobs > 0 else max(available + 1 + (n_jobs or -1), 1))
-    if cores < 2 or max(sizes) >= HUGE:
+    if cores < 2 or max(sizes) >= HUGE or not may_start_processes():
         return Workers(cores, progress)
     return Workers(cores, progress, Processes(cores - 1, n_jobs is None and sum(sizes) < LARGE))
 
