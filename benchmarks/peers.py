@@ -5,17 +5,20 @@
 # [tool.uv.sources]
 # causalgp = { path = "..", editable = true }
 # ///
-"""causalgp and its peers on the same simulated inputs: accuracy, time and peak memory, as Markdown.
+"""causalgp and its peers on the same inputs: accuracy, time and peak memory, as Markdown.
 
-    uv run benchmarks/peers.py [--only WORD ...] [--seeds N] [--limit SECONDS]
+    uv run benchmarks/peers.py [--only WORD ...] [--seeds N] [--limit SECONDS] [--known FOLDER]
 
 Each method runs each case in a process of its own, after a small run that is not timed and takes up
 imports and compilation. Time is the median wall time with all cores on offer; memory is the process's
-peak, its libraries included. Accuracy is the mean over the seeds.
+peak, its libraries included but not causalgp's helper processes.
+Accuracy is the mean over the seeds.
 
 Graphs: causalgp has its defaults and finds the lags itself; the peers are given the true lag order. F1 is
 over (cause, effect, lag) between different series, and a direction left open counts half. Link F1
 ignores the direction of same-time edges.
+Known causes: the tables of a folder like that of `calibration.py`. The peers are given 3 lags, and blanks
+interpolated. F1 is over ordered pairs, and the time is that of all tables together.
 Coefficients: both methods are given the order and the lag. The error is the coefficients' summed MSE.
 Decisions: a trial costs 1 a lever and returns the true mean with noise of sd 0.1. causalgp has the graph
 and 100 observations. The peers can use neither, and set every lever in every trial.
@@ -32,10 +35,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import peers_methods as methods
+from calibration import real
 from systems import network, simulate, simulation_1
 
 
@@ -98,6 +103,15 @@ def score_graph(method, system):
     return {"F1": f1(cross, truth), "link F1": links, "seconds": seconds}
 
 
+def score_known(method, tables):
+    scores, seconds = [], 0
+    for _, data, true, unknown in tables:
+        found, spell = timed(method, data, 3)
+        scores.append(f1({e[:2]: 1 for e in found if e[0] != e[1] and e[:2] not in unknown}, true))
+        seconds += spell
+    return {"F1": np.mean(scores), "seconds": seconds}
+
+
 def score_coefficients(method, system):
     paths, seconds = timed(method, system.data, list(system.coefficients))
     error = sum(np.mean((paths[edge] - path[1:]) ** 2) for edge, path in system.coefficients.items())
@@ -121,6 +135,7 @@ def score_decisions(method, task):
 
 KINDS = {  # the methods, their scoring, and a small input to warm up on
     "graphs": (methods.GRAPHS, score_graph, lambda: network(99, size=3, rows=200)),
+    "known": (methods.GRAPHS, score_known, lambda: [("", network(99, 3, 200).data, {("s00", "s01")}, set())]),
     "coefficients": (methods.COEFFICIENTS, score_coefficients, lambda: simulation_1(99, rows=200)),
     "decisions": (methods.DECISIONS, score_decisions, lambda: decision("toy", 8, 99)),
 }
@@ -139,10 +154,11 @@ def measure(case, method, seeds):
     return {name: f"{value:.3g}" for name, value in figures.items()} | {"peak MB": f"{peak / 1e6:.0f}"}
 
 
-def launch(name, method, seeds, limit):
+def launch(name, method, seeds, limit, folder):
     """The figures from a process of their own, or a note on why there are none."""
     print(f"{name}: {method}", file=sys.stderr, flush=True)
     command = [sys.executable, __file__, "--child", name, method, "--seeds", str(seeds)]
+    command += ["--known", folder] if folder else []
     try:
         child = subprocess.run(command, capture_output=True, text=True, timeout=limit, check=True)
     except subprocess.TimeoutExpired:
@@ -179,8 +195,11 @@ def main():
     )
     parser.add_argument("--seeds", type=int, help="in place of each case's own number")
     parser.add_argument("--limit", type=float, default=90, help="the seconds that a method has for a case")
+    parser.add_argument("--known", type=Path, metavar="FOLDER", help="of real tables with known causes")
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    if arguments.known:
+        CASES["known"] = Case("known", arguments.known.name, 1, lambda _: real(arguments.known))
     if arguments.child:
         name, method = arguments.child
         print(json.dumps(measure(CASES[name], method, arguments.seeds)))
@@ -188,7 +207,7 @@ def main():
     for kind, (known, *_) in KINDS.items():
         rows = [
             {kind: case.title, "seeds": seeds, "method": method}
-            | launch(name, method, seeds, arguments.limit)
+            | launch(name, method, seeds, arguments.limit, arguments.known)
             for name, case in CASES.items()
             if case.kind == kind and {kind, name} & set(arguments.only)
             for seeds in [arguments.seeds or case.seeds]

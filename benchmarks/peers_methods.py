@@ -10,25 +10,29 @@ RANDOM_TRIALS = 3  # with which the peers begin; Optuna's default of 10 would sp
 # Graphs: from a table to {(cause, effect, lag): 1, or a half for each way of an open direction}.
 
 
-def causalgp_graph(data):
+def filled(data):
+    return data.astype(float).interpolate(limit_direction="both").to_numpy(copy=True)
+
+
+def causalgp_graph(data, lags=None):
     edges = cg.discover(data, progress=False).edges
     return dict.fromkeys(zip(edges.cause, edges.effect, edges.lag), 1)
 
 
-def pcmci_plus(data):
+def pcmci_plus(data, lags=1):
     from tigramite.data_processing import DataFrame
     from tigramite.independence_tests.parcorr import ParCorr
     from tigramite.pcmci import PCMCI
 
-    marks = PCMCI(DataFrame(data.to_numpy(copy=True)), ParCorr()).run_pcmciplus(tau_max=1)["graph"]
+    marks = PCMCI(DataFrame(filled(data)), ParCorr()).run_pcmciplus(tau_max=lags)["graph"]
     weights, names = {"-->": 1, "o-o": 0.5, "x-x": 0.5}, data.columns
     return {(names[i], names[j], lag): weights[m] for (i, j, lag), m in np.ndenumerate(marks) if m in weights}
 
 
-def var_lingam(data):
+def var_lingam(data, lags=1):
     from lingam import VARLiNGAM
 
-    matrices = VARLiNGAM(lags=1, criterion=None, random_state=0).fit(data.to_numpy()).adjacency_matrices_
+    matrices = VARLiNGAM(lags=lags, criterion=None, random_state=0).fit(filled(data)).adjacency_matrices_
     return {(data.columns[j], data.columns[i], lag): 1 for lag, i, j in np.argwhere(matrices).tolist()}
 
 
