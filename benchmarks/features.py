@@ -2,7 +2,8 @@
 
 uv run python benchmarks/features.py [small] [large] [--only PART ...]
 
-All data are simulated. `scale.py` has the peak memory of the largest fits.
+Helper processes are not counted, so run it on one core, as with `taskset -c 0`. All data are simulated.
+`scale.py` has the peak memory of the largest fits.
 """
 
 import argparse

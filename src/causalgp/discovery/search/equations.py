@@ -65,5 +65,5 @@ class Equations:
             name: {term: odds for term, odds in each.items() if term.lag}
             for name, each in self.offer(terms).items()
         }
-        starts = self.reduced if design is self.sample else {}
-        return self.reduced | self.fit(replace(design, longest=0), offered, starts)
+        # Not from the reduced fits: what stands in for a lost spread response would hold the search back.
+        return self.reduced | self.fit(replace(design, longest=0), offered, {})
