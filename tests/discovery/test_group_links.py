@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import causalgp as cg
+from causalgp.discovery.group.measuring import solved
 
 
 def discover(records, **options):
@@ -124,3 +125,10 @@ def test_a_cause_that_is_measured_every_third_row_is_found():
     read = np.where(np.arange(180) % 3, np.nan, 1)
     records = ({"x": x * read, "y": e + np.roll(x, 1)} for x, e in zip(xs, noises))
     assert pairs(discover(records, exogenous=["x"]).links) == {("x", "y")}
+
+
+def test_twin_regressors_of_a_nearly_exact_fit_share_their_coefficient():
+    x = np.random.default_rng(0).normal(size=200)
+    columns = 1e8 * np.array([x, x, 3 * x])
+    values = solved((columns @ columns.T)[None], np.ones(1), np.ones((1, 2), bool)).values[0]
+    assert values == pytest.approx([1.5, 1.5], rel=0.01)

@@ -10,7 +10,7 @@ from causalgp.discovery.equations.columns import Filter
 from causalgp.discovery.equations.links import SHOWN, landmarks
 from causalgp.discovery.group.gains import Totals, gain
 from causalgp.discovery.group.linearised import Key, Linearised
-from causalgp.discovery.group.selection import RIDGE, Choice
+from causalgp.discovery.group.selection import Choice, ridged_inverse
 from causalgp.scm.terms import Term
 
 # What is known of each term in each subject, in the user's units; NaN where the subject lacks it.
@@ -37,7 +37,7 @@ class Solved(NamedTuple):
 def solved(grams: np.ndarray, noise: np.ndarray, inside: np.ndarray) -> Solved:
     """Least squares in all subjects at once, each on the regressors that its row of `inside` marks."""
     mask = inside[:, :, None] & inside[:, None]
-    inverse = np.linalg.inv(grams[:, :-1, :-1] * mask + RIDGE * np.eye(inside.shape[1])) * mask
+    inverse = ridged_inverse(grams[:, :-1, :-1] * mask) * mask
     values = (inverse @ grams[:, :-1, -1:])[..., 0]
     left = grams[:, -1, -1] - (values * grams[:, -1, :-1]).sum(1)
     return Solved(values, inverse * np.maximum(left / noise, 1)[:, None, None])

@@ -36,11 +36,16 @@ class Choice(NamedTuple):
     links: dict[str, float]  # by cause, the log odds of having any term
 
 
+def ridged_inverse(grams: np.ndarray) -> np.ndarray:
+    """Of each subject's. Where a fit is nearly exact, `RIDGE` alone would be lost in the rounding."""
+    return np.linalg.inv(grams + np.eye(grams.shape[-1]) * (RIDGE + 1e-12 * grams))
+
+
 def conditional(grams: np.ndarray, noise: np.ndarray, chosen: np.ndarray) -> Estimates:
     """Least squares in all subjects at once. A term that is not chosen is tried as one more."""
     inside = np.flatnonzero(chosen)
     across = grams[:, inside]
-    inverse = np.linalg.inv(across[:, :, inside] + RIDGE * np.eye(len(inside)))
+    inverse = ridged_inverse(across[:, :, inside])
     solved, own = inverse @ across, np.einsum("skk->sk", inverse)
     left = np.einsum("sjj->sj", grams) - (across * solved).sum(1)
     slopes, through, information = solved[:, :, -1:], solved[:, :, :-1], left[:, :-1].clip(0) + RIDGE
