@@ -74,9 +74,9 @@ def _shared(
 
     def outcome(future: Future[T]) -> tuple[int, T]:
         place = offered[future]
-        return place, here(*jobs[place]) if isinstance(
-            future.exception(), BrokenExecutor
-        ) else future.result()
+        if isinstance(future.exception(), BrokenExecutor):
+            return place, here(*jobs[place])
+        return place, future.result()
 
     try:
         offered, taken = {pool.submit(elsewhere, *job): place for place, job in jobs.items()}, []

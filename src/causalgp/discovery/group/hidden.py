@@ -19,6 +19,7 @@ from causalgp.discovery.workers import Workers
 from causalgp.gp.regression import LEAST_ROWS
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
+from causalgp.scm.unoriented import RIVALS
 
 GAP = 10  # blank steps between two subjects
 SLIGHT = 0.05  # sensor noise under this share of a series' own misleads no equation
@@ -85,7 +86,7 @@ def own_doubts(models: Sequence[SCM]) -> dict[tuple[str, str], str]:
             ((cause, effect), link.grounds)
             for effect, equation in model.equations.items()
             for cause, link in equation.links.items()
-            if link.listed and link.grounds in ("hidden cause", "sensor noise")
+            if link.listed and link.grounds in RIVALS
         }
         sharing = (pair for cause in model.hidden for pair in permutations(cause.loadings, 2))
         absent = (p for p in sharing if p[0] not in {term.cause for term in likely(model.equations[p[1]])})

@@ -134,7 +134,9 @@ class Likelihood:
         faded = loadings / (1 - self.spectrum.shifts[:, 1, None, None].conj() * system.persistence)
         series = shocks @ adjoint(np.linalg.inv(self.whitener))
         # As columns: each series' noise, each series, each hidden cause, each sensor, and the loadings.
-        vectors = np.concatenate([unit + 0 * series, series, faded, self.whitener, loadings], axis=2)
+        vectors = np.concatenate(
+            [np.broadcast_to(unit, series.shape), series, faded, self.whitener, loadings], axis=2
+        )
         weighted, rows = self.precision @ vectors, adjoint(vectors)
         return rows @ weighted, rows @ (self.ratio @ weighted - weighted)
 
