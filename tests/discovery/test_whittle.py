@@ -8,7 +8,7 @@ import pytest
 from causalgp.discovery.hidden.correction import white_noises
 from causalgp.discovery.hidden.spectrum import Spectrum
 from causalgp.discovery.hidden.starts import sparsest_order
-from causalgp.discovery.hidden.stepwise import Prices, stepwise
+from causalgp.discovery.hidden.stepwise import Prices, stepwise, swept
 from causalgp.discovery.hidden.whittle import Likelihood, System
 
 
@@ -65,7 +65,7 @@ def test_likelihood_score_and_information_match_the_dense_formulas(system):
     information = np.einsum("b,pbij,qbji->pq", spectrum.counts, changes, changes).real
     likelihood = Likelihood(spectrum, system)
     assert likelihood.value == pytest.approx(value)
-    assert likelihood.score(places) == pytest.approx(
+    assert likelihood.score[places] == pytest.approx(
         [(up[0] - down[0]) / 2e-6 for up, down in moves], abs=1e-3
     )
     assert likelihood.information(places) == pytest.approx(information, abs=1e-3)
@@ -106,7 +106,8 @@ def test_stepwise_selection_finds_the_best_subset(seed):
             chosen
         )
 
-    chosen, estimates = stepwise(information, score, np.arange(8) > 4, prices, np.zeros_like)[-1]
+    start = np.arange(8) > 4
+    chosen, estimates = stepwise(swept(information, score, start), start, prices, np.zeros_like)[-1]
     assert value(chosen) == pytest.approx(
         max(value(np.array(c)) for c in product([False, True], repeat=8)), abs=0.05
     )

@@ -117,7 +117,8 @@ class Comparison:
         has.sensors[:] = has.size <= FEW
         yield (near := selection.improve(selection.fit(plain.system, has.values)))
         # Same-time edges that stand in for sensor noise hold that search back, so one starts without any.
-        hinted = near.score > plain.score + 1 if has.size <= FEW else score(near) > score(plain)
+        # By chance each sensor gains a quarter: half a chi-square, whenever its variance comes out positive.
+        hinted = near.score > plain.score + has.size / 4 if has.size <= FEW else score(near) > score(plain)
         if hinted or has.size <= 3:
             yield selection.improve(self._shrunk(selection, unlinked(plain.system), 1))
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from causalgp.discovery.hidden import priors
 from causalgp.discovery.hidden.spectrum import Spectrum
-from causalgp.discovery.hidden.stepwise import Prices, stepwise
+from causalgp.discovery.hidden.stepwise import Prices, stepwise, swept
 from causalgp.discovery.hidden.whittle import Likelihood, System
 
 LARGEST = 100.0  # keeps a wild trial step computable
@@ -107,18 +108,18 @@ class Selection:
 
     def _step(self, choice: Choice, ridge: np.ndarray) -> tuple[np.ndarray, float]:
         """One step within the bounds, and the gain that it promises."""
-        values, places = choice.system.values, np.flatnonzero(choice.free)
-        slope = choice.likelihood.score(places) - (ridge * values)[places]
-        inside = np.where(slope < 0, (values > self.low)[places], (values < self.high)[places])
-        places, slope, step = places[inside], slope[inside], np.zeros(len(values))
-        curvature = choice.likelihood.information(places) + np.diag(ridge[places])
-        step[places] = np.linalg.solve(curvature, slope)
+        values, step = choice.system.values, np.zeros(len(ridge))
+        slope = choice.likelihood.score - ridge * values
+        places = (choice.free & np.where(slope < 0, values > self.low, values < self.high)).nonzero()[0]
+        slope, room = slope[places], (self.low - values)[places]
+        curvature = _curvature(choice, places, ridge)
+        moves = dgesv(curvature, slope)[2]
         # A variance that would pass its bound stops there, and the others make up for it.
-        if (stopped := (values + step < self.low)[places]).any():
-            step[places[stopped]] = (self.low - values)[places[stopped]]
-            rest = (slope - curvature[:, stopped] @ step[places[stopped]])[~stopped]
-            step[places[~stopped]] = np.linalg.solve(curvature[np.ix_(~stopped, ~stopped)], rest)
-        return step, abs(step[places] @ slope) / 2
+        if (stopped := moves < room).any():
+            curvature[stopped] = np.eye(len(places))[stopped]
+            moves = np.where(stopped, room, dgesv(curvature, np.where(stopped, room, slope))[2])
+        step[places] = moves
+        return step, abs(moves @ slope) / 2
 
     def shrink(self, system: System, free: np.ndarray) -> Choice:
         """From many terms to few by reweighted ridge, which gets past the optima that stop a greedy search.
@@ -147,10 +148,12 @@ class Selection:
 
     def improve(self, best: Choice) -> Choice:
         """Add and drop terms by the quadratic approximation, as far as the likelihood itself agrees."""
-        barred, failures = self.fixed.copy(), 0
+        barred, failures, nearby = self.fixed.copy(), 0, None
         for _ in range(20):
-            places = self._worth_a_look(best)
-            if failures > 3 or not (path := self._path(best, places, barred)):
+            if failures > 3:
+                break
+            places, table = nearby = nearby or self._quadratic(best)
+            if not (path := self._path(best, places, table, barred)):
                 break
             for chosen, estimates in (path[(len(path) >> k) - 1] for k in range(len(path).bit_length())):
                 free, system = best.free.copy(), best.system.like(best.system.values.copy())
@@ -161,7 +164,7 @@ class Selection:
                 system.noises[:] = system.noises.clip(best.system.noises / 2)
                 trial = self.fit(system, free & (system.values > self.low), beat=best.score)
                 if trial.score > best.score + 0.01 and not descendants(trial.has.edges[0]).diagonal().any():
-                    best = trial
+                    best, nearby = trial, None
                     break
             else:
                 barred[places] |= chosen != best.free[places]
@@ -179,35 +182,39 @@ class Selection:
 
     def _worth_a_look(self, best: Choice) -> np.ndarray:
         """Its parameters, the sensors that would gain, and the absent weights with the largest scores."""
-        absent = np.flatnonzero(self.allowed & ~best.free)
-        score = best.likelihood.score(absent)
+        absent = (self.allowed & ~best.free).nonzero()[0]
+        score = best.likelihood.score[absent]
         merit = score**2 / (best.likelihood.own_information(absent) + 1e-9)
         merit /= self.prices.each[absent] + self.prices.opening
         merit = np.where(self.low[absent] == 0, np.where(score > 0, np.inf, -1), merit)
-        order = np.argsort(-merit)[: 40 + 4 * self.spectrum.size]
-        return np.sort(np.concatenate([np.flatnonzero(best.free), absent[order[merit[order] >= 0]]]))
+        order, wanted = (-merit).argsort()[: 40 + 4 * self.spectrum.size], best.free.copy()
+        wanted[absent[order]] = merit[order] >= 0
+        return wanted.nonzero()[0]
+
+    def _quadratic(self, best: Choice) -> tuple[np.ndarray, np.ndarray]:
+        """The parameters that are worth a look, and the swept table of the log posterior around `best`."""
+        places, values = self._worth_a_look(best), best.system.values
+        slope = best.likelihood.score - self.ridge * values
+        slope[best.free & ((values <= self.low) | (values >= self.high))] = 0
+        curvature = _curvature(best, places, self.ridge)
+        return places, swept(curvature, slope[places] + curvature @ values[places], best.free[places])
 
     def _path(
-        self, best: Choice, places: np.ndarray, barred: np.ndarray
+        self, best: Choice, places: np.ndarray, table: np.ndarray, barred: np.ndarray
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        values, has = best.system.values[places], best.has
-        curvature = best.likelihood.information(places) + np.diag(self.ridge[places])
-        slope = best.likelihood.score(places) - self.ridge[places] * values
-        slope[best.free[places] & ((values <= self.low[places]) | (values >= self.high[places]))] = 0
+        has, closed = best.has, best.system.like(barred.copy())
+        same, looping, ruled_out = has.edges[0], closed.edges[0], barred[places]
 
         def blocked(chosen: np.ndarray) -> np.ndarray:
-            has.values[places], closed = chosen, has.like(barred.copy())
-            closed.edges[0] |= descendants(has.edges[0]).T
-            return closed.values[places]
+            has.values[places] = chosen
+            looping[:] = descendants(same).T
+            return closed.values[places] | ruled_out
 
-        return stepwise(
-            curvature, slope + curvature @ values, best.free[places], self.prices.among(places), blocked
-        )
+        return stepwise(table, best.free[places], self.prices.among(places), blocked)
 
     def covariance(self, choice: Choice) -> np.ndarray:
         """Of the parameters that it has."""
-        places = np.flatnonzero(choice.free)
-        return np.linalg.inv(choice.likelihood.information(places) + np.diag(self.ridge[places]))
+        return np.linalg.inv(_curvature(choice, choice.free.nonzero()[0], self.ridge))
 
     def link_odds(self, choice: Choice) -> np.ndarray:
         """By effect and cause: the log odds of each link that it has, by Wald's test; -inf for the others."""
@@ -222,9 +229,15 @@ class Selection:
         return odds
 
 
+def _curvature(choice: Choice, places: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+    curvature = choice.likelihood.information(places)
+    curvature.ravel()[:: len(places) + 1] += ridge[places]
+    return curvature
+
+
 def descendants(graph: np.ndarray) -> np.ndarray:
     """Whether a path leads from each column to each row."""
-    reach = graph.astype(np.float32)
-    while ((more := np.minimum(reach + reach @ reach, 1)) != reach).any():
-        reach = more
+    reach, known = graph.astype(np.float32), 0
+    while (count := np.count_nonzero(reach)) > known:
+        reach, known = np.sign(reach + reach.dot(reach)), count
     return reach > 0

@@ -1,7 +1,7 @@
 """Where the searches start: from the sparsest same-time order, or from one more hidden cause."""
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from causalgp.discovery.hidden.spectrum import Spectrum, adjoint
 from causalgp.discovery.hidden.whittle import Likelihood, System
@@ -13,35 +13,38 @@ def sparsest_order(spectrum: Spectrum, costs: np.ndarray) -> list[int]:
     All orders fit equally well with every term in. A term then owes its cost or what dropping it would
     lose, whichever is less. Each series in turn moves to its best place (Andrews et al., 2023).
     """
-    size, past = spectrum.size, np.arange(2 * spectrum.size)
+    size, past = spectrum.size, list(range(2 * spectrum.size))
     covariance = spectrum.stacked(spectrum.density, 3)
     covariance += 1e-9 * np.diag(covariance.diagonal())
     costs = np.hstack([*costs[2::-1]])  # by effect, and by place in the stack
+    earlier, half = np.tri(size, 3 * size, 2 * size - 1), spectrum.rows / 2  # what comes before each series
 
-    def owed(weights: np.ndarray, variances: np.ndarray, cost: np.ndarray) -> np.ndarray:
-        return np.minimum(spectrum.rows / 2 * np.log1p(weights**2 / (variances + 1e-300)), cost).sum(1)
+    def moved(one: int, rest: list[int]) -> np.ndarray:
+        """What all owe with `one` in each place among the rest, up to a constant."""
+        orders = np.array([[*rest, one], [one, *rest]])
+        weights, variances, cost = np.empty((3, 3, size, 3 * size))
+        for k in (1, 0):
+            places = np.concatenate([past, len(past) + orders[k]])
+            factor = dpotrf(covariance.take(places, 0).take(places, 1), lower=1)[0]
+            inverse, cost[k] = dtrtri(factor, lower=1)[0], costs.take(orders[k], 0).take(places, 1)
+            weights[k], variances[k] = inverse[-size:] * earlier, earlier @ (inverse * inverse)
+        # With `one` last, the factor also holds its regression in every other place.
+        last = factor[-1]
+        weights[2], cost[2] = (earlier * last) @ inverse, cost[0, -1]
+        variances[2] = variances[0] * ((1 - earlier) @ (last * last))[:, None]
+        without, beside, own = np.minimum(half * np.log1p(weights**2 / (variances + 1e-300)), cost).sum(2)
+        own[1:] += (without[:-1] - beside[1:]).cumsum()
+        return own
 
-    def regressions(order: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """What each series owes in this order, and what the last would owe in each place."""
-        places = np.concatenate([past, len(past) + np.array(order)])
-        factor = np.linalg.cholesky(covariance[np.ix_(places, places)])
-        inverse, cost = dtrtri(factor, lower=1)[0], costs[order][:, places]
-        variances = np.cumsum(inverse**2, 0)[-size - 1 : -1]
-        weights = np.cumsum(factor[-1, :, None] * inverse, 0)[-size - 1 : -1]
-        left = np.cumsum(factor[-1, ::-1] ** 2)[size - 1 :: -1, None]
-        return owed(np.tril(inverse, -1)[-size:], variances, cost), owed(weights, variances * left, cost[-1])
-
-    order = list(range(size))
-    for _ in range(int(np.clip(200 // size, 2, 10))):  # a sweep costs the fourth power of the size
-        before = order
-        for one in before:
-            rest = [other for other in order if other != one]
-            (without, own), beside = regressions([*rest, one]), regressions([one, *rest])[0]
-            totals = own + np.cumsum([0, *(without[:-1] - beside[1:])])
-            if totals.min() < totals[order.index(one)] - 0.1:
-                order = [*rest[: totals.argmin()], one, *rest[totals.argmin() :]]
-        if order == before:
-            break
+    order, placed = list(range(size)), set[int]()
+    for _ in range(min(max(200 // size, 2), 10)):  # a sweep costs the fourth power of the size
+        for one in order:
+            if one not in placed:
+                rest = [other for other in order if other != one]
+                best = (totals := moved(one, rest)).argmin()
+                if totals[best] < totals[order.index(one)] - 0.1:
+                    order, placed = [*rest[:best], one, *rest[best:]], set()
+                placed.add(one)
     return order
 
 

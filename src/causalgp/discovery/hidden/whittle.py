@@ -7,12 +7,16 @@ Fisher's information are entries of two small matrices a band, and their cost do
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dgeev, dgesv
 
 from causalgp.discovery.hidden.spectrum import Spectrum, adjoint, polynomial
+from causalgp.gp.lazy import lazy
+
+AT_A_TIME = 600  # entries of the information, so that the work stays in the cache
 
 
 @dataclass(frozen=True)
@@ -75,24 +79,28 @@ class System:
 
     def growth(self) -> float:
         """The largest factor by which a disturbance can grow in a step."""
-        size = self.size
-        reduced = np.linalg.solve(np.eye(size) - self.edges[0], np.hstack(list(self.edges[1:])))
-        needed = np.logical_or.accumulate(self.edges[:0:-1].any(1))[::-1].ravel()
+        size, edges = self.size, self.edges
+        needed = np.logical_or.accumulate(edges[:0:-1].any(1))[::-1].ravel()
         needed[:size] = True
-        places = np.flatnonzero(needed)
+        places = needed.nonzero()[0]
         companion = (places[:, None] == places + size).astype(float)
-        companion[:size] = reduced[:, places]
-        return float(abs(np.linalg.eigvals(companion)).max())
+        companion[:size] = dgesv(_unit(size) - edges[0], edges[1 + places // size, :, places % size].T)[2]
+        return float(np.hypot(*dgeev(companion, compute_vl=0, compute_vr=0)[:2]).max())
 
     def filters(self, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """I - A(z), L, and the spectrum of the readings after the filter I - A(z), given the powers of z."""
         response, size = polynomial(self.weights, shifts), self.size
-        whitener = np.eye(size) - response[:, :, :size]
-        loadings = response[:, :, size:] / (1 - shifts[:, 1, None, None] * self.persistence)
-        noise = np.diag(self.noises) + loadings @ adjoint(loadings)
+        whitener, loadings = _unit(size) - response[:, :, :size], response[:, :, size:]
+        noise = np.zeros_like(whitener) + _unit(size) * self.noises
+        if self.hidden:
+            loadings = loadings / (1 - shifts[:, 1, None, None] * self.persistence)
+            noise += loadings @ adjoint(loadings)
         if self.sensors.any():
             noise += (whitener * self.sensors) @ adjoint(whitener)
         return whitener, loadings, noise
+
+
+_unit = lru_cache(maxsize=16)(np.eye)
 
 
 class Derivatives(NamedTuple):
@@ -101,17 +109,18 @@ class Derivatives(NamedTuple):
     lag: np.ndarray
     u: np.ndarray
     v: np.ndarray
+    factor: np.ndarray  # a half for a variance, whose derivative is its own adjoint
 
 
 @lru_cache(maxsize=16)
 def _derivatives(size: int, hidden: int, lags: int) -> Derivatives:
     lag, effect, cause = np.indices((lags, size, size + hidden)).reshape(3, -1)
-    noises, memories = np.arange(size), 2 * size + np.arange(hidden)
-    sensors = 2 * size + hidden + noises
+    variances, memories = np.arange(2 * size), 2 * size + np.arange(hidden)
     return Derivatives(
         np.concatenate([np.zeros(2 * size, int), np.ones(hidden, int), lag]),
-        np.concatenate([noises, sensors, memories + size + hidden, effect]),
-        np.concatenate([noises, sensors, memories, size + cause]),
+        np.concatenate([variances, memories, effect]),
+        np.concatenate([variances, memories + size + hidden, 2 * size + hidden + cause]),
+        np.repeat([0.5, 1], [2 * size, hidden + len(lag)]),
     )
 
 
@@ -121,59 +130,64 @@ class Likelihood:
     def __init__(self, spectrum: Spectrum, system: System) -> None:
         self.spectrum, self.system = spectrum, system
         self.whitener, self.loadings, noise = system.filters(spectrum.shifts)
-        self.precision = np.linalg.inv(noise)
+        if system.hidden or system.sensors.any():
+            self.precision, volume = np.linalg.inv(noise), np.linalg.slogdet(noise)[1]
+        else:
+            self.precision, volume = noise / system.noises**2, np.log(system.noises).sum()
         self.ratio = self.precision @ self.whitener @ spectrum.density @ adjoint(self.whitener)
-        volume = np.linalg.slogdet(noise)[1] - 2 * np.linalg.slogdet(self.whitener)[1]
-        self.value = -float(spectrum.counts @ (volume + np.einsum("bii->b", self.ratio).real))
+        volume -= 2 * np.linalg.slogdet(self.whitener)[1]
+        self.value = -float(spectrum.counts @ (volume + self.ratio.trace(0, 1, 2).real))
+        self._derivatives = _derivatives(system.size, system.hidden, len(system.weights))
 
-    @cached_property
-    def _products(self) -> tuple[np.ndarray, np.ndarray]:
-        """By band, the vectors' Gram matrix under S⁻¹, and under S⁻¹ (Ŝ - S) S⁻¹."""
-        system, loadings, unit = self.system, self.loadings, np.eye(self.system.size)
-        shocks = unit * system.noises + loadings @ adjoint(loadings)
-        faded = loadings / (1 - self.spectrum.shifts[:, 1, None, None].conj() * system.persistence)
-        series = shocks @ adjoint(np.linalg.inv(self.whitener))
-        # As columns: each series' noise, each series, each hidden cause, each sensor, and the loadings.
-        vectors = np.concatenate(
-            [np.broadcast_to(unit, series.shape), series, faded, self.whitener, loadings], axis=2
-        )
-        weighted, rows = self.precision @ vectors, adjoint(vectors)
-        return rows @ weighted, rows @ (self.ratio @ weighted - weighted)
+    @lazy
+    def _vectors(self) -> np.ndarray:
+        """By band, as columns: own noises, sensors, loadings, series and hidden causes."""
+        system, loadings, transfer = self.system, self.loadings, adjoint(np.linalg.inv(self.whitener))
+        series, faded = system.noises[:, None] * transfer, loadings
+        if system.hidden:
+            series += loadings @ (adjoint(loadings) @ transfer)
+            faded = loadings / (1 - self.spectrum.shifts[:, 1, None, None].conj() * system.persistence)
+        noises = np.zeros_like(series) + _unit(system.size)
+        return np.concatenate([noises, self.whitener, loadings, series, faded], axis=2)
 
-    def _among(self, places: np.ndarray) -> tuple[Derivatives, np.ndarray]:
-        """These parameters' derivatives, and their factors: a variance's derivative is its own adjoint."""
-        system = self.system
-        every = _derivatives(system.size, system.hidden, len(system.weights))
-        return Derivatives(*(each[places] for each in every)), np.where(places < 2 * system.size, 0.5, 1)
+    def _under(self, metric: np.ndarray) -> np.ndarray:
+        """v* metric u by band, for all vectors v and all that serve as u."""
+        return adjoint(self._vectors) @ (metric @ self._vectors[:, :, : self.system.first_weight])
 
-    def score(self, places: np.ndarray) -> np.ndarray:
-        (lag, u, v), factor = self._among(places)
-        terms = self.spectrum.shifts[:, lag] * self._products[1][:, v, u]
-        return 2 * factor * (self.spectrum.counts @ terms.real)
+    @lazy
+    def score(self) -> np.ndarray:
+        """Of every parameter."""
+        (lag, u, v, factor), spectrum = self._derivatives, self.spectrum
+        terms = self._under(self.ratio @ self.precision - self.precision)
+        sums = (spectrum.shifts.T * spectrum.counts) @ terms.reshape(len(terms), -1)
+        return 2 * factor * sums.real[lag, v * terms.shape[2] + u]
 
     def own_information(self, places: np.ndarray) -> np.ndarray:
         """The diagonal of `information`."""
-        ((lag, u, v), factor), gram = self._among(places), self._products[0]
-        terms = (self.spectrum.shifts[:, lag] * gram[:, v, u]) ** 2 + gram[:, u, u] * gram[:, v, v]
-        return 2 * factor**2 * (self.spectrum.counts @ terms.real)
+        (lag, u, v, factor), vectors = (each[places] for each in self._derivatives), self._vectors
+        squares = np.vecdot(vectors, self.precision @ vectors, axis=1).real
+        across = self.spectrum.shifts[:, lag] * self._under(self.precision)[:, v, u]
+        return 2 * factor**2 * (self.spectrum.counts @ ((across**2).real + squares[:, u] * squares[:, v]))
 
     def information(self, places: np.ndarray) -> np.ndarray:
-        """The lags of a link differ only in their phase, so products are formed once for each two links."""
-        ((lag, u, v), factor), spectrum = self._among(places), self.spectrum
-        gram = np.ascontiguousarray(self._products[0].transpose(1, 2, 0))
-        pairs, pair = np.unique(u * len(gram) + v, return_inverse=True)
-        (u, v), top, bands = np.divmod(pairs, len(gram)), lag.max(), len(spectrum.counts)
-        rows, mirrored, total = gram[v], gram[u].conj(), np.zeros((len(places),) * 2)
-        together = max(1, 1500 // len(pairs))  # rows at a time, so that the work stays in the cache
-        for sign, first, second in ((1, u, v), (-1, v, u)):
-            delays = lag[:, None] + sign * lag + top
-            occurs = np.bincount(delays.ravel()) > 0
-            phases = np.exp(1j * np.outer(np.flatnonzero(occurs) - top, spectrum.frequencies))
-            weights, sums = (phases * spectrum.counts).view(float).T.copy(), []
-            for start in range(0, len(pairs), together):
-                products = rows[start : start + together].take(first, 1)
-                products *= mirrored[start : start + together].take(second, 1)
-                sums.append(products.reshape(-1, bands).view(float) @ weights)
-            cells = (pair[:, None] * len(pairs) + pair) * len(phases) + (np.cumsum(occurs) - 1)[delays]
-            total += np.concatenate(sums).take(cells)
-        return 2 * factor[:, None] * total * factor
+        """With w = z^-lag v and <a, b> = a* S⁻¹ b, the entry of two parameters is, summed over frequencies,
+
+        2 Re [ <w, u'> <w', u> + <w, w'> <u', u> ]
+        """
+        (lag, u, v, factor), spectrum = (each[places] for each in self._derivatives), self.spectrum
+        (bands, _, width), count = self._vectors.shape, len(places)
+        ends = np.array([lag * width + v, u])
+        needed = np.bincount(ends.ravel()).nonzero()[0]
+        phases = spectrum.shifts.conj() * (2 * spectrum.counts[:, None]) ** 0.25
+        vectors = self._vectors.take(needed % width, 2) * phases[:, None, needed // width]
+        # A row of real numbers for each two vectors, so that the sum over bands is a dot product.
+        gram = (adjoint(vectors) @ (self.precision @ vectors)).reshape(bands, -1).T.copy().view(float)
+        ends = needed.searchsorted(ends)
+        rows, columns = len(needed) * ends[:, None, :, None], np.array([ends[::-1], ends])[:, :, None]
+        total, start = np.empty((count, count)), 0
+        while start < count:
+            part = slice(start, start + 1 + AT_A_TIME // (count - start))
+            first, second = gram.take(rows[:, :, part] + columns[..., start:], 0)
+            total[part, start:] = sums = np.einsum("tpqb,tpqb->pq", first, second)
+            total[start:, part], start = sums.T, part.stop
+        return total * factor * factor[:, None]
