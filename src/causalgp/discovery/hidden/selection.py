@@ -238,6 +238,6 @@ def _curvature(choice: Choice, places: np.ndarray, ridge: np.ndarray) -> np.ndar
 def descendants(graph: np.ndarray) -> np.ndarray:
     """Whether a path leads from each column to each row."""
     reach, known = graph.astype(np.float32), 0
-    while (count := np.count_nonzero(reach)) > known:
+    while (count := int(np.count_nonzero(reach))) > known:
         reach, known = np.sign(reach + reach.dot(reach)), count
     return reach > 0

@@ -165,7 +165,7 @@ class Likelihood:
     def own_information(self, places: np.ndarray) -> np.ndarray:
         """The diagonal of `information`."""
         (lag, u, v, factor), vectors = (each[places] for each in self._derivatives), self._vectors
-        squares = np.vecdot(vectors, self.precision @ vectors, axis=1).real
+        squares = (vectors.conj() * (self.precision @ vectors)).real.sum(1)
         across = self.spectrum.shifts[:, lag] * self._under(self.precision)[:, v, u]
         return 2 * factor**2 * (self.spectrum.counts @ ((across**2).real + squares[:, u] * squares[:, v]))
 
