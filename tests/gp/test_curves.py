@@ -4,13 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 from scipy.stats import multivariate_normal
 
 from causalgp.gp.basis import Bins, Layout
 from causalgp.gp.blocks.curve import Column, assess
-from causalgp.gp.blocks.jumps import partition
+from causalgp.gp.blocks.jumps import _ramp, partition
 from causalgp.gp.linalg import grid_evidence, log_sum
-from causalgp.gp.pooling import pooled_priors
+from causalgp.gp.pooling import _near, pooled_priors
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, SCALES
 from causalgp.gp.sums import Regressors, Sums
@@ -133,6 +134,35 @@ def test_partition_is_the_best_of_all_partitions(seed):
 
     best = max((cuts for n in range(11) for cuts in itertools.combinations(range(1, 11), n)), key=value)
     assert tuple(cut for cut, _ in partition(score, information, 11, 2.0)) == best
+
+
+def test_partition_finds_many_breaks_among_many_cells():
+    rng = np.random.default_rng(0)
+    cuts, information = np.sort(rng.choice(np.arange(1, 170), 25, replace=False)), rng.uniform(50, 90, 170)
+    levels = np.repeat(np.arange(26) % 2, np.diff([0, *cuts, 170]))
+    assert [cut for cut, _ in partition(information * levels, information, 170, 2.0)] == list(cuts)
+
+
+def test_the_best_ramp_is_that_of_weighted_least_squares():
+    rng, bins = np.random.default_rng(0), np.arange(60)
+    weights = rng.uniform(20, 60, 60)
+    values = np.interp(bins, [20, 37], [1, 3]) + rng.normal(size=60) / np.sqrt(weights)
+
+    def fitted(start, width):
+        shape = np.interp(bins, [start - 1, start + width], [0, 1])
+        (size, _), [left], *_ = np.polyfit(shape, values, 1, w=np.sqrt(weights), full=True)
+        return (weights @ (values - np.average(values, weights=weights)) ** 2 - left) / 2, start, size, width
+
+    ramp, gain = _ramp(weights * values, weights, 2.0)
+    best = max(
+        fitted(start, width) for width in (3, 4, 6, 8, 12, 16, 24, 33) for start in range(1, 60 - width)
+    )
+    assert (gain, ramp.start, ramp.size, ramp.width) == pytest.approx(best)
+
+
+def test_pooling_blurs_as_a_gaussian_filter_does():
+    table = np.random.default_rng(0).normal(size=CURVE_GRID.shape)
+    np.testing.assert_allclose(_near(table), gaussian_filter(np.exp(table), (0.45, 0.6, 1.0)))
 
 
 def test_pooling_moves_a_vague_curve_towards_the_others_but_not_towards_itself():

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from causalgp.gp.blocks.cycle import find_cycles
 from causalgp.gp.likelihoods.discrete import Discrete
-from causalgp.gp.likelihoods.student import TAILS, fit_noise
+from causalgp.gp.likelihoods.student import MEMORY, TAILS, fit_noise
 from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
 
@@ -25,6 +25,32 @@ def test_tails_and_a_drifting_level_are_recovered():
     noise = fit_noise(level * np.random.default_rng(1).standard_t(4.5, 6000))
     assert TAILS[noise.tail] == 4.5
     assert np.abs(np.log(noise.scale / level)).mean() < 0.12
+
+
+def test_the_level_is_the_weighted_mean_of_the_neighbours_that_predicts_best():
+    rng, memories = np.random.default_rng(7), set()
+
+    def local_mean(values, memory):
+        weights = np.exp(-abs(np.subtract.outer(*[np.arange(len(values))] * 2)) / memory) - np.eye(
+            len(values)
+        )
+        return (weights @ values + values.mean()) / (weights.sum(1) + 1)
+
+    def gain(values, rows):
+        means = values[: len(values) // rows * rows].reshape(-1, rows).mean(1)
+        local, plain = (
+            stats.expon.logpdf(means, scale=s).sum() for s in (local_mean(means, MEMORY), means.mean())
+        )
+        return rows * (local - plain)
+
+    for period in (10, 30, 100):
+        sizes = (1.5 + np.sin(np.arange(500) / period)) * rng.uniform(0, 1, 500)
+        noise = fit_noise(sizes)
+        assert noise.memory == MEMORY * max((1, 3, 9), key=lambda rows: gain(sizes, rows))
+        ratio = noise.scale / local_mean(sizes, noise.memory)
+        np.testing.assert_allclose(ratio, ratio[0])
+        memories.add(noise.memory)
+    assert len(memories) > 1
 
 
 def test_working_weights_match_the_variance_of_the_score():
@@ -63,6 +89,11 @@ def test_hsic_equals_the_exact_statistic(dimensions, tolerance):
     statistic, p = hsic(kernel_features(x), kernel_features(y))
     assert statistic == pytest.approx(np.trace(first @ second) / 400**2, rel=tolerance)
     assert p < 1e-6
+
+
+def test_normal_scores_are_the_quantiles_of_mean_ranks():
+    values = np.random.default_rng(8).normal(size=200).round(1)
+    np.testing.assert_allclose(normal_scores(values), stats.norm.ppf((stats.rankdata(values) - 0.5) / 200))
 
 
 def test_hsic_holds_its_level():

@@ -21,22 +21,21 @@ def model_average(
         absent: For columns that it lacks, the prior variance and the probability.
         shrink: Whether a link that is too weak to tell from none moves the mean, or only the band.
     """
-    mean, count = posterior.mean.copy(), len(posterior.mean)
-    doubts = []
+    mean, doubts = posterior.mean.copy(), []
     for rest, chance in simpler:
         difference = posterior.mean.copy()
         for key, part in rest.slices.items():
             difference[posterior.slices[key]][: part.stop - part.start] -= rest.mean[part]
         mean -= (1 - chance) * difference
-        doubts.append(np.sqrt(chance * (1 - chance)) * difference)
-    columns, (slab, chance) = list(absent), np.reshape(list(absent.values()), (-1, 2)).T
+        doubts.append(np.sqrt(chance * (1 - chance)) * difference[:, None])
+    columns, (slab, chance) = np.array(list(absent), int), np.array(list(absent.values())).reshape(-1, 2).T
     information, score = (each[columns] for each in posterior.constants)
     variances = 1 / (information + np.array([1 / slab, np.maximum(information / SPIKE_SD**2, 1 / slab)]))
     means, shares = variances * score, np.array([chance, 1 - chance])
     centre = (shares * means).sum(0) if shrink else chance * means[0]
     sd = np.sqrt((shares * (variances + (means - centre) ** 2)).sum(0))
     # The other weights make way for an absent column's, so that their sum fits the rows as before.
-    moves = np.vstack([-posterior.overlaps[:, columns], np.eye(len(columns))])
-    own = np.column_stack([posterior.cov_factor, *doubts])
-    factor = np.hstack([np.pad(own, ((0, len(columns)), (0, 0))), moves * sd])
-    return np.pad(mean, (0, len(moves) - count)) + moves @ centre, factor
+    moves = -posterior.overlaps[:, columns]
+    upper = np.concatenate([posterior.cov_factor, *doubts, moves * sd], axis=1)
+    lower = np.eye(len(sd), upper.shape[1], upper.shape[1] - len(sd)) * sd[:, None]
+    return np.concatenate([mean + moves @ centre, centre]), np.concatenate([upper, lower])

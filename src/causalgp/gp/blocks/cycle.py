@@ -41,10 +41,11 @@ def find_cycles(steps: np.ndarray, values: np.ndarray) -> list[tuple[float, floa
     if len(values) < 4 * LEAST_TURNS:
         return []
     steps, span = steps - steps[0], int(steps[-1] - steps[0]) + 1
-    left = np.clip(values, *np.quantile(values, [0.002, 0.998]))
-    left = left - left.mean()
+    low, high = np.interp([0.002, 0.998], np.arange(len(values)) / (len(values) - 1), np.sort(values))
+    left = np.minimum(np.maximum(values, low), high)
+    left -= left.sum() / len(left)
     size = 2 * fft.next_fast_len(span, real=True)
-    frequencies = fft.rfftfreq(size)
+    frequencies = np.arange(size // 2 + 1) * (1 / size)
     allowed = frequencies >= LEAST_TURNS / span
     lines: list[tuple[float, float]] = []
     while len(lines) < MOST_CYCLES:
@@ -66,9 +67,14 @@ def _background(power: np.ndarray) -> np.ndarray:
     while edges[-1] < len(power):
         width = min(max(BLOCK, edges[-1] // 3), max(2 * BLOCK, len(power) // 200))
         edges.append(edges[-1] + width if edges[-1] + 2 * width <= len(power) else len(power))
-    medians = [np.median(block) for block in np.split(power, edges[1:-1])]
-    level = np.interp(np.arange(len(power)), np.convolve(edges, [0.5, 0.5], "valid"), medians) / np.log(2)
-    return np.maximum(level, 1e-9 * power.mean() + 1e-300)
+    starts, widths = np.array(edges[:-1]), np.subtract(edges[1:], edges[:-1])
+    inside = np.arange(widths.max()) < widths[:, None]
+    blocks, each = np.full(inside.shape, np.inf), np.arange(len(widths))
+    blocks[inside] = power
+    blocks.sort()
+    medians = (blocks[each, (widths - 1) // 2] + blocks[each, widths // 2]) / 2
+    level = np.interp(np.arange(len(power)), starts + widths / 2, medians / np.log(2))
+    return np.maximum(level, 1e-9 * power.sum() / len(power) + 1e-300)
 
 
 def _sinusoid(steps: np.ndarray, values: np.ndarray, frequency: float) -> np.ndarray:

@@ -5,17 +5,18 @@ Without both, a shared burst of volatility or a few shared spikes pass for causa
 
 from dataclasses import dataclass
 from functools import lru_cache
-from math import exp, log
+from math import exp, inf, log, sqrt
 
 import numpy as np
 from numpy.polynomial import legendre
-from scipy.linalg.lapack import dtbtrs
+from scipy.linalg.lapack import dposv, dpttrs
 from scipy.special import gammaln
 
 # Student-t degrees of freedom; the last is Gaussian. With fewer, a fit would follow the commonest rows and
 # take all events, such as floods, for noise. Wild values are discounted apart from that.
 TAILS = np.array([4.5, 7, 12, 25, 1e6])
-_LOG_NORM = gammaln((TAILS + 1) / 2) - gammaln(TAILS / 2) - np.log(TAILS * np.pi) / 2
+_POWERS = (TAILS + 1) / 2
+_LOG_NORM = gammaln(_POWERS) - gammaln(TAILS / 2) - np.log(TAILS * np.pi) / 2
 _TAIL_COST = np.where(TAILS < 1e3, 1.5, 0.0)
 MEMORY = 7.0  # rows; the shortest memory of the noise level
 FLOOR = 1e-5  # the least noise, as a share of a series' spread
@@ -38,17 +39,19 @@ class Noise:
         level drifts, the model's own error is added to it. Otherwise calm rows, such as nights and dry
         spells, would outweigh those on which anything happens, and their slightest flaws pass for links.
         """
-        scale = self.scale
-        if np.isfinite(self.memory):
-            scale = np.sqrt(scale**2 + (MODEL_ERROR * scale.mean()) ** 2)
-        squares, scale = (residual / scale) ** 2, scale * self.inflation
-        # A few wild values among mild noise fit a mild tail, under which they would still pull hard.
-        nu = TAILS[self.tail]
-        nu = nu if nu > 1e3 else np.minimum(nu, 2.5 + nu / (1 + (squares / 36) ** 2))
-        pull = (nu + 1) / (nu + squares)
-        curvature = (pull * (nu - squares) / (nu + squares)).mean()
-        weights = np.minimum(max((pull**2 * squares).mean(), curvature), 2 * pull)
-        return weights / scale**2, residual * pull / weights
+        rows, nu = len(residual), TAILS[self.tail]
+        if self.memory < inf:
+            precision = 1 / (self.scale**2 + (MODEL_ERROR * self.scale.sum() / rows) ** 2)
+        else:
+            precision = self.scale[0] ** -2
+        squares = residual * residual * precision
+        if nu < 1e3:  # a few wild values among mild noise fit a mild tail, under which they would pull hard
+            nu = np.minimum(nu, 2.5 + nu * 36**2 / (36**2 + squares * squares))
+        spread = nu + squares
+        pull = (nu + 1) / spread
+        variance, curvature = pull.dot(pull * squares), pull.dot((nu - squares) / spread)
+        weights = np.minimum(max(variance, curvature) / rows, 2 * pull)
+        return weights * (precision / self.inflation**2), residual * pull / weights
 
     def log_density(self, residual: np.ndarray) -> tuple[np.ndarray, float]:
         """Each residual's log density, and the Occam penalty of the density's shape.
@@ -58,9 +61,10 @@ class Noise:
         a drifting one would have the calm rows decide, on which the link does least.
         """
         tail, scale = self.tail, self.scale[0]
-        if np.isfinite(self.memory):
-            tail, scale = _student(np.abs(residual) / self.scale.mean())
-            scale *= self.scale.mean()
+        if self.memory < inf:
+            level = self.scale.sum() / len(residual)
+            tail, scale = _student(residual / level)
+            scale *= level
         z = residual / scale
         tilt, penalty = _tilt(z, tail)
         return _log_student(z**2, tail) - log(scale) + tilt, penalty + _TAIL_COST[tail]
@@ -73,102 +77,121 @@ def fit_noise(residual: np.ndarray, freedom: float = 0.0, robust: bool = True, l
     readings repeat, the level would otherwise collapse, and each move would be an outlier.
     """
     n, sizes = len(residual), np.maximum(np.abs(residual), least)
-    inflation = float(np.sqrt(n / max(n - freedom, n / 4)))
+    inflation = sqrt(n / max(n - freedom, n / 4))
     if not robust:
-        return Noise(np.full(n, max(np.sqrt(sizes @ sizes / n), FLOOR)), len(TAILS) - 1, np.inf, inflation)
-    cut = n - 1 - max(3, n // 200)
-    ceiling = 2 * np.partition(sizes, cut)[cut]
-    usual = np.maximum(np.minimum(sizes, ceiling), FLOOR)
-    memory = _memory(usual)
-    level = _local_mean(usual, memory) if np.isfinite(memory) else np.full(n, usual.mean())
+        return Noise(np.full(n, max(sqrt(sizes.dot(sizes) / n), FLOOR)), len(TAILS) - 1, inf, inflation)
+    cut, usual = n - 1 - max(3, n // 200), sizes.copy()
+    usual.partition(cut)
+    np.maximum(np.minimum(sizes, 2 * usual[cut]), FLOOR, out=usual)
+    if (memory := _memory(usual)) < inf:
+        level = _smoother((n,), memory).local_means(usual)[0]
+    else:
+        level = usual.sum(keepdims=True).repeat(n) / n
     tail, scale = _student(sizes / level)
     return Noise(level * scale, tail, memory, inflation)
 
 
-def _local_mean(values: np.ndarray, memory: float) -> np.ndarray:
-    """An exponentially weighted mean of each value's neighbours, without the value itself."""
-    band, both = np.empty((2, len(values)), order="F"), np.array([values, values[::-1]])
-    band[1] = -exp(-1 / memory)  # the recursion s[t] = x[t] + decay s[t - 1], as a bidiagonal system
-    sides, overall = dtbtrs(band, both.T, uplo="L", diag="U", overwrite_b=1)[0], values.sum() / len(values)
-    total = sides[:, 0] + sides[::-1, 1] - 2 * values
-    return np.maximum((total + overall) / _neighbours(len(values), memory), 0.02 * overall)
+class _Smoother:
+    """Exponentially weighted means in several series of these lengths, which stand one after another."""
+
+    def __init__(self, lengths: tuple[int, ...], memory: float) -> None:
+        self.lengths, self.decay = np.array(lengths), exp(-1 / memory)
+        self.last = self.lengths.cumsum() - 1
+        self.first = self.last + 1 - self.lengths
+        self.weights = self._around(np.ones(sum(lengths))) + 1  # the plain mean counts as one neighbour
+
+    def _around(self, values: np.ndarray) -> np.ndarray:
+        # The matrix decay^|i - j| has a tridiagonal inverse, whose factors these are.
+        pivots, beside = np.empty(len(values)), np.empty(len(values))
+        pivots.fill(1 / (1 - self.decay**2))
+        beside.fill(-self.decay)
+        pivots[self.last], beside[self.last] = 1, 0
+        return dpttrs(pivots, beside[:-1], values)[0] - values
+
+    def local_means(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of each value's neighbours, without the value itself; and each series' plain mean."""
+        means = np.add.reduceat(values, self.first) / self.lengths
+        overall = means.repeat(self.lengths)
+        return np.maximum((self._around(values) + overall) / self.weights, 0.02 * overall), means
 
 
-@lru_cache(maxsize=16)
-def _neighbours(rows: int, memory: float) -> np.ndarray:
-    """Their total weight on each row, and one for the overall mean."""
-    before = -np.expm1(-np.arange(rows) / memory)
-    return (before + before[::-1]) / np.expm1(1 / memory) + 1
+_smoother = lru_cache(maxsize=6)(_Smoother)
+_THIRDS = np.full(3, 1 / 3)
 
 
 def _memory(sizes: np.ndarray) -> float:
     """The memory that predicts the sizes best. Longer ones are tried on means of 3, 9, ... rows."""
-    best, most, means, rows = np.inf, 2.0, sizes, 1
-    while len(means) >= 6 * MEMORY:
-        level, overall = _local_mean(means, MEMORY), means.sum() / len(means)
-        gain = rows * (len(means) * (log(overall) + 1) - (np.log(level) + means / level).sum())
-        if gain > most:
-            best, most = MEMORY * rows, gain
-        whole = len(means) // 3 * 3
-        means, rows = (means[:whole:3] + means[1:whole:3] + means[2:whole:3]) / 3, 3 * rows
-    return best
+    if len(sizes) < 6 * MEMORY:
+        return inf
+    series = [sizes]
+    while (count := len(series[-1]) // 3) >= 6 * MEMORY:
+        series.append(series[-1][: 3 * count].reshape(count, 3).dot(_THIRDS))
+    smoother, values = _smoother(tuple(map(len, series)), MEMORY), np.concatenate(series)
+    level, means = smoother.local_means(values)
+    losses = np.add.reduceat(np.log(level) + values / level, smoother.first).tolist()
+    gains = [3**k * (len(series[k]) * (log(mean) + 1) - losses[k]) for k, mean in enumerate(means.tolist())]
+    return MEMORY * 3 ** gains.index(max(gains)) if max(gains) > 2 else inf
 
 
 def _log_student(squares: np.ndarray, tail: int) -> np.ndarray:
-    return _LOG_NORM[tail] - (TAILS[tail] + 1) / 2 * np.log1p(squares / TAILS[tail])
+    return _LOG_NORM[tail] - _POWERS[tail] * np.log1p(squares / TAILS[tail])
 
 
 def _student(z: np.ndarray) -> tuple[int, float]:
     """The likeliest tail and scale, from a histogram of the sizes."""
-    squares = z**2
-    cells = (8 * np.log1p(4 * squares)).astype(int)
+    squares = z * z
+    cells = (8 * np.log(1 + 4 * squares)).astype(int)
     counts = np.bincount(cells)
-    filled = counts.nonzero()
-    share, squares = counts[filled] / len(z), np.bincount(cells, squares)[filled] / counts[filled]
-    nu, variance, both = TAILS[:, None], np.ones((len(TAILS), 1)), np.array([share * squares, share]).T
+    filled = counts.nonzero()[0]
+    counts, sums = counts[filled].astype(float), np.bincount(cells, squares)[filled]
+    squares, variance = (sums / counts)[:, None] / TAILS, np.ones(len(TAILS))
     for _ in range(5):
-        sums = np.reciprocal(nu * variance + squares) @ both
-        variance = np.maximum(sums[:, :1] / sums[:, 1:], 0.01)
-    fit = (
-        _LOG_NORM
-        - (TAILS + 1) / 2 * (np.log1p(squares / (nu * variance)) @ share)
-        - np.log(variance[:, 0]) / 2
-    )
-    tail = int((len(z) * fit - _TAIL_COST).argmax())
-    return tail, float(np.sqrt(variance[tail, 0]))
+        weights = np.reciprocal(squares + variance)
+        variance = np.maximum(sums.dot(weights) / counts.dot(weights), 0.01)
+    fit = len(z) * (_LOG_NORM - np.log(variance) / 2) - _POWERS * counts.dot(np.log1p(squares / variance))
+    tail = int((fit - _TAIL_COST).argmax())
+    return tail, sqrt(variance[tail])
 
 
 _DEGREE = 6
 _NODES, _WIDTHS = legendre.leggauss(64)
 _AT_NODES = legendre.legvander(_NODES, _DEGREE)[:, 1:]
+# The same polynomials' coefficients, by power and degree.
+_COEFFICIENTS = np.linalg.lstsq(_NODES[:, None] ** np.arange(_DEGREE + 1), _AT_NODES)[0]
+_MASSES = [
+    np.exp(_log_student(4 * _NODES**2 / (1 - _NODES**2), tail)) * _WIDTHS / (1 - _NODES**2) ** 1.5
+    for tail in range(len(TAILS))
+]
 _TILT_VARIANCE = 4.0
+_TILT_PRECISION = np.eye(_DEGREE) / _TILT_VARIANCE
 
 
 def _tilt(z: np.ndarray, tail: int) -> tuple[np.ndarray | float, float]:
     """A log-polynomial correction to the Student-t density (Neyman's smooth alternatives)."""
-    powers = legendre.legvander(z / np.sqrt(z**2 + 4), _DEGREE)[:, 1:]
-    n, observed = len(z), powers.mean(0)
-    base = np.exp(_log_student(4 * _NODES**2 / (1 - _NODES**2), tail)) * _WIDTHS / (1 - _NODES**2) ** 1.5
-    base /= base.sum()
+    n, base = len(z), _MASSES[tail] / _MASSES[tail].sum()
+    powers, squeezed = np.ones((_DEGREE + 1, n)), z / np.sqrt(z * z + 4)
+    for k in range(_DEGREE):
+        np.multiply(powers[k], squeezed, out=powers[k + 1])
+    observed = powers.dot(powers[0]).dot(_COEFFICIENTS)
 
-    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        mass = base * np.exp(np.clip(_AT_NODES @ theta, -200, 200))
-        return n * (observed @ theta - np.log(mass.sum())) - theta @ theta / (2 * _TILT_VARIANCE), mass
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray, float]:
+        mass = base * np.exp(np.maximum(np.minimum(_AT_NODES.dot(theta), 200.0), -200.0))
+        total = mass.sum()
+        return (observed - theta / (2 * _TILT_VARIANCE)).dot(theta) - n * log(total), mass, total
 
-    theta, value, mass = np.zeros(_DEGREE), 0.0, base
+    theta, value, mass, total = np.zeros(_DEGREE), 0.0, base, 1.0
     for _ in range(20):
-        share = mass / mass.sum()
-        expected = share @ _AT_NODES
-        curvature = n * ((_AT_NODES.T * share) @ _AT_NODES - np.outer(expected, expected))
-        curvature += np.eye(_DEGREE) / _TILT_VARIANCE
-        slope = n * (observed - expected) - theta / _TILT_VARIANCE
-        step = np.linalg.solve(curvature, slope)
-        if step @ slope < 0.05:
+        counts = mass * (n / total)
+        expected = counts.dot(_AT_NODES)
+        centred = _AT_NODES - expected / n
+        slope = observed - expected - theta / _TILT_VARIANCE
+        factor, step, _ = dposv((centred.T * counts).dot(centred) + _TILT_PRECISION, slope)
+        if step.dot(slope) < 0.05:
             break
-        while (trial := objective(theta + step))[0] < value and step @ step > 1e-12:
+        while (trial := objective(theta + step))[0] < value and step.dot(step) > 1e-12:
             step /= 2
-        theta, (value, mass) = theta + step, trial
-    occam = np.linalg.slogdet(curvature * _TILT_VARIANCE)[1] / 2
+        theta, (value, mass, total) = theta + step, trial
+    occam = log(factor.diagonal().prod()) + _DEGREE / 2 * log(_TILT_VARIANCE)
     if value <= occam:
         return 0.0, 0.0
-    return powers @ theta - np.log(mass.sum()), float(occam + theta @ theta / (2 * _TILT_VARIANCE))
+    return _COEFFICIENTS.dot(theta).dot(powers) - log(total), occam + theta.dot(theta) / (2 * _TILT_VARIANCE)
