@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.terms import Fit, on_rows
+from causalgp.discovery.terms import Fit
 from causalgp.scm.terms import Term
 from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
@@ -16,7 +16,7 @@ MOST_ROWS = 20_000  # beyond this a test only gains the power to see flaws too s
 
 
 def _spread_out(rows: np.ndarray) -> np.ndarray:
-    used = np.flatnonzero(rows)
+    used = rows.nonzero()[0]
     return used[:: -(-len(used) // MOST_ROWS) or 1]
 
 
@@ -25,11 +25,11 @@ def independence(noise: np.ndarray, others: list[np.ndarray], jointly: bool = Fa
     rows = _spread_out(~np.isnan(sum(others, noise)))
     if not others or len(rows) < 10:
         return 1.0
-    own, *scores = (normal_scores(values[rows])[:, None] for values in (noise, *others))
-    if jointly and len(scores) > 1:
-        scores.append(np.hstack(scores))
-    features = kernel_features(own)
-    return min(1.0, len(scores) * min(hsic(features, kernel_features(each))[1] for each in scores))
+    scores = np.array([normal_scores(values[rows]) for values in (noise, *others)]).T
+    own, *tried = (kernel_features(each[:, None]) for each in scores.T)
+    if jointly and len(tried) > 1:
+        tried.append(kernel_features(scores[:, 1:]))
+    return min(1.0, len(tried) * min(hsic(own, each)[1] for each in tried))
 
 
 def measured(design: Design, term: Term, effect: str) -> np.ndarray:
@@ -39,38 +39,43 @@ def measured(design: Design, term: Term, effect: str) -> np.ndarray:
 
 def _scores(values: np.ndarray) -> np.ndarray:
     """Normal scores, zero where blank."""
-    rows = ~np.isnan(values)
-    return np.nan_to_num(on_rows(normal_scores(values[rows]), rows))
+    rows, scores = ~np.isnan(values), np.zeros(len(values))
+    scores[rows] = normal_scores(values[rows])
+    return scores
 
 
 def _bends(values: np.ndarray) -> list[np.ndarray]:
     """The quadratic and cubic shapes of a cause that a straight line misses."""
     z = _scores(values)
-    seen, squares = z[~np.isnan(values)], z * z
-    if not len(seen) or not ((seen > seen.min()) & (seen < seen.max())).any():  # two values can't bend
+    squares = z * z
+    if not (
+        (values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))
+    ).any():  # two values can't bend
         return [0 * z, 0 * z]
-    return [squares - squares.mean(), z * (squares - squares @ squares / max(z @ z, 1e-9))]
+    return [squares - z.dot(z) / len(z), z * (squares - squares.dot(squares) / max(z.dot(z), 1e-9))]
 
 
-def _autocorrelation(shocks: np.ndarray, steps: np.ndarray) -> tuple[float, float]:
-    """At lag 1, and the Box-Pierce p-value over the first ten lags."""
-    values, statistics = np.nan_to_num(shocks).clip(-4, 4), []
-    values = np.where(np.isnan(shocks), 0, values - values[~np.isnan(shocks)].mean())
-    for lag in range(1, min(11, len(values) // 4)):
-        products = values[lag:] * values[:-lag] * (steps[lag:] - steps[:-lag] == lag)
-        statistics.append((products.sum(), products @ products + 1e-12))
+def _autocorrelation(shocks: np.ndarray, apart: list[np.ndarray]) -> tuple[float, float]:
+    """At lag 1, and the Box-Pierce p-value. `apart` says by lag which rows are that many steps apart."""
+    rows, values, statistics = ~np.isnan(shocks), np.zeros(len(shocks)), []
+    seen = shocks[rows].clip(-4, 4)
+    values[rows] = seen - seen.sum() / len(seen)
+    for lag, pairs in enumerate(apart, 1):
+        products = values[lag:] * values[:-lag] * pairs
+        statistics.append((products.sum(), products.dot(products) + 1e-12))
     total = sum(value**2 / variance for value, variance in statistics)
     return float(statistics[0][0] / (values @ values + 1e-12)), float(chdtrc(len(statistics), total))
 
 
 def check(design: Design, fits: Mapping[str, Fit]) -> pd.DataFrame:
     """For each variable: rows used, and the p-values of its checks."""
-    rows, table = _spread_out(np.ones(len(design.steps), dtype=bool)), {}
+    rows, table = _spread_out(np.ones(len(design.steps), dtype=bool)), []
     shocks, earlier = {name: fit.shocks for name, fit in fits.items()}, design.earlier
     # A cause that only acts through a bend is in no linear equation, so every series is tried.
     last = [_bends(measured(design, Term(name, 1), name)[rows]) for name in fits]
     common = np.array([last, [_bends(shocks[name][rows]) for name in fits]]).reshape(-1, len(rows))
-    squares = common**2
+    squares, steps = common**2, design.steps
+    apart = [steps[lag:] - steps[:-lag] == lag for lag in range(1, min(11, len(steps) // 4))]
     for name, fit in fits.items():
         terms = sorted(fit.terms)
         causes = [measured(design, term, name) for term in terms]
@@ -82,12 +87,9 @@ def check(design: Design, fits: Mapping[str, Fit]) -> pd.DataFrame:
         products = np.concatenate([(common @ noise)[tried], bends @ noise])
         variances = np.concatenate([(squares @ noise**2)[tried], bends**2 @ noise**2])
         strongest = (products**2 / (variances + 1e-9)).max()
-        autocorrelation, autocorrelation_p = _autocorrelation(shocks[name], design.steps)
-        table[name] = {
-            "rows": int((~np.isnan(shocks[name])).sum()),
-            "hsic_p": independence(shocks[name], causes, jointly=True),
-            "autocorrelation": autocorrelation,
-            "autocorrelation_p": autocorrelation_p,
-            "nonlinearity_p": min(1.0, len(products) * float(chdtrc(1, strongest))),
-        }
-    return pd.DataFrame.from_dict(table, orient="index").rename_axis("variable")
+        count = np.count_nonzero(~np.isnan(shocks[name]))
+        nonlinearity_p = min(1.0, len(products) * float(chdtrc(1, strongest)))
+        hsic_p = independence(shocks[name], causes, jointly=True)
+        table.append((count, hsic_p, *_autocorrelation(shocks[name], apart), nonlinearity_p))
+    columns = ["rows", "hsic_p", "autocorrelation", "autocorrelation_p", "nonlinearity_p"]
+    return pd.DataFrame(table, pd.Index(list(fits), name="variable"), columns)

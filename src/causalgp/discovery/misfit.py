@@ -23,8 +23,10 @@ from causalgp.gp.selection.search import LinkOdds
 
 def flaw_probabilities(checks: pd.DataFrame) -> pd.Series:
     """Of each equation. Flaws come in numbers, so the others' checks count too."""
-    p = checks[["hsic_p", "autocorrelation_p", "nonlinearity_p"]].clip(1e-12)
-    factors = (p**-0.5 / 2).mean(axis=1).to_numpy()  # Bayes factors from p-values (Vovk, 1993)
+    p = np.maximum(
+        [checks[name].to_numpy() for name in ("hsic_p", "autocorrelation_p", "nonlinearity_p")], 1e-12
+    )
+    factors = (p**-0.5 / 2).mean(0)  # Bayes factors from p-values (Vovk, 1993)
     shares = np.array(FLAWED_EQUATIONS)[:, None]
     likelihoods = 1 - shares + shares * factors
     system = expit(logit(FLAWED_SYSTEM) + np.diff(np.log(likelihoods).sum(1)).item())
@@ -38,13 +40,15 @@ def with_misfit(
 
     `guesses` are the same-time edges that may point the other way, so that their cause may be no input.
     """
-    flaws, prior, result = flaw_probabilities(checks), -np.log(len(fits)), {}
+    flaws, prior, result = flaw_probabilities(checks).to_dict(), -np.log(len(fits)), dict(fits)
     for effect, fit in fits.items():
-        flaw, power = np.clip(flaws[effect], 1e-12, 1 - 1e-9), (1 + len(fit.residual) / TRUSTED_ROWS) ** -0.5
-
+        if (flaw := min(flaws[effect], 1 - 1e-9)) <= LEVEL:
+            continue
+        power = (1 + len(fit.residual) / TRUSTED_ROWS) ** -0.5
         present = {t.cause for t in fit.terms if t.lag or (t.cause, effect) not in guesses} - {effect}
-        others = fits.keys() - {effect} if flaw > LEVEL else set()
-        exposed = {c for c in others if c not in present or _entangled(design, c, fits[c], fit)}
+        exposed = {
+            c for c in fits.keys() - {effect} if c not in present or _entangled(design, c, fits[c], fit)
+        }
         state: Regression = fit.state
         keys = [
             key
