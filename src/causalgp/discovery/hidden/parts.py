@@ -119,8 +119,8 @@ class HiddenParts:
         for rival in self.rivals[::-1]:
             # A hidden cause is made dear so as not to be claimed lightly. To raise a doubt, less will do.
             allowance = HIDDEN_COST / 2 * (rival.system.hidden > 0 == self.best.system.hidden)
-            if score(rival) >= score(self.best) - PLAUSIBLE - allowance:
-                has = rival.has
+            has = rival.has
+            if (has.hidden or has.sensors.any()) and score(rival) >= score(self.best) - PLAUSIBLE - allowance:
                 needed = self._link_odds > sure if rival is self.best else has.edges.any(0)
                 doubts |= dict.fromkeys(self.pairs(~needed & has.misread[:, None]), "sensor noise")
                 # A same-time edge that the next lag takes back is shared noise: more of the hidden cause.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.fft import rfft
@@ -42,14 +43,14 @@ class Spectrum:
         The `slowest` lowest frequencies are left out, since fitted trends have emptied them.
         """
         present = ~np.isnan(residuals)
-        transform = rfft(_steadied(residuals, scales), axis=0)
+        transform = rfft(_steadied(residuals, scales, present), axis=0)
         edges = np.linspace(0, 1, max(BANDS, len(lagged) + 3) + 1)
         # Series with a long memory have their detail at the low end.
         edges = np.concatenate([edges[1] * np.array([0.15, 0.45]), edges[1:]]) * len(transform)
         edges = np.unique(np.maximum([0, *edges.astype(int)], slowest + 1))
-        bands = np.split(transform, edges.tolist())[1:-1]
+        bands = (transform[start:stop] for start, stop in pairwise(edges.tolist()))
         periodogram = np.array([band.T @ band.conj() / len(band) for band in bands])
-        shared = present.T.astype(float) @ present
+        shared = (seen := present.astype(float)).T @ seen
         periodogram /= np.maximum(shared, 0.25 * np.sqrt(np.outer(shared.diagonal(), shared.diagonal())))
         if not present.all():  # pairs have different rows, which need not add up to a covariance
             values, vectors = np.linalg.eigh(periodogram)
@@ -81,11 +82,10 @@ class Spectrum:
 
     def stacked(self, density: np.ndarray, steps: int) -> np.ndarray:
         """The covariance of [x(t), x(t + 1), ...] for series with this density in the bands."""
-        weights = self.counts / self.counts.sum() * np.exp(1j * np.outer(range(steps), self.frequencies))
-        lagged = np.tensordot(weights, density, 1).real
-        return np.block(
-            [[lagged[a - b] if a >= b else lagged[b - a].T for b in range(steps)] for a in range(steps)]
-        )
+        weights = self.counts / self.counts.sum() * shifts_at(self.frequencies, steps).T.conj()
+        lagged, times = polynomial(density, weights).real, np.arange(steps)
+        blocks = np.concatenate([lagged, lagged[:0:-1].swapaxes(1, 2)])[times[:, None] - times]
+        return blocks.swapaxes(1, 2).reshape(steps * self.size, -1)
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -107,16 +107,15 @@ class Spectrum:
         )
 
 
-def _steadied(residuals: np.ndarray, scales: np.ndarray) -> np.ndarray:
+def _steadied(residuals: np.ndarray, scales: np.ndarray, present: np.ndarray) -> np.ndarray:
     """The residuals under one smooth weight a row, zero where blank.
 
     A weight for each series would change their ratios, which are what a hidden cause is known by.
     """
-    present = ~np.isnan(residuals)
-    values, count = np.nan_to_num(residuals), present.sum(1).clip(1)
-    levels = np.where(present, np.log(scales), np.nan)
-    values = values / np.exp(np.nansum(levels - np.nanmean(levels, axis=0), axis=1) / count)[:, None]
-    typical = np.pi / 2 * (np.abs(values).sum(0) / present.sum(0)) ** 2
-    squares = (values**2 / typical.clip(1e-20)).sum(1) / count
+    values, count = np.where(present, residuals, 0), np.maximum(present.sum(1), 1)
+    levels, rows = np.log(np.where(present, scales, 1)), present.sum(0)
+    values /= np.exp((levels.sum(1) - present @ (levels.sum(0) / rows)) / count)[:, None]
+    typical = np.pi / 2 * (np.abs(values).sum(0) / rows) ** 2
+    squares = values**2 @ (1 / np.maximum(typical, 1e-20)) / count
     around = np.convolve(squares, np.bartlett(11) / 5, "same")
     return values / np.sqrt(np.maximum(around / BURST, 1))[:, None]
