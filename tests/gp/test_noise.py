@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.optimize import curve_fit
 from scipy.spatial.distance import cdist
 
 from causalgp.gp.blocks.cycle import find_cycles
@@ -77,6 +78,18 @@ def test_periods_are_found_across_gaps_and_not_invented():
     )
     assert [1 / f for f, _ in find_cycles(steps, values)] == pytest.approx([24, 7.3], rel=1e-3)
     assert sum(bool(find_cycles(steps, rng.normal(size=len(steps)))) for _ in range(40)) <= 4
+
+
+@pytest.mark.parametrize("period", [3.3, 11.17, 52.18])
+def test_a_clear_line_gets_its_least_squares_frequency(period):
+    steps = np.arange(1000)
+    values = np.sin(2 * np.pi * steps / period + 1) + 0.3 * np.random.default_rng(9).normal(size=1000)
+
+    def wave(t, frequency, size, phase):
+        return size * np.sin(2 * np.pi * frequency * t + phase)
+
+    best = curve_fit(wave, steps, values, [1 / period, 1, 1])[0][0]
+    assert find_cycles(steps, values)[0][0] == pytest.approx(best, abs=1e-6)
 
 
 @pytest.mark.parametrize(("dimensions", "tolerance"), [(1, 0.01), (2, 0.05)])

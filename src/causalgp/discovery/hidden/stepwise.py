@@ -29,7 +29,7 @@ def stepwise(
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The choices on the way from `chosen` to a local optimum, each with its estimates.
 
-    `table` is `swept` for `chosen`. `blocked` says what may not come or go next.
+    `table` comes from `swept`. `blocked` says what may not come or go next.
     """
     table, chosen, path, groups = table.copy(), chosen.copy(), [], prices.groups + 1
     pivots, last, openings = table.diagonal()[:-1], table[-1, :-1], prices.opening * (groups > 0)

@@ -84,12 +84,16 @@ def _sinusoid(steps: np.ndarray, values: np.ndarray, frequency: float) -> np.nda
 
 
 def _refine(steps: np.ndarray, values: np.ndarray, frequency: float, reach: float) -> float:
+    """The frequency within `reach` whose sinusoid explains most, by parabolas through ever closer points."""
     if frequency + 2 * reach >= 0.5:
         return 0.5
-
-    from scipy.optimize import minimize_scalar  # slow to import, and most records have no line
-
-    def loss(shift: float) -> float:
-        return -float(values @ _sinusoid(steps, values, frequency + shift * reach))
-
-    return frequency + reach * float(minimize_scalar(loss, bounds=(-1, 1), options={"xatol": 1e-3}).x)
+    shift = 0.0
+    for width in (0.5, 0.1, 0.02):
+        below, here, above = (
+            values @ _sinusoid(steps, values, frequency + (shift + side) * reach)
+            for side in (-width, 0, width)
+        )
+        # The step goes uphill by two widths at most, also where the curve doesn't bend down.
+        bend = max(2 * here - below - above, abs(above - below) / 4, 1e-300)
+        shift = min(max(shift + width * (above - below) / (2 * bend), -1), 1)
+    return float(frequency + shift * reach)
