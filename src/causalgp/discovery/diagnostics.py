@@ -47,10 +47,8 @@ def _scores(values: np.ndarray) -> np.ndarray:
 def _bends(values: np.ndarray) -> list[np.ndarray]:
     """The quadratic and cubic shapes of a cause that a straight line misses."""
     z = _scores(values)
-    squares = z * z
-    if not (
-        (values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))
-    ).any():  # two values can't bend
+    squares, between = z * z, (values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))
+    if not between.any():  # two values can't bend
         return [0 * z, 0 * z]
     return [squares - z.dot(z) / len(z), z * (squares - squares.dot(squares) / max(z.dot(z), 1e-9))]
 

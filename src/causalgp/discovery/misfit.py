@@ -23,9 +23,8 @@ from causalgp.gp.selection.search import LinkOdds
 
 def flaw_probabilities(checks: pd.DataFrame) -> pd.Series:
     """Of each equation. Flaws come in numbers, so the others' checks count too."""
-    p = np.maximum(
-        [checks[name].to_numpy() for name in ("hsic_p", "autocorrelation_p", "nonlinearity_p")], 1e-12
-    )
+    tests = "hsic_p", "autocorrelation_p", "nonlinearity_p"
+    p = np.maximum([checks[test].to_numpy() for test in tests], 1e-12)
     factors = (p**-0.5 / 2).mean(0)  # Bayes factors from p-values (Vovk, 1993)
     shares = np.array(FLAWED_EQUATIONS)[:, None]
     likelihoods = 1 - shares + shares * factors

@@ -22,6 +22,7 @@ def sparsest_order(spectrum: Spectrum, costs: np.ndarray) -> list[int]:
     def moved(one: int, rest: list[int]) -> np.ndarray:
         """What all owe with `one` in each place among the rest, up to a constant."""
         orders = np.array([[*rest, one], [one, *rest]])
+        # The regressions of all series in each of the two orders, and then those of `one` in each place.
         weights, variances, cost = np.empty((3, 3, size, 3 * size))
         for k in (1, 0):
             places = np.concatenate([past, len(past) + orders[k]])

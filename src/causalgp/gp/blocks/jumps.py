@@ -34,7 +34,7 @@ def partition(
 
     Optimal partitioning on about `cells` coarse cells finds the breaks; each is then placed to the bin.
     """
-    scores, weights = np.zeros((2, len(score) + 1))
+    scores, weights = np.zeros((2, len(score) + 1))  # cumulative; a gain is score² / (2 information)
     scores[1:], weights[1:] = score.cumsum(), 2 * information.cumsum()
     ridged = weights + (1e-9 * weights[-1] + 1e-300)
 
@@ -128,7 +128,7 @@ def _ramp(score: np.ndarray, information: np.ndarray, step: float) -> tuple[Brea
     squares, spans = 2 * masses.cumsum() - masses, np.array(widths) + 1
     span = spans.repeat(count - spans)
     top = np.concatenate([np.arange(count - width - 2, -1, -1) for width in widths])
-    foot = top + span
+    foot = top + span  # of every ramp of every width
     pull, above = pulls[foot] - pulls[top], masses[top]
     left = squares[foot] - squares[top] - 2 * span * above - (masses[foot] - above) ** 2 / total
     left = np.maximum(left, 1e-9 * total * span**2)
