@@ -91,6 +91,14 @@ def targeted(rng):
     return *adjusted(c, x, x - outlook + rng.normal(size=500)), CONTRAST, 1
 
 
+def ten_levels(rng):
+    """Ten treatments, given by outlook. Each has its own slopes, and two of them are compared."""
+    c, slopes = rng.normal(size=(6, 1500)), 0.3 * rng.normal(size=(10, 6))
+    x = (np.linspace(-1, 1, 10) * (c[0] + c[1] ** 2 / 2)[:, None] + rng.gumbel(size=(1500, 10))).argmax(1)
+    y = 0.2 * x + (slopes[x] * c.T).sum(1) + c[0] + c[1] ** 2 / 2 + rng.normal(size=1500)
+    return *adjusted(c, np.array(list("ABCDEFGHIJ"))[x], y), {"do": {"x": "I"}, "versus": {"x": "D"}}, 1
+
+
 def subgroup(given, truth):
     def system(rng):
         c, sex = rng.normal(size=600), rng.random(600) < 0.3
@@ -176,6 +184,7 @@ SYSTEMS = {
     "distorted": distorted,
     "patches": patches,
     "targeted": targeted,
+    "ten-levels": ten_levels,
     "subgroup": subgroup({"sex": True}, 1.4),
     "subgroup-at-value": subgroup({"c": 1.0}, 1.12 + 0.5 * np.sin(1.5)),
     "blanks": blanks,

@@ -74,7 +74,7 @@ def test_memory_recovers_an_autoregression_and_finds_none_in_noise():
 def test_the_covariance_of_sums_is_that_of_the_dense_matrix(rows):
     correlations, weights = (-0.7) ** np.arange(70), np.random.default_rng(0).normal(size=(rows, 3))
     dense = weights.T @ toeplitz(correlations[:rows]) @ weights
-    assert Memory(correlations, 1.0).covariance(weights) == pytest.approx(dense)
+    assert Memory(correlations, 1.0, 70).covariance(weights) == pytest.approx(dense)
 
 
 def test_detail_enters_where_an_interaction_is_fine_among_skewed_inputs():

@@ -91,12 +91,13 @@ def effect(
     table = _read(observations, graph, target, [*treatments, *given])
     settings = [{n: check_value(n, v, levels_of(table[n])) for n, v in each.items()} for each in asked]
     units = Subgroup(given, table)
-    layout = Layout.of(graph, target, table, {name: [] for name in given} | values_by_name(settings))
+    values = values_by_name(settings)
+    layout = Layout.of(graph, target, table, {name: [] for name in given} | values)
     for setting in settings:
         if not layout.graph.identifiable(target, setting):
             return _by_instrument(graph, layout, table, settings, units, memory)
     simulator = layout.simulator(
-        table, _PARTICLES, check_seed(seed), treatments=treatments, subgroups=given, memory=memory
+        table, _PARTICLES, check_seed(seed), treatments=values, subgroups=given, memory=memory
     )
     return _simulated(simulator, table[target], settings, units)
 

@@ -46,7 +46,7 @@ class Mechanism:
         """Posterior draws of each column's function, end to end, in pairs that mirror each other."""
         rng, tables = np.random.default_rng(self.seed), []
         for model in self.models:
-            half = rng.standard_normal((DRAWS // 2, model.factor.shape[1])) @ model.factor.T
+            half = model.departures(DRAWS // 2, rng)
             tables.append((model.mean + np.stack([half, -half], axis=1)).ravel())
         return tables
 

@@ -43,16 +43,17 @@ class Simulator:
         particles: tuple[int, int],
         seed: int,
         *,
-        treatments: Collection[str] = (),
+        treatments: Mapping[str, Sequence[Value]] | None = None,
         subgroups: Collection[str] = (),
         memory: bool = True,
     ) -> None:
         """`particles` gives the least and the most to use; between them, there is one for each row.
 
-        The effect of `treatments` may differ a little with every other cause, and in any way with the
-        variables of `subgroups`. With `memory`, neighbouring rows may be alike.
+        `treatments` has the values that will be set. Their effect may differ a little with every other
+        cause, and in any way with the variables of `subgroups`. With `memory`, neighbouring rows may be alike.
         """
-        self._treated, self._subgroups = planner.graph.descendants(treatments), subgroups
+        self._treatments, self._subgroups = treatments or {}, subgroups
+        self._treated = planner.graph.descendants(self._treatments)
         keys = sorted_by(observations, codings)
         # Sorting puts like rows together, and like noise too for whatever has a part in the sorted column.
         self.in_order = memory and not keys
@@ -162,8 +163,10 @@ class Simulator:
         inputs = [knots for name in conditional.inputs for knots in self.inputs(name)]
         name, columns, key = conditional.name, list(x), self._key(conditional)
         names = [other for other in conditional.inputs for _ in self.inputs(other)]
-        required = self._modifiers(names, inputs)
-        causes = [i for i, other in enumerate(names) if other in self._treated]
+        causes = np.flatnonzero(
+            [each for other in conditional.inputs for each in self._moved(other)]
+        ).tolist()
+        required = self._modifiers(names, inputs, causes)
         ordered = name in self.ordered and not conditional.source
         fit = partial(
             regression.fit,
@@ -171,6 +174,7 @@ class Simulator:
             columns,
             required=required,
             causes=causes[:_MOST_PROPENSITIES],
+            confounders=[i for i, other in enumerate(names) if other not in self._treated],
             ordered=ordered,
         )
         discrete = bool(self.codings[name].levels)
@@ -179,16 +183,23 @@ class Simulator:
         model, scale = location_and_scale(partial(fit, y[0]), inputs, columns)
         return Mechanism((model,), False, x, y, key, scale)
 
-    def _modifiers(self, names: Sequence[str], inputs: Sequence[Input]) -> list[Term]:
+    def _moved(self, name: str) -> list[bool]:
+        """Which of a variable's columns the treatments move. Of many names, only those that are set count."""
+        coding = self.codings[name]
+        if coding.width > 1 and name in self._treatments:
+            return [level in self._treatments[name] for level in coding.levels]
+        return [name in self._treated] * coding.width
+
+    def _modifiers(self, names: Sequence[str], inputs: Sequence[Input], causes: Sequence[int]) -> list[Term]:
         """Interactions of what a treatment moves with the other inputs.
 
         Left to selection, one that is only likely would be dropped, and with it the doubt that it raises.
         """
         pairs = [
             (i, j)
-            for i, moved in enumerate(names)
+            for i in causes
             for j, other in enumerate(names)
-            if moved in self._treated and other != moved and (other not in self._treated or i < j)
+            if other != names[i] and (j not in causes or i < j)
         ]
         pairs.sort(key=lambda pair: names[pair[1]] not in self._subgroups)
         del pairs[_MOST_MODIFIERS:]

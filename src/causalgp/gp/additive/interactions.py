@@ -7,6 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from causalgp.gp.additive import priors
 from causalgp.gp.additive.knots import Cells, Input, Term
 from causalgp.gp.linalg import log_bayes_factor
 
@@ -15,6 +16,7 @@ Array = np.ndarray
 _MOST_CELLS = 1500
 _SCREENED_ROWS = 4000
 _SHORTLIST = 4
+_REFIT_ADDS = 2.0  # log evidence that a candidate may gain beyond its score, once all is fitted again
 _SIZES = np.array([0.01, 0.1, 1.0, 10.0])[:, None]  # variances to try, as multiples of the noise's
 
 
@@ -27,10 +29,10 @@ class Screen:
         self._term = cache(lambda uses: Term.of(uses, inputs))
         self._own = [self._main_effect(i) for i in range(len(inputs))]
 
-    def promising(self, terms: Sequence[Term], residuals: Array) -> Iterator[Term]:
+    def promising(self, terms: Sequence[Term], residuals: Array) -> Iterator[tuple[Term, float]]:
         """The new interaction and the new detail that are worth a refit, if any, the better first.
 
-        Residuals are in units of the noise's sd.
+        Each comes with the log evidence that it must add. Residuals are in units of the noise's sd.
         """
         residuals = residuals[self._rows] * self._root[:, 0]
         present = [term.uses for term in terms if term.uses and not (term.modifier or term.detail)]
@@ -38,14 +40,19 @@ class Screen:
         pairs = [
             Term.detailing(uses, self._inputs) for uses in present if len(uses) == 2 and uses not in detailed
         ]
+        ranked = self._ranked(present, residuals)
+        shortlist = islice((term for term in map(self._term, ranked) if term.size <= _MOST_CELLS), _SHORTLIST)
+        # Of many candidates some look good by chance, so they share one prior chance between them.
+        needed = max(priors.EARNED, np.log(max(len(ranked), 1)))
         kinds = (
-            [(self._gain(term, residuals), term) for term in self._shortlist(present, residuals)],
-            [(self._gain_of_detail(term, residuals), term) for term in pairs],
+            [(self._gain(term, residuals) - needed, term, needed) for term in shortlist],
+            [(self._gain_of_detail(term, residuals) - priors.EARNED, term, priors.EARNED) for term in pairs],
         )
-        leaders = [max(kind, key=itemgetter(0)) for kind in kinds if kind]
-        return (term for gain, term in sorted(leaders, key=itemgetter(0), reverse=True) if gain > 1)
+        leaders = sorted((max(kind, key=itemgetter(0)) for kind in kinds if kind), key=itemgetter(0))
+        return ((term, needed) for surplus, term, needed in leaders[::-1] if surplus > -_REFIT_ADDS)
 
-    def _shortlist(self, present: Sequence[tuple[int, ...]], residuals: Array) -> list[Term]:
+    def _ranked(self, present: Sequence[tuple[int, ...]], residuals: Array) -> list[tuple[int, ...]]:
+        """The inputs of each possible new interaction, in the order of their rough scores."""
         own = np.hstack(self._own)
         owner = np.repeat(np.arange(len(self._own)), [each.shape[1] for each in self._own])
         used = {i for uses in present for i in uses}
@@ -60,8 +67,7 @@ class Screen:
             for i, gain in enumerate(np.max(gains, axis=0)):
                 if i in used and i not in uses and (grown := tuple(sorted((*uses, i)))) not in present:
                     rough[grown] = max(gain, rough.get(grown, gain))
-        candidates = (self._term(uses) for uses in sorted(rough, key=lambda uses: -rough[uses]))
-        return list(islice((term for term in candidates if term.size <= _MOST_CELLS), _SHORTLIST))
+        return sorted(rough, key=lambda uses: -rough[uses])
 
     def _main_effect(self, i: int) -> Array:
         """Centred, uncorrelated features of one input: its line and its smooth curves."""

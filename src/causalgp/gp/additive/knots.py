@@ -8,12 +8,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from causalgp.gp.additive import priors
 from causalgp.gp.additive.variances import Part, square_root
-from causalgp.gp.additive.weights import by_block
+from causalgp.gp.additive.weights import on_both_sides
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Array = np.ndarray
 
@@ -45,16 +49,19 @@ class Axis:
 
     def curve(self, scale: float) -> Array:
         """A square root of the squared-exponential kernel at the knots."""
-        return square_root(np.exp(-0.5 * (np.subtract.outer(self.knots, self.knots) / scale) ** 2), 4e-3)
+        return square_root(self._kernel(scale), 4e-3)
 
     def ripples(self, counts: Array) -> Array:
         """A square root of a kernel that fades out among the data, given the rows at each knot."""
-        nearby = np.exp(-0.5 * (np.subtract.outer(self.knots, self.knots) / 0.4) ** 2) @ counts
-        return self._ripples / np.sqrt(1 + nearby**2)[:, None]
+        nearness, ripples = self._ripples
+        return ripples / np.sqrt(1 + (nearness @ counts) ** 2)[:, None]
 
     @cached_property
-    def _ripples(self) -> Array:
-        return self.curve(0.6)
+    def _ripples(self) -> tuple[Array, Array]:
+        return self._kernel(0.4), self.curve(0.6)
+
+    def _kernel(self, scale: float) -> Array:
+        return np.exp(-0.5 * (np.subtract.outer(self.knots, self.knots) / scale) ** 2)
 
     @cached_property
     def joint_curve(self) -> Array:
@@ -259,27 +266,32 @@ def features_of(cells: Sequence[Cells], rows: int) -> Array:
     return np.hstack([each.features(each.term.basis, rows) for each in cells])
 
 
-def weighted_gram(cells: Sequence[Cells], weights: Array, mixing: Array | None = None) -> Array:
-    """F' diag(weights) F for those features, or for F @ mixing.
-
-    A row touches few knots, so many rows are summed there first.
-    """
-    rows, width = len(weights), sum(each.term.basis.shape[1] for each in cells)
-    touched = sum(2 ** len(each.term.axes) for each in cells)
-    if rows < 4 * width or _SPARSE_COST * touched**2 > width**2:
-        features = features_of(cells, rows) if mixing is None else features_of(cells, rows) @ mixing
-        return features.T @ (features if (weights == 1).all() else features * weights[:, None])
-    from scipy import sparse  # slow to import, and small tables do without
+def interpolation(cells: Sequence[Cells], rows: int, weights: Array | float = 1.0) -> "csr_array":
+    """(rows, knots): what each point takes from the knots of several terms, times its weight."""
+    from scipy.sparse import csr_array  # slow to import, and a study without observations needs none
 
     offsets = np.cumsum([0, *(each.term.size for each in cells)])
     corners = [(index + at, share) for each, at in zip(cells, offsets) for index, share in each.corners()]
-    index, shares = (
-        np.column_stack([np.broadcast_to(part, rows) for part in parts]) for parts in zip(*corners)
-    )
-    layout, shape = (index.ravel(), touched * np.arange(rows + 1)), (rows, offsets[-1])
-    plain, weighted = (
-        sparse.csr_array((s.ravel(), *layout), shape) for s in (shares, shares * weights[:, None])
-    )
-    gram, bases = (plain.T @ weighted).toarray(), [each.term.basis.T for each in cells]
-    gram = by_block(bases, by_block(bases, gram).T)
-    return gram if mixing is None else mixing.T @ gram @ mixing
+    index, shares = np.empty((rows, len(corners)), np.int32), np.empty((rows, len(corners)))
+    for k, (place, share) in enumerate(corners):
+        index[:, k], shares[:, k] = place, share * weights
+    starts = np.arange(0, index.size + 1, len(corners), np.int32)
+    return csr_array((shares.ravel(), index.ravel(), starts), (rows, offsets[-1]))
+
+
+def weighted_gram(cells: Sequence[Cells], weights: Array, functions: Array | None = None) -> Array:
+    """F' diag(weights) F, for the terms' features or for other `functions`, given at all their knots.
+
+    A row touches few knots, so many rows are summed there first.
+    """
+    rows, bases = len(weights), [each.term.basis.T for each in cells]
+    width = sum(map(len, bases)) if functions is None else functions.shape[1]
+    touched = sum(2 ** len(each.term.axes) for each in cells)
+    if rows < 4 * width or _SPARSE_COST * touched**2 > width**2:
+        features = features_of(cells, rows) if functions is None else interpolation(cells, rows) @ functions
+        return features.T @ (features if (weights == 1).all() else features * weights[:, None])
+    plain = interpolation(cells, rows)
+    weighted = plain.copy()
+    weighted.data *= np.repeat(weights, touched)
+    gram = (plain.T @ weighted).toarray()
+    return on_both_sides(bases, gram) if functions is None else functions.T @ gram @ functions

@@ -11,17 +11,19 @@ Array = np.ndarray
 
 _FEWEST = 30  # values from which memory can be told from chance
 _FEWEST_EFFECTIVE = 8
+_FADED = 15  # time constants after which no correlation is left
 
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    """The autocorrelations of a fitted autoregression, at every lag of the series.
+    """The autocorrelations of a fitted autoregression, at the lags where they have not yet faded.
 
     They are estimates, so `allowance` widens a variance as Student's t widens a normal interval.
     """
 
     correlations: Array
     allowance: float
+    count: int  # of the series' values
 
     @classmethod
     def of(cls, series: Array, fitted: float = 1) -> "Memory | None":
@@ -29,7 +31,7 @@ class Memory:
         count = len(series)
         if count < _FEWEST or not np.ptp(series):
             return None
-        fits = _yule_walker(autocorrelations(series)[: 1 + min(int(10 * np.log10(count)), count // 10)])
+        fits = _yule_walker(autocorrelations(series, 1 + min(int(10 * np.log10(count)), count // 10)))
         misfit = count * np.log([variance for _, variance in fits])
         if not np.argmin(misfit + np.log(count) * np.arange(len(fits))):
             return None
@@ -40,33 +42,39 @@ class Memory:
             # Fitted weights are too small (Kendall, 1954), and more so for each parameter taken out.
             unbiased = min(total + (1 + total) * (1 + fitted) / count, max(total, 1 - 2 / count))
             weights, total = weights * unbiased / total, unbiased
-        size = 4 << count.bit_length()
-        covariances = irfft(np.abs(rfft(np.append(1, -weights), size)) ** -2, size)[:count]
+        polynomial = np.append(1, -weights)
+        rate = np.abs(np.log(np.abs(np.roots(polynomial)))).min()
+        lags = min(len(polynomial) + int(_FADED / max(rate, 1 / count)), count)
+        size = 4 << lags.bit_length()
+        covariances = irfft(np.abs(rfft(polynomial, size)) ** -2, size)[:lags]
         # By the delta method, the long-run variance is as sure as a chi-squared with so many degrees.
         degrees = max(count * (1 - total) / (2 * (abs(1 + total) + (len(weights) - 1) * (1 - total))), 3)
-        return cls(covariances / covariances[0], float(stdtrit(degrees, 0.975) / ndtri(0.975)) ** 2)
+        return cls(covariances / covariances[0], float(stdtrit(degrees, 0.975) / ndtri(0.975)) ** 2, count)
 
     def inflation(self, inputs: Sequence[Array] = ()) -> float:
         """How many rows are worth one independent row: for slopes on these inputs, or for a plain mean."""
-        count = len(self.correlations)
-        theirs = np.mean([autocorrelations(x) for x in inputs] or [1 - np.arange(count) / count], axis=0)
+        count, lags = self.count, len(self.correlations)
+        theirs = np.mean([autocorrelations(x, lags) for x in inputs] or [1 - np.arange(lags) / count], axis=0)
         return float(np.clip(2 * self.correlations @ theirs - 1, 1, count / _FEWEST_EFFECTIVE))
 
     def covariance(self, weights: Array) -> Array:
         """W' R W: the covariance of sums of neighbouring values of unit variance, one sum to a column."""
+        from scipy import fft  # slow to import, but it transforms several columns at once
+
         # R is a corner of a circulant matrix, which the Fourier transform makes diagonal.
-        size, own = 1 << (2 * len(weights) - 1).bit_length(), self.correlations[: len(weights)]
+        own = self.correlations[: len(weights)]
+        size = 2 * fft.next_fast_len((len(weights) + len(own)) // 2, real=True)
         spectrum = (2 * rfft(own, size).real - own[0]) * 2 / size
         spectrum[[0, -1]] /= 2
-        waves = rfft(np.ascontiguousarray(weights.T), size).view(float)
-        return self.allowance * (waves * np.repeat(spectrum, 2)) @ waves.T
+        waves = np.ascontiguousarray(fft.rfft(weights.T, size)).view(weights.dtype)
+        return self.allowance * ((waves * np.repeat(spectrum.astype(weights.dtype), 2)) @ waves.T)
 
 
-def autocorrelations(series: Array) -> Array:
-    """The sample autocorrelations at every lag. A constant has none."""
-    size = 2 << len(series).bit_length()
-    sums = irfft(np.abs(rfft(series - series.mean(), size)) ** 2, size)[: len(series)]
-    return sums / sums[0] if sums[0] > 0 else np.eye(1, len(series))[0]
+def autocorrelations(series: Array, lags: int) -> Array:
+    """The first so many sample autocorrelations, from lag 0. A constant has none."""
+    size = 1 << (len(series) + lags).bit_length()
+    sums = irfft(np.abs(rfft(series - series.mean(), size)) ** 2, size)[:lags]
+    return sums / sums[0] if sums[0] > 0 else np.eye(1, lags)[0]
 
 
 def _yule_walker(correlations: Array) -> list[tuple[Array, float]]:

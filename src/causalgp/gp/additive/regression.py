@@ -3,19 +3,18 @@
 Inputs and output are in standard units. The rows enter through a Gram matrix, so the cost is linear in them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from causalgp.gp.additive import priors
 from causalgp.gp.additive.interactions import Screen, slope_by_neighbours
-from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
+from causalgp.gp.additive.knots import Cells, Input, Term, features_of, interpolation, weighted_gram
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.variances import FEW, most_probable
-from causalgp.gp.additive.weights import Design, Weights, by_block, main_axes, pivoted_root, spans
+from causalgp.gp.additive.weights import Design, Weights, by_block, exceeds, main_axes, pivoted_root, spans
 
 Array = np.ndarray
 
@@ -25,11 +24,15 @@ _WIDE = 64  # features up to which neighbouring terms share a block
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """A Gaussian belief about the values at all terms' knots: `mean + factor @ standard normals`."""
+    """A Gaussian belief about the values at all terms' knots: `mean` plus a linear map of standard normals.
+
+    The map is `factor` and, beside it, the block-diagonal matrix of `unseen`: doubt that the rows leave.
+    """
 
     terms: tuple[Term, ...]
     mean: Array
     factor: Array
+    unseen: tuple[Array, ...]
     variances: Array  # of the terms' parts and, last, of the noise
     residuals: Array
     evidence: float
@@ -53,8 +56,17 @@ class Regression:
 
     def loadings(self, cells: list[Cells], weights: Array | None = None) -> Array:
         """How the weighted mean of the function over each row of points depends on the standard normals."""
-        ends = zip(cells, self.offsets, self.offsets[1:])
-        return sum((c.average(weights) @ self.factor[a:b] for c, a, b in ends), np.zeros((1, 1)))
+        averages = [each.average(weights) for each in cells]
+        at_knots = np.empty((max(map(len, averages)), len(self.mean)))
+        for average, start, end in zip(averages, self.offsets, self.offsets[1:]):
+            at_knots[:, start:end] = average
+        return np.hstack([at_knots @ self.factor, by_block([each.T for each in self.unseen], at_knots.T).T])
+
+    def departures(self, number: int, rng: np.random.Generator) -> Array:
+        """Draws of the values at the knots, less their mean, one to a row."""
+        seen, unseen = self.factor.shape[1], sum(each.shape[1] for each in self.unseen)
+        normals = rng.standard_normal((number, seen + unseen))
+        return normals[:, :seen] @ self.factor.T + by_block(self.unseen, normals[:, seen:].T).T
 
 
 @dataclass(frozen=True)
@@ -91,29 +103,25 @@ class _Rows:
     def count(self) -> float:
         return (len(self.y) + (len(self.averages.y) if self.averages else 0)) / self.inflation
 
-    def table(self, terms: Sequence[Term]) -> tuple[Array, Array]:
-        """Weighted features and values, or fewer rows with the same sums of products.
-
-        The likelihood is tempered, so that slow noise isn't taken for curves.
-        """
-        root, width = np.sqrt(self.weights), sum(term.basis.shape[1] for term in terms)
-        if len(root) < 2 * width:
-            features = features_of([Cells(term, self.x) for term in terms], len(root))
-            table = root[:, None] * np.column_stack([features, self.y])
+    def table(self, runs: Sequence[Sequence[Term]]) -> list[Array]:
+        """Each run's weighted features and, last, the values; or fewer rows with the same sums of products."""
+        root, widths = np.sqrt(self.weights)[:, None], [sum(t.basis.shape[1] for t in run) for run in runs]
+        if len(root) < 2 * sum(widths):
+            features = (features_of([Cells(term, self.x) for term in run], len(root)) for run in runs)
+            table = [root * each for each in (*features, self.y[:, None])]
         else:
-            gram = np.zeros((width + 1, width + 1))
-            for rows, cells in self.blocks(terms):
+            gram = np.zeros((sum(widths) + 1,) * 2)
+            for rows, cells in self.blocks([term for run in runs for term in run]):
                 y = self.weights[rows] * self.y[rows]
                 gram[:-1, :-1] += weighted_gram(cells, self.weights[rows])
                 gram[:, -1] += np.hstack(
                     [*(len(y) * c.average(y)[0] @ c.term.basis for c in cells), y @ self.y[rows]]
                 )
-            table = pivoted_root(gram)
+            table = np.hsplit(pivoted_root(gram), np.cumsum(widths))
         if more := self.averages:
-            columns = [*(more.over(term) @ term.basis for term in terms), np.sqrt(more.weight) * more.y]
-            table = np.vstack([table, np.column_stack(columns)])
-        table /= np.sqrt(self.inflation)
-        return table[:, :-1], table[:, -1]
+            means = [np.hstack([more.over(term) @ term.basis for term in run]) for run in runs]
+            table = list(map(np.vstack, zip(table, [*means, (np.sqrt(more.weight) * more.y)[:, None]])))
+        return table
 
 
 def fit(
@@ -123,13 +131,15 @@ def fit(
     *,
     required: Sequence[Term] = (),
     causes: Sequence[int] = (),
+    confounders: Collection[int] = (),
     weights: Array | None = None,
     ordered: bool = False,
 ) -> Regression:
     """Fit the additive model, then add interactions one at a time while the evidence rises.
 
     `required` interactions are in from the start. The effects of the inputs numbered `causes` are guarded
-    against the shrinkage of the others'. If the rows are `ordered` in time, their noise may have memory.
+    against the shrinkage of the `confounders`'. If the rows are `ordered` in time, their noise may have
+    memory.
     """
     rows = _Rows(x, y, np.ones(len(y)) if weights is None else weights)
     found = _Fit([*additive(inputs), *required], rows)
@@ -137,22 +147,25 @@ def fit(
         memory = Memory.of(found.residuals * np.sqrt(rows.weights), found.degrees if rows.memory else 1)
         if memory is None:
             break
-        rows = replace(rows, memory=memory, inflation=memory.inflation(x))
-        found = _Fit(found.terms, rows, found.variances)
+        inflation = memory.inflation(x)
+        if rows.memory and np.isclose(inflation, rows.inflation, rtol=0.01):
+            break
+        rows = replace(rows, memory=memory, inflation=inflation)
+        found = found.again(found.terms, rows)
     if len(y) <= 10 or len(inputs) < 2:
         return found.regression()
     screen = Screen(inputs, x, rows.weights / rows.inflation)
     found = _with_interactions(found, screen)
-    if 0 < len(causes) < len(inputs):
-        return _with_propensities(found, screen, causes)
+    if causes and confounders:
+        return _with_propensities(found, screen, causes, set(confounders))
     return found.regression()
 
 
 def _with_interactions(found: "_Fit", screen: Screen) -> "_Fit":
     for _ in range(priors.MOST_INTERACTIONS):
-        for term in screen.promising(found.terms, found.residuals / np.sqrt(found.noise)):
-            larger = _Fit([*found.terms, term], found.rows, found.variances)
-            if larger.evidence >= found.evidence + priors.EARNED:
+        for term, needed in screen.promising(found.terms, found.residuals / np.sqrt(found.noise)):
+            larger = found.again([*found.terms, term], found.rows)
+            if larger.evidence >= found.evidence + needed:
                 found = larger
                 break
         else:
@@ -160,23 +173,25 @@ def _with_interactions(found: "_Fit", screen: Screen) -> "_Fit":
     return found
 
 
-def _with_propensities(found: "_Fit", screen: Screen, causes: Sequence[int]) -> Regression:
-    """Refit with each cause's regression on the other inputs as one more feature.
+def _with_propensities(
+    found: "_Fit", screen: Screen, causes: Sequence[int], confounders: set[int]
+) -> Regression:
+    """Refit with each cause's regression on the confounders as one more feature.
 
     Whatever the prior shrinks away from a confounder's curve is credited to the cause. That can't happen
     along this feature, which is hardly shrunk (Hahn, Carvalho, Puelz and He, 2018).
     """
-    rows, others = found.rows, [term for term in found.terms if not set(term.uses) & set(causes)]
+    rows, others = found.rows, [term for term in found.terms if confounders >= set(term.uses)]
     propensities = [_with_interactions(_Fit(others, replace(rows, y=rows.x[i])), screen) for i in causes]
     terms = {t.key: t for fit in (found, *propensities) for t in fit.terms}
     directions = []
     for fit in propensities:
         own = {t.key: part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
         directions.append(np.concatenate([own.get(k, np.zeros(t.basis.shape[1])) for k, t in terms.items()]))
-    model = _Fit(list(terms.values()), rows, found.variances, np.transpose(directions)).regression()
+    model = found.again(list(terms.values()), rows, np.transpose(directions)).regression()
     # What both fits miss still confounds, and may bias each cause's slope.
     doubts = np.zeros((len(model.mean), len(causes)))
-    details = [term for term in model.terms if term.detail and not set(term.uses) & set(causes)]
+    details = [term for term in model.terms if term.detail and confounders >= set(term.uses)]
     for doubt, cause, fit in zip(doubts.T, causes, propensities):
         at = [term.uses for term in model.terms].index((cause,))
         bias = np.hypot.reduce(
@@ -207,54 +222,69 @@ def pool(models: Sequence[Regression]) -> Regression:
     """One belief from fits of the same terms to replicate data: their mean, and their scatter about it."""
     means = np.array([model.mean for model in models])
     scatter = (means - means.mean(0)).T / np.sqrt(len(models) - 1)
-    factor = np.hstack([scatter, models[0].factor / np.sqrt(len(models))])
-    return replace(models[0], mean=means.mean(0), factor=factor)
+    own, *unseen = (each / np.sqrt(len(models)) for each in (models[0].factor, *models[0].unseen))
+    return replace(models[0], mean=means.mean(0), factor=np.hstack([scatter, own]), unseen=tuple(unseen))
 
 
 class _Fit:
     """The posterior of the terms' weights, at the most probable variances."""
 
     def __init__(
-        self, terms: Sequence[Term], rows: _Rows, start: Array | None = None, directions: Array | None = None
+        self,
+        terms: Sequence[Term],
+        rows: _Rows,
+        start: Array | None = None,
+        directions: Array | None = None,
+        table: list[Array] | None = None,
     ) -> None:
         """Each column of `directions` combines the terms' features into a further one."""
-        self.terms, self.rows, self._directions = tuple(terms), rows, directions
-        features, y = rows.table(terms)
+        self.terms, self.rows, self._directions, self._runs = tuple(terms), rows, directions, _runs(terms)
+        *blocks, y = self._table = table or rows.table(self._runs)
+        shapes = [(factor.shape[1], part) for term in terms for factor, part in term.shapes]
+        if directions is not None:
+            parts = spans([block.shape[1] for block in blocks])
+            blocks.append(np.sum([block @ directions[part] for block, part in zip(blocks, parts)], axis=0))
+            shapes += [(1, priors.PROPENSITY)] * directions.shape[1]
         # The priors assume an output of unit size, which a long tail or a surprising average would break.
         every = np.concatenate([rows.y, np.sqrt(a.weight) * a.y]) if (a := rows.averages) else rows.y
         self._size = max(float(np.mean(every**2)), 1.0) if len(every) else 1.0
-        self._runs = _runs(terms)
-        blocks = [features[:, s] for s in spans([sum(t.basis.shape[1] for t in run) for run in self._runs])]
-        shapes = [(factor.shape[1], part) for term in terms for factor, part in term.shapes]
-        if directions is not None:
-            blocks.append(features @ directions)
-            shapes += [(1, priors.PROPENSITY)] * directions.shape[1]
-        design = Design([np.sqrt(self._size) * block for block in blocks], y, rows.count)
-        widths, parts = zip(*shapes)
-        self.variances, self.evidence = most_probable(design, widths, [*parts, priors.NOISE], start)
+        # The likelihood is tempered, so that slow noise isn't taken for curves.
+        unit = np.sqrt(self._size / rows.inflation)
+        design = Design([unit * block for block in blocks], y[:, 0] / np.sqrt(rows.inflation), rows.count)
+        widths, groups = zip(*shapes)
+        self.variances, self.evidence = most_probable(design, widths, [*groups, priors.NOISE], start)
         self.noise, scale = self.variances[-1], np.sqrt(np.repeat(self.variances[:-1], widths))
         self._posterior = posterior = Weights(design, scale / np.sqrt(self.noise))
         self._scale, self._spans = np.sqrt(self._size) * scale, design.spans
         self.degrees = len(posterior.mean) - float((posterior.factor**2).sum())
         self._spare = max(rows.count - self.degrees, 1.0)
-        self.weights = self._of_terms(posterior.mean[:, None])[:, 0] / np.sqrt(self.noise)
-        self._mean = self._at_knots(self.weights)
-        offsets = np.cumsum([0, *(term.size for term in terms)])
-        fitted = sum(Cells(term, rows.x).read(self._mean, at) for term, at in zip(terms, offsets))
+        weights = self._scale * by_block(posterior.axes, posterior.mean) / np.sqrt(self.noise)
+        if directions is not None:
+            weights = weights[: len(directions)] + directions @ weights[len(directions) :]
+        self.weights, self._mean = weights, self._at_knots(weights)
+        offsets, fitted = np.cumsum([0, *(term.size for term in terms)]), np.zeros(len(rows.y))
+        for block, cells in rows.blocks(terms):
+            fitted[block] = sum(each.read(self._mean, at) for each, at in zip(cells, offsets))
         self.residuals = (rows.y - fitted) * np.sqrt(rows.count / self._spare)
+
+    def again(self, terms: Sequence[Term], rows: _Rows, directions: Array | None = None) -> "_Fit":
+        """A fit that goes on from this one, to the same values with these terms or more."""
+        table = self._table if len(terms) == len(self.terms) else None
+        return _Fit(terms, rows, self.variances, directions, table)
 
     def regression(self) -> Regression:
         terms, rows = self.terms, self.rows
         ends = np.cumsum([len(term.shapes) for term in terms])
         short = [self.variances[end - 2 : end].sum() for t, end in zip(terms, ends) if t.is_curve]
         roughness = float(np.mean(short)) if short else priors.USUAL_ROUGHNESS
-        factor = self._of_terms(self._posterior.factor)
+        along = self._posterior.factor
         if self._spare * rows.inflation > 20 and len(rows.y):
-            factor = self._sandwich(factor)
+            along = along @ self._sandwich(self._functions(along))
         return Regression(
             terms,
             self._mean,
-            np.hstack([self._at_knots(factor), block_diag(*self._uninformed(roughness))]),
+            self._functions(along),
+            tuple(self._uninformed(roughness)),
             self.variances,
             self.residuals,
             self.evidence,
@@ -268,15 +298,23 @@ class _Fit:
     def _at_knots(self, weights: Array) -> Array:
         return by_block([term.basis for term in self.terms], weights)
 
-    def _of_terms(self, along: Array) -> Array:
-        """The weights of the terms' features, for each column of values along the posterior's axes."""
-        weights, directions = self._scale[:, None] * by_block(self._posterior.axes, along), self._directions
-        if directions is None:
-            return weights
-        return weights[: len(directions)] + directions @ weights[len(directions) :]
+    @cached_property
+    def _priors(self) -> list[Array]:
+        """For each run, a square root of the prior at its knots."""
+        bases = ([term.basis for term in run] for run in self._runs)
+        return [by_block(each, np.diag(self._scale[span])) for each, span in zip(bases, self._spans)]
+
+    def _functions(self, along: Array) -> Array:
+        """At the knots, the function of each column of values along the posterior's axes."""
+        axes, directions = self._posterior.axes, self._directions
+        functions = by_block([prior @ each for prior, each in zip(self._priors, axes)], along)
+        if directions is not None:
+            further = self._at_knots(directions) * self._scale[len(directions) :] @ axes[-1]
+            functions += further @ along[self._posterior.spans[-1]]
+        return functions
 
     def _sandwich(self, factor: Array) -> Array:
-        """The factor, corrected for noise that is uneven or has memory (White, 1980; Andrews, 1991)."""
+        """What to multiply the factor by, for noise that is uneven or has memory (White, 1980; Andrews, 1991)."""
         rows = self.rows
         squares = self.residuals**2 * rows.weights
         # A squared residual is a rough guide to its row's noise, so it is drawn a little to the average.
@@ -287,18 +325,22 @@ class _Fit:
             uneven = weights * (excess[block] - rows.inflation * bool(rows.memory))
             change += weighted_gram(cells, uneven, factor)
             if rows.memory:
-                features = features_of(cells, len(weights)) @ factor
-                change += rows.memory.covariance(np.sqrt(weights)[:, None] * features)
-        values, vectors = np.linalg.eigh(change / (self.noise * rows.inflation**2))
-        return factor @ (vectors * np.sqrt(np.maximum(1 + values, 0.2 / rows.inflation)))
+                features = interpolation(cells, len(weights), np.sqrt(weights)) @ factor
+                change += rows.memory.covariance(features.astype(np.float32))  # ample, and twice as quick
+        covariance = np.eye(len(change)) + change / (self.noise * rows.inflation**2)
+        if exceeds(covariance, least := 0.2 / rows.inflation):
+            return np.linalg.cholesky(covariance)
+        values, vectors = np.linalg.eigh(covariance)
+        return vectors * np.sqrt(np.maximum(values, least))
 
     def _uninformed(self, roughness: float) -> Iterator[Array]:
-        """For each block, a factor at its knots of the doubt that the rows leave as it was."""
+        """For each run, a factor at its knots of the doubt that the rows leave as it was."""
         rows, size = self.rows, np.sqrt(priors.UNSEEN * roughness * self._size)
         least = 0.02 * min(self.noise, 1) / (np.max(rows.weights, initial=1) * (len(rows.y) + 1))
-        for run, span, axes in zip(self._runs, self._spans, self._posterior.axes):
-            prior = block_diag(*(term.basis for term in run)) * self._scale[span]
-            factor = np.hstack([prior - prior @ axes @ axes.T, size * block_diag(*map(self._ripples, run))])
+        for run, prior, axes in zip(self._runs, self._priors, self._posterior.axes):
+            ripples = list(map(self._ripples, run))
+            sizes = size * np.eye(sum(each.shape[1] for each in ripples))
+            factor = np.hstack([prior - prior @ axes @ axes.T, by_block(ripples, sizes)])
             yield factor @ main_axes(factor.T @ factor, least)
 
     def _ripples(self, term: Term) -> Array:

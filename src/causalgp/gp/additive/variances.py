@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
-from causalgp.gp.additive.weights import Design, Weights
+from causalgp.gp.additive.weights import Design, Weights, exceeds, on_both_sides
 
 Array = np.ndarray
 
 FEW = 60  # values under which the posterior may have several modes
 _LONGEST_STEP = 3.0  # in a log variance
+_FLATTEST = 0.02  # curvature that a step assumes at least
 _TOLERANCE = 2e-4  # log evidence left to gain, for each variance
 
 
@@ -49,7 +51,10 @@ def most_probable(
     """
     objective = _Objective(design, widths, parts)
     centre, width = objective.centre, np.array([part.width for part in parts])
-    logs = centre.copy()
+    # A curve costs time by its size, and many of them can't all be large. Together they start no larger
+    # than the whole.
+    kin = np.array([part.kinship > 0 for part in parts])
+    logs = centre - kin * np.log(max(np.exp(centre[kin]).sum(), 1))
     if start is not None:
         logs[: len(start) - 1], logs[-1] = np.log(start[:-1]), np.log(start[-1])
     value, logs = objective.minimum(logs)
@@ -60,15 +65,26 @@ def most_probable(
     return np.exp(logs), -value
 
 
+def _descent(gradient: Array, hessian: Array) -> Array:
+    """Newton's step, with negative curvature reflected."""
+    if exceeds(hessian, _FLATTEST):
+        return -lapack.dposv(hessian, gradient)[1]
+    curvatures, axes = np.linalg.eigh(hessian)
+    return -axes @ (gradient @ axes / np.maximum(np.abs(curvatures), _FLATTEST))
+
+
 class _Objective:
     """Minus the log posterior of the log variances, with its gradient and Hessian."""
 
     def __init__(self, design: Design, widths: Sequence[int], parts: Sequence[Part]) -> None:
         self._design, self._owner = design, np.repeat(np.arange(len(widths)), widths)
-        owners = [self._owner[span] for span in design.spans]
         # For each block, its groups, and which of its features belongs to which.
-        self._groups = [slice(each[0], each[-1] + 1) if len(each) else slice(0) for each in owners]
-        self._members = [1.0 * (each[:, None] == np.r_[groups]) for each, groups in zip(owners, self._groups)]
+        ends = np.searchsorted(np.cumsum(widths), [span.stop for span in design.spans], "right").tolist()
+        self._groups = list(map(slice, [0, *ends], ends))
+        self._members = [
+            1.0 * (self._owner[span, None] == np.arange(own.start, own.stop))
+            for span, own in zip(design.spans, self._groups)
+        ]
         self.centre, width, self._least, kinship = np.array(
             [(np.log(part.median), part.width, np.log(part.least), part.kinship) for part in parts]
         ).T
@@ -78,15 +94,13 @@ class _Objective:
         self._most = np.maximum(self.centre + 6 * np.hypot(width, kinship), self._least)
 
     def minimum(self, logs: Array) -> tuple[float, Array]:
-        """Newton's method, with negative curvature reflected and steps halved until they gain."""
+        """Newton's method, with steps shortened until they gain."""
         logs = logs.clip(self._least, self._most)
         value, gradient, hessian = self(logs)
         for _ in range(50):
             free = ~((logs <= self._least) & (gradient > 0) | (logs >= self._most) & (gradient < 0))
-            curvatures, axes = np.linalg.eigh(hessian[np.ix_(free, free)])
-            along = (gradient[free] @ axes) / np.maximum(np.abs(curvatures), 0.02)
             step = np.zeros(len(logs))
-            step[free] = -axes @ along
+            step[free] = _descent(gradient[free], hessian[np.ix_(free, free)])
             step *= min(1, _LONGEST_STEP / np.abs(step).max(initial=1e-9))
             for share in 0.4 ** np.arange(6):
                 if -share * step @ gradient < 2 * _TOLERANCE * max(len(logs), 15):
@@ -104,9 +118,9 @@ class _Objective:
         scale = np.exp((logs[:-1] - logs[-1]) / 2)[self._owner]
         found = Weights(design, scale)
         misfit = (found.residuals @ found.residuals + found.mean @ found.mean) / noise
-        learned = np.eye(len(found.mean)) - found.factor @ found.factor.T
-        # How the axes divide among the groups, and each group's weights along them.
-        portions, shares = np.zeros((2, len(learned), groups))
+        learned = found.learned()
+        # How each block's axes divide among its groups, and each group's weights along them.
+        portions, shares = [], []
         (degrees, sizes), within = np.zeros((2, groups)), np.zeros((groups, groups))
         between = learned**2
         for block, span, axes, at, own, members in zip(
@@ -115,13 +129,14 @@ class _Objective:
             weights, score = axes @ found.mean[at], scale[span] * (found.residuals @ block)
             # The axes turn as the variances change, towards what the residuals have across them.
             sizes[own] = (weights * (weights + 2 * (score - axes @ (score @ axes)))) @ members / noise
-            portions[at, own], shares[at, own] = axes.T**2 @ members, (axes.T * weights) @ members
+            portions.append(members.T @ axes**2)
+            shares.append((members.T * weights) @ axes)
             inner, between[at, at] = axes @ learned[at, at] @ axes.T, 0
             degrees[own], within[own, own] = inner.diagonal() @ members, members.T @ inner**2 @ members
         gradient = np.append(degrees - sizes, design.count - misfit)
         # Between blocks, where it is small, the trace is taken as if each group had axes of its own.
-        traces = within + portions.T @ between @ portions
-        among = np.diag(gradient[:-1]) - traces + 2 * shares.T @ learned @ shares / noise
+        traces = within + on_both_sides(portions, between)
+        among = np.diag(gradient[:-1]) - traces + 2 / noise * on_both_sides(shares, learned)
         hessian = np.block([[among, sizes[:, None]], [sizes, misfit]])
         pull = self._penalty @ (logs - self.centre)
         value = design.count * logs[-1] + found.log_det + misfit + pull @ (logs - self.centre)

@@ -53,6 +53,16 @@ def by_block(blocks: Sequence[Array], right: Array) -> Array:
     return np.concatenate([block @ right[part] for block, part in zip(blocks, parts)])
 
 
+def on_both_sides(blocks: Sequence[Array], symmetric: Array) -> Array:
+    """B S B', for the block-diagonal matrix B of these."""
+    return by_block(blocks, by_block(blocks, symmetric).T)
+
+
+def exceeds(symmetric: Array, least: float) -> bool:
+    """Whether it has eigenvalues, and all are over `least`. That is ten times quicker than finding them."""
+    return bool(len(symmetric)) and not lapack.dpotrf(symmetric.T - least * np.eye(len(symmetric)).T)[1]
+
+
 def pivoted_root(gram: Array, least: float = -1.0) -> Array:
     """R with few rows, and R'R short of `gram` by at most `least` on the diagonal, or else by rounding."""
     root, order, rank, _ = lapack.dpstrf(gram, tol=least)
@@ -65,8 +75,7 @@ class Weights:
 
     Attributes:
         axes: For each block, the orthonormal directions that are kept. `spans` says where they stand.
-        mean, factor: Along those directions, the posterior mean times the noise's sd, and a square root of
-            the posterior covariance.
+        mean: Along those directions, the posterior mean times the noise's sd.
     """
 
     def __init__(self, design: Design, scale: Array) -> None:
@@ -74,12 +83,24 @@ class Weights:
         self.axes = [main_axes(gram * s * s[:, None], least) for gram, s in zip(design.grams, scales)]
         self.spans = spans([axes.shape[1] for axes in self.axes])
         features = np.hstack([b @ (s[:, None] * a) for b, s, a in zip(design.blocks, scales, self.axes)])
-        ones = np.ones(features.shape[1])
-        root = linalg.factorise(linalg.precision(features.T @ features, ones))
-        self.factor = linalg.cov_factor(root, ones) if len(root) else root
-        self.mean = self.factor @ (design.y @ features @ self.factor)
+        precision = features.T @ features
+        np.fill_diagonal(precision, precision.diagonal() + 1)
+        self._root = root = linalg.factorise(precision.T)  # in LAPACK's order
+        self.mean = lapack.dpotrs(root, design.y @ features)[0] if len(root) else np.zeros(0)
         self.residuals = design.y - features @ self.mean
         self.log_det = 2 * np.log(root.diagonal()).sum()
+
+    @cached_property
+    def factor(self) -> Array:
+        """A square root of the posterior covariance along the axes."""
+        return lapack.dtrtri(self._root)[0] if len(self._root) else self._root
+
+    def learned(self) -> Array:
+        """The prior covariance less the posterior's."""
+        upper = lapack.dlauum(self.factor)[0] if len(self._root) else self._root
+        learned = -upper - upper.T
+        np.fill_diagonal(learned, 1 - upper.diagonal())
+        return learned
 
 
 def main_axes(gram: Array, least: float) -> Array:
