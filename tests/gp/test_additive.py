@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from scipy.linalg import toeplitz
+from scipy.linalg import block_diag, toeplitz
 from scipy.signal import lfilter
 
 from causalgp.gp.additive import regression
 from causalgp.gp.additive.interactions import slope_by_neighbours
-from causalgp.gp.additive.knots import Cells, Input, Term, features_of, weighted_gram
+from causalgp.gp.additive.knots import Cells, Input, Term, features_of, interpolation, weighted_gram
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.scale import NoiseScale
 from causalgp.gp.additive.variances import Part, _Objective
@@ -55,7 +55,10 @@ def test_many_rows_are_summed_as_a_dense_product_would():
     inputs = [Input.spanning(column, (-4, 4)) for column in x]
     cells = [Cells(term, x) for term in (*regression.additive(inputs), Term.modifying(1, 0, inputs))]
     features = features_of(cells, 3000)
-    assert weighted_gram(cells, weights) == pytest.approx((features.T * weights) @ features, abs=1e-6)
+    gram = (features.T * weights) @ features
+    assert weighted_gram(cells, weights) == pytest.approx(gram, abs=1e-6)
+    functions = block_diag(*(each.term.basis for each in cells))
+    assert weighted_gram(cells, weights, functions) == pytest.approx(gram, abs=1e-6)
 
 
 def test_memory_recovers_an_autoregression_and_finds_none_in_noise():
@@ -70,10 +73,11 @@ def test_memory_recovers_an_autoregression_and_finds_none_in_noise():
     )
 
 
+@pytest.mark.parametrize("lags", [4, 70])
 @pytest.mark.parametrize("rows", [1, 2, 33, 64])
-def test_the_covariance_of_sums_is_that_of_the_dense_matrix(rows):
-    correlations, weights = (-0.7) ** np.arange(70), np.random.default_rng(0).normal(size=(rows, 3))
-    dense = weights.T @ toeplitz(correlations[:rows]) @ weights
+def test_the_covariance_of_sums_is_that_of_the_dense_matrix(rows, lags):
+    correlations, weights = (-0.7) ** np.arange(lags), np.random.default_rng(0).normal(size=(rows, 3))
+    dense = weights.T @ toeplitz(np.pad(correlations, (0, rows))[:rows]) @ weights
     assert Memory(correlations, 1.0, 70).covariance(weights) == pytest.approx(dense)
 
 
@@ -91,8 +95,34 @@ def test_neighbours_show_the_slope_that_a_fine_pattern_lends_but_not_a_true_one(
     a, b, own, noise = np.random.default_rng(0).normal(size=(4, 20_000))
     detail = Term.detailing((0, 1), [Input.spanning(column, (-5, 5)) for column in (a, b)])
     pattern = 2 * np.sin(5 * a) * np.sin(5 * b)  # of variance 1
-    assert slope_by_neighbours(detail, [a, b], pattern + own, pattern + noise) == pytest.approx(0.5, abs=0.04)
-    assert slope_by_neighbours(detail, [a, b], own, own + noise) == pytest.approx(0, abs=0.04)
+    lent, _ = slope_by_neighbours(detail, [a, b], pattern + own, pattern + noise)
+    true, sd = slope_by_neighbours(detail, [a, b], own, own + noise)
+    assert lent == pytest.approx(0.5, abs=0.04)
+    assert abs(true) < 3 * sd < 0.04
+
+
+def test_a_fine_pattern_is_found_though_it_has_no_smooth_part():
+    *x, noise = np.random.default_rng(0).uniform(-1.7, 1.7, (5, 1000))
+    truth = np.sin(4 * (x[1] + x[3]))
+    model = regression.fit([Input.spanning(column, (-2, 2)) for column in x], x, truth + noise / 3)
+    assert [term.uses for term in model.terms if term.detail] == [(1, 3)]
+    assert np.std(model.predict(x) - truth) < 0.25
+
+
+def test_the_posterior_at_the_knots_is_that_of_a_dense_gp():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 15))  # too few rows for a sandwich
+    x, y = [a, b], (np.sin(2 * a) + b + noise / 3) / 2
+    terms = regression.additive([Input.spanning(column, (-3, 3)) for column in x])
+    model = regression.fit_terms(terms, x, y)
+    widths = [factor.shape[1] for term in terms for factor, _ in term.shapes]
+    features = features_of(model.cells(x), 15)
+    prior = features * np.repeat(model.variances[:-1], widths) @ features.T
+    posterior = prior - prior @ np.linalg.solve(prior + model.noise * np.eye(15), prior)
+    loadings = model.loadings(model.cells([column[:, None] for column in x]))
+    unseen = model.factor.shape[1]
+    assert loadings[:, :unseen] @ loadings[:, :unseen].T == pytest.approx(posterior, abs=0.02 * model.noise)
+    draws = interpolation(model.cells(x), 15) @ model.departures(20_000, np.random.default_rng(1)).T
+    assert np.cov(draws) == pytest.approx(loadings @ loadings.T, abs=0.05 * (loadings**2).sum(1).max())
 
 
 def test_the_size_of_the_noise_is_learned_only_where_it_changes():

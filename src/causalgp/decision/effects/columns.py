@@ -106,8 +106,8 @@ def levels_of(column: pd.Series | None) -> list[str] | None:
 
 def is_probability(column: pd.Series) -> bool:
     """Whether a column records yes or no, as 1 or 0."""
-    counts = [np.count_nonzero(column.to_numpy() == value) for value in (0, 1)]
-    return min(counts) > 0 and sum(counts) == column.count() >= _FEWEST_UNITS
+    counts = [int(np.sum(column.to_numpy() == value)) for value in (0, 1)]
+    return min(counts) > 0 and sum(counts) == int(column.count()) >= _FEWEST_UNITS
 
 
 def known_levels(

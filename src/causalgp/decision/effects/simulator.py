@@ -50,7 +50,8 @@ class Simulator:
         """`particles` gives the least and the most to use; between them, there is one for each row.
 
         `treatments` has the values that will be set. Their effect may differ a little with every other
-        cause, and in any way with the variables of `subgroups`. With `memory`, neighbouring rows may be alike.
+        cause, and in any way with the variables of `subgroups`. With `memory`, neighbouring rows may be
+        alike.
         """
         self._treatments, self._subgroups = treatments or {}, subgroups
         self._treated = planner.graph.descendants(self._treatments)

@@ -16,6 +16,7 @@ Array = np.ndarray
 _MOST_CELLS = 1500
 _SCREENED_ROWS = 4000
 _SHORTLIST = 4
+_WAVES = 8  # of each input, by which pairs are screened for detail
 _REFIT_ADDS = 2.0  # log evidence that a candidate may gain beyond its score, once all is fitted again
 _SIZES = np.array([0.01, 0.1, 1.0, 10.0])[:, None]  # variances to try, as multiples of the noise's
 
@@ -37,19 +38,25 @@ class Screen:
         residuals = residuals[self._rows] * self._root[:, 0]
         present = [term.uses for term in terms if term.uses and not (term.modifier or term.detail)]
         detailed = [term.uses for term in terms if term.detail]
-        pairs = [
-            Term.detailing(uses, self._inputs) for uses in present if len(uses) == 2 and uses not in detailed
-        ]
         ranked = self._ranked(present, residuals)
         shortlist = islice((term for term in map(self._term, ranked) if term.size <= _MOST_CELLS), _SHORTLIST)
-        # Of many candidates some look good by chance, so they share one prior chance between them.
-        needed = max(priors.EARNED, np.log(max(len(ranked), 1)))
-        kinds = (
-            [(self._gain(term, residuals) - needed, term, needed) for term in shortlist],
-            [(self._gain_of_detail(term, residuals) - priors.EARNED, term, priors.EARNED) for term in pairs],
-        )
-        leaders = sorted((max(kind, key=itemgetter(0)) for kind in kinds if kind), key=itemgetter(0))
-        return ((term, needed) for surplus, term, needed in leaders[::-1] if surplus > -_REFIT_ADDS)
+        smooth = [(term, _needed(ranked)) for term in shortlist]
+        pairs = [uses for uses in present if len(uses) == 2 and uses not in detailed]
+        # A fine pattern needn't have a smooth part by which it could be found.
+        patterned = [
+            uses for uses in self._patterned(present, residuals) if uses not in (*present, *detailed)
+        ]
+        costs = [(uses, priors.EARNED) for uses in pairs] + [
+            (uses, _needed(patterned)) for uses in patterned[:1]
+        ]
+        fine = [(Term.detailing(uses, self._inputs), needed) for uses, needed in costs]
+        leaders = [
+            max(((gain(term, residuals) - needed, term, needed) for term, needed in kind), key=itemgetter(0))
+            for kind, gain in ((smooth, self._gain), (fine, self._gain_of_detail))
+            if kind
+        ]
+        leaders.sort(key=itemgetter(0), reverse=True)
+        return ((term, needed) for surplus, term, needed in leaders if surplus > -_REFIT_ADDS)
 
     def _ranked(self, present: Sequence[tuple[int, ...]], residuals: Array) -> list[tuple[int, ...]]:
         """The inputs of each possible new interaction, in the order of their rough scores."""
@@ -68,6 +75,19 @@ class Screen:
                 if i in used and i not in uses and (grown := tuple(sorted((*uses, i)))) not in present:
                     rough[grown] = max(gain, rough.get(grown, gain))
         return sorted(rough, key=lambda uses: -rough[uses])
+
+    def _patterned(self, present: Sequence[tuple[int, ...]], residuals: Array) -> list[tuple[int, ...]]:
+        """The pairs of inputs, by how much of the residuals the products of their waves explain."""
+        inputs = [i for i, *more in present if not more and len(self._inputs[i].ranked.knots) > _WAVES]
+        if len(inputs) < 2:
+            return []
+        ranks = np.column_stack([self._inputs[i].ranked.rank(self._x[i]) for i in inputs])
+        waves = np.cos(np.pi * ranks[:, :, None] * np.arange(1, _WAVES + 1)).reshape(len(ranks), -1)
+        weighted = waves.T * (residuals * self._root[:, 0])
+        squares = (weighted @ waves) ** 2 / (weighted**2 @ waves**2 + 1e-9)
+        scores = squares.reshape(len(inputs), _WAVES, -1, _WAVES).sum((1, 3))
+        first, second = np.triu_indices(len(inputs), 1)
+        return [(inputs[first[k]], inputs[second[k]]) for k in np.argsort(-scores[first, second])]
 
     def _main_effect(self, i: int) -> Array:
         """Centred, uncorrelated features of one input: its line and its smooth curves."""
@@ -102,19 +122,26 @@ class Screen:
         return max(gains)
 
 
-def slope_by_neighbours(detail: Term, x: Sequence[Array], cause: Array, outcome: Array) -> float:
-    """The slope that one set of residuals gains on another from what is still finer than a detail.
+def _needed(candidates: Sequence[object]) -> float:
+    """Of many candidates some look good by chance, so they share one prior chance between them."""
+    return max(priors.EARNED, np.log(max(len(candidates), 1)))
+
+
+def slope_by_neighbours(
+    detail: Term, x: Sequence[Array], cause: Array, outcome: Array
+) -> tuple[float, float]:
+    """The slope that one set of residuals gains on another from what is finer than a detail, and its sd.
 
     Neighbours share that, and not their noise, so each row's outcome is paired with its neighbour's cause.
     """
     from scipy.spatial import KDTree  # slow to import
 
-    ranks = np.random.default_rng(0).random((len(cause), 2)) * 1e-6  # ties would all pick one neighbour
-    for column, i, axis in zip(ranks.T, detail.uses, detail.axes):
-        assert axis.ranks is not None
-        column += np.interp(x[i], axis.knots, axis.ranks)
+    ranks = np.column_stack([axis.rank(x[i]) for i, axis in zip(detail.uses, detail.axes)])
+    ranks += np.random.default_rng(0).random(ranks.shape) * 1e-6  # ties would all pick one neighbour
     nearest = KDTree(ranks).query(ranks, 2)[1][:, 1]
-    return float(outcome @ cause[nearest] / max(cause @ cause, 1.0))
+    pairs = np.unique(np.sort([np.arange(len(ranks)), nearest], axis=0), axis=1)
+    products = (outcome[pairs] * cause[pairs[::-1]]).ravel() * len(cause) / max(cause @ cause, 1.0)
+    return float(products.mean()), float(products.std() / np.sqrt(len(products)))
 
 
 def _products(a: Array, b: Array) -> Array:

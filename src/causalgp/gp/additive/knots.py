@@ -31,7 +31,7 @@ _BEYOND = np.array([0.15, 0.3, 0.5, 0.75, 1, 1.4, 2, 3, 5, 10, 1000])
 class Axis:
     """The knots of one input, in standard units. At each of `levels` the function may take its own step.
 
-    `ranks` are the shares of the rows below each knot, on an axis for detail.
+    On an axis for detail, `ranks` run from 0 to 1 with the share of the rows below each knot.
     """
 
     knots: Array
@@ -42,6 +42,10 @@ class Axis:
         """The knot below each x, and the share of the way to the next."""
         below = np.searchsorted(self.knots[1:-1], x, side="right")
         return below, ((x - self.knots.take(below)) / self.gaps.take(below)).clip(0, 1)
+
+    def rank(self, x: Array) -> Array:
+        assert self.ranks is not None
+        return np.interp(x, self.knots, self.ranks)
 
     @cached_property
     def gaps(self) -> Array:
@@ -124,9 +128,11 @@ class Input:
 
 
 def _ranked(values: Array, ends: Array) -> Axis:
-    shares = np.linspace(0, 1, _QUANTILES)
+    even = np.linspace(0, 1, _QUANTILES)
+    # The outer shares of the rows stretch furthest, so they get more knots: halfway to Chebyshev's spacing.
+    shares = (even + np.sin(even * np.pi / 2) ** 2) / 2
     knots, tied = np.unique(np.quantile(values if len(values) else 0, shares).round(6), return_inverse=True)
-    ranks = np.bincount(tied, shares) / np.bincount(tied)
+    ranks = np.bincount(tied, even) / np.bincount(tied)
     return Axis(np.r_[ends[0], knots, ends[1]], ranks=np.pad(ranks, 1, "edge"))
 
 
@@ -275,7 +281,7 @@ def interpolation(cells: Sequence[Cells], rows: int, weights: Array | float = 1.
     index, shares = np.empty((rows, len(corners)), np.int32), np.empty((rows, len(corners)))
     for k, (place, share) in enumerate(corners):
         index[:, k], shares[:, k] = place, share * weights
-    starts = np.arange(0, index.size + 1, len(corners), np.int32)
+    starts = np.arange(0, index.size + 1, len(corners), dtype=np.int32)
     return csr_array((shares.ravel(), index.ravel(), starts), (rows, offsets[-1]))
 
 

@@ -104,7 +104,7 @@ class _Rows:
         return (len(self.y) + (len(self.averages.y) if self.averages else 0)) / self.inflation
 
     def table(self, runs: Sequence[Sequence[Term]]) -> list[Array]:
-        """Each run's weighted features and, last, the values; or fewer rows with the same sums of products."""
+        """Each run's weighted features, then the values; or fewer rows with the same sums of products."""
         root, widths = np.sqrt(self.weights)[:, None], [sum(t.basis.shape[1] for t in run) for run in runs]
         if len(root) < 2 * sum(widths):
             features = (features_of([Cells(term, self.x) for term in run], len(root)) for run in runs)
@@ -189,16 +189,17 @@ def _with_propensities(
         own = {t.key: part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
         directions.append(np.concatenate([own.get(k, np.zeros(t.basis.shape[1])) for k, t in terms.items()]))
     model = found.again(list(terms.values()), rows, np.transpose(directions)).regression()
-    # What both fits miss still confounds, and may bias each cause's slope.
-    doubts = np.zeros((len(model.mean), len(causes)))
+    # What both fits miss still confounds. Neighbours show only a part of it, so that part is taken off each
+    # cause's slope, as far as it stands out from chance, and as much again is in doubt.
+    mean, doubts = model.mean.copy(), np.zeros((len(model.mean), len(causes)))
     details = [term for term in model.terms if term.detail and confounders >= set(term.uses)]
     for doubt, cause, fit in zip(doubts.T, causes, propensities):
         at = [term.uses for term in model.terms].index((cause,))
-        bias = np.hypot.reduce(
-            [0, *(slope_by_neighbours(t, rows.x, fit.residuals, model.residuals) for t in details)]
-        )
-        doubt[model.offsets[at] : model.offsets[at + 1]] = bias * model.terms[at].axes[0].knots
-    return replace(model, factor=np.hstack([model.factor, doubts]))
+        knots, line = slice(*model.offsets[at : at + 2]), model.terms[at].axes[0].knots
+        biases = [slope_by_neighbours(term, rows.x, fit.residuals, model.residuals) for term in details]
+        mean[knots] -= line * sum(bias - sd**2 / bias for bias, sd in biases if abs(bias) > sd)
+        doubt[knots] = line * np.linalg.norm(biases)
+    return replace(model, mean=mean, factor=np.hstack([model.factor, doubts]))
 
 
 def additive(inputs: Sequence[Input]) -> list[Term]:
@@ -314,7 +315,7 @@ class _Fit:
         return functions
 
     def _sandwich(self, factor: Array) -> Array:
-        """What to multiply the factor by, for noise that is uneven or has memory (White, 1980; Andrews, 1991)."""
+        """The factor's correction for noise that is uneven or has memory (White, 1980; Andrews, 1991)."""
         rows = self.rows
         squares = self.residuals**2 * rows.weights
         # A squared residual is a rough guide to its row's noise, so it is drawn a little to the average.
