@@ -4,6 +4,7 @@ import pytest
 
 import causalgp as cg
 from causalgp.discovery.backtest import Autoregression
+from causalgp.tables.panel import to_panel
 
 LAGGED, MIXING = np.array([[0.6, 0.0], [0.3, 0.5]]), np.array([[1.0, 0], [0.7, 1]])
 STEP = MIXING @ LAGGED
@@ -248,7 +249,7 @@ def test_a_backtest_sees_no_future_rows():
     data = var(300)
     table, ahead = fit(data).backtest(steps=2, origins=1), fit(data[:-2]).forecast(2)
     assert table.loc["y", "causalgp"].to_list() == pytest.approx(
-        (ahead["y", "mean"] - data.y[-2:]).abs().to_list()
+        (ahead["y", "mean"] - data.y[-2:]).abs().to_list(), abs=0.05 * data.y.std()
     )
     data.iloc[-1] += 100
     pd.testing.assert_frame_equal(fit(data).backtest(steps=2, origins=1).xs(1, level=1), table.xs(1, level=1))
@@ -267,6 +268,21 @@ def test_a_backtest_shows_the_gain_where_a_strength_drifts():
     data = pd.DataFrame({"x": x, "y": np.cos(np.linspace(0, 5, 800)) * np.roll(x, 1) + 0.2 * noise})
     row = fit(data).backtest(steps=1, origins=10).loc["y", 1]
     assert row.causalgp < 0.6 * row["constant VAR"] and row.forecasts == 10 and row.coverage >= 0.8
+
+
+def test_the_rival_s_window_is_the_one_with_the_least_error_so_far():
+    x, noise = np.random.default_rng(0).normal(size=(2, 900))
+    for turns in (0, 4, 15):
+        y = np.cos(np.linspace(0, turns, 900)) * np.roll(x, 1) + 0.3 * noise
+        values = (np.c_[x, y] - [x.mean(), y.mean()]) / [x.std(), y.std()]
+        causes, effects, errors = np.c_[np.ones(899), values[:-1]], values[1:], {}
+        for window in (25, 50, 100, 200, 400):
+            rows = np.linspace(449, 894, 60).astype(int)
+            fits = [np.linalg.lstsq(causes[r - window : r], effects[r - window : r])[0] for r in rows]
+            errors[window] = np.square(
+                [effects[r : r + 5] - causes[r : r + 5] @ w for r, w in zip(rows, fits)]
+            ).sum()
+        assert Autoregression(to_panel(np.c_[x, y]), 1).best_window() == min(errors, key=errors.get)
 
 
 def test_a_backtest_names_a_series_that_starts_too_late():

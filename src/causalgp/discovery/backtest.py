@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from numbers import Integral
 
 import numpy as np
@@ -23,7 +23,8 @@ from causalgp.tables.panel import Panel
 METHODS = ("causalgp", "constant VAR", "sliding window")
 MOST_ORIGINS = 1000
 _MOST_LAGS = 12
-_GROWTH = 1.25  # of the rows, after which the links are searched for again
+_GROWTH = 2 ** (1 / 3)  # of the rows, after which the links are searched for again: three times in all
+_DRAWS = 500  # of a forecast. Their chance error adds under 0.1% to a root mean squared error
 
 
 def backtest(
@@ -82,7 +83,8 @@ class _Tester:
             model = refitted(model, self.settings, past).model
         elif row >= len(model.steps):
             model = carried_on(chosen, self.settings, past)
-        mean, lower, upper = forecast(model, steps).to_numpy().reshape(steps, -1, 3).transpose(2, 0, 1)
+        ahead = forecast(model, steps, draws=_DRAWS)
+        mean, lower, upper = ahead.to_numpy().reshape(steps, -1, 3).transpose(2, 0, 1)
         rival = Autoregression(past, self.settings.lags)
         recent = rival.forecast(steps, self.window or rival.best_window())
         errors = np.stack([mean, rival.forecast(steps), recent], axis=-1) - truth[..., None]
@@ -123,7 +125,7 @@ def _following(panel: Panel, row: int, steps: int) -> np.ndarray:
 
 def _solved(gram: np.ndarray, crossed: np.ndarray) -> np.ndarray:
     """Least squares from sums of products, in standard units. The ridge stands in for a pseudo-inverse."""
-    return np.linalg.solve(gram + 1e-8 * np.eye(len(gram)), crossed)
+    return np.linalg.solve(gram + 1e-8 * np.eye(gram.shape[-1]), crossed)
 
 
 class Autoregression:
@@ -134,29 +136,34 @@ class Autoregression:
         self._size = size = len(panel.names)
         values = (panel.values - self._centre) / self._unit
         most = lags if isinstance(lags, int) else min(_MOST_LAGS, max(1, len(values) // (10 * size)))
-        standard = replace(panel, values=values)
-        lagged = [standard.lagged(column, lag) for lag in range(1, most + 1) for column in range(size)]
-        self._values, self._causes = values, np.column_stack([np.ones(len(values)), *lagged])
+        places = most + panel.timeline.steps[:, None] - np.arange(most + 1)  # of each row and its lags
+        grid = np.full((places[-1, 0] + 1, size), np.nan)
+        grid[places[:, 0]] = values
+        lagged = grid[places]
+        self._values, self._causes = (
+            values,
+            np.c_[np.ones(len(values)), lagged[:, 1:].reshape(len(values), -1)],
+        )
+        self._whole = np.cumsum(np.isnan(lagged.sum(axis=2)), axis=1) == 0  # no blank up to each lag
         self._lags = most if isinstance(lags, int) else min(range(1, most + 1), key=self._bic(most))
         self._recent = pd.DataFrame(values).ffill().fillna(0).to_numpy()[::-1][: self._lags]
 
     def _complete(self, lags: int) -> tuple[np.ndarray, np.ndarray]:
-        causes = self._causes[:, : 1 + lags * self._size]
-        rows = ~(np.isnan(causes).any(axis=1) | np.isnan(self._values).any(axis=1))
-        return causes[rows], self._values[rows]
+        rows = self._whole[:, lags]
+        return self._causes[rows, : 1 + lags * self._size], self._values[rows]
 
     def _bic(self, most: int) -> Callable[[int], float]:
         """The criterion of each order, on the rows that the longest usable one has."""
-        while most > 1 and 2 * len(self._complete(most)[0]) < len(self._complete(1)[0]):
+        while most > 1 and 2 * self._whole[:, most].sum() < self._whole[:, 1].sum():
             most -= 1
         causes, values = self._complete(most)
-        gram, crossed = causes.T @ causes, causes.T @ values
+        gram, crossed, squares = causes.T @ causes, causes.T @ values, values.T @ values
 
         def criterion(lags: int) -> float:
             if lags > most or not len(values):
                 return np.inf
             used = slice(1 + lags * self._size)
-            left = values.T @ values - crossed[used].T @ _solved(gram[used, used], crossed[used])
+            left = squares - crossed[used].T @ _solved(gram[used, used], crossed[used])
             volume = np.linalg.slogdet(left + 1e-9 * np.eye(self._size))[1]
             return len(values) * volume + np.log(len(values)) * lags * self._size**2
 
@@ -169,15 +176,18 @@ class Autoregression:
         while 2 * windows[-1] <= half:
             windows.append(2 * windows[-1])
 
-        def error(window: int) -> float:
-            total = 0.0
-            for row in np.unique(np.linspace(half, len(values) - 5, 60).astype(int)):
-                past, coming = slice(row - window, row), slice(row, row + 5)
-                weights = _solved(causes[past].T @ causes[past], causes[past].T @ values[past])
-                total += ((values[coming] - causes[coming] @ weights) ** 2).sum()
-            return total
-
-        return min(windows, key=error) if len(windows) > 1 else windows[0]
+        if len(windows) == 1:
+            return windows[0]
+        rows = np.unique(np.linspace(half, len(values) - 5, 60).astype(int))
+        table, width, coming = np.hstack([causes, values]), causes.shape[1], rows[:, None] + np.arange(5)
+        # Each window's sums of products are those of the last, and of the rows by which it is longer.
+        sums, errors = np.zeros((len(rows), width, table.shape[1])), []
+        for shorter, window in pairwise([0, *windows]):
+            for total, row in zip(sums, rows):
+                total += causes[row - window : row - shorter].T @ table[row - window : row - shorter]
+            weights = _solved(sums[..., :width], sums[..., width:])
+            errors.append(((values[coming] - causes[coming] @ weights) ** 2).sum())
+        return windows[np.argmin(errors)]
 
     def forecast(self, steps: int, window: int | None = None) -> np.ndarray:
         """One row a step, from a fit to the last `window` complete rows, or to all."""

@@ -42,9 +42,7 @@ class DrawnMechanism:
 
     def _slopes_at(self, step: int) -> np.ndarray:
         steps, terms = np.array([step]), self._model.equations[self._name].mechanism.terms
-        slopes = (
-            self._straight.slopes(steps)[0].copy() if self._straight else np.zeros((len(terms), self._count))
-        )
+        slopes = self._straight.slopes(steps)[0] if self._straight else np.zeros((len(terms), self._count))
         for jump in self._jumps:
             if jump.column is not None:
                 slopes[jump.column] += jump.at(steps)[0]

@@ -34,14 +34,12 @@ def starting_state(
     blanks = np.concatenate([[0], np.cumsum(np.isnan(values).any(axis=1))])
     whole = np.flatnonzero(blanks[length:] == blanks[length - needed : len(blanks) - needed]) + length
     stop = whole[-1] if len(whole) else int(np.clip(needed - steps[0], length, len(steps)))
-    recent = np.array(pd.DataFrame(values[:stop]).ffill().to_numpy()[-length:, :, None].repeat(count, axis=2))
-    for column, record in enumerate(model.panel.values.T):
-        if (blank := np.isnan(recent[:, column, 0])).any():
-            record = record[~np.isnan(record)]
-            recent[blank, column] = record.mean() if quiet else rng.choice(record, count)
-    state = np.pad(
-        model.standard(recent.swapaxes(1, 2)).swapaxes(1, 2), ((0, 0), (0, len(model.hidden)), (0, 0))
-    )
+    recent = model.standard(pd.DataFrame(values[:stop]).ffill().to_numpy()[-length:])
+    state = np.pad(recent, ((0, 0), (0, len(model.hidden))))[..., None].repeat(count, axis=2)
+    for column in np.flatnonzero(np.isnan(recent).any(axis=0)):
+        record = model.standard(model.panel.values)[:, column]
+        record = record[~np.isnan(record)]
+        state[np.isnan(recent[:, column]), column] = record.mean() if quiet else rng.choice(record, count)
     seen = {
         step: {name: value for name, value in zip(model.names, row) if not np.isnan(value)}
         for step, row in zip(steps[stop:].tolist(), values[stop:])
