@@ -58,7 +58,8 @@ def edge_table(model: SCM) -> pd.DataFrame:
             labels = probability, varying > 0.5 or turns, direction in SETTLED
             strengths = curve.mean(), curve.min(), curve.max()
             rows.append((term.cause, effect, term.lag, *labels, *strengths, direction, bends))
-    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    table = pd.DataFrame(rows, columns=list(_COLUMNS))
+    return table if rows else table.astype(_COLUMNS)
 
 
 def leading(edges: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ Centres = dict[str, np.ndarray]
 
 _ALONG = np.linspace(0, 1, 81)
 _BOWS = np.array([0, *(side * bow for bow in (22, 44, 66, 90, 120, 160, 210) for side in (-1, 1))])
+_BOW_PER_CLUTTER = 12
 _LABEL_SPOTS = np.array([0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18])
 _RING_HANDICAP = 30  # the clutter that a ring starts with, since columns also show the order
 _WIDEST, _TALLEST = 1250, 7  # pixels across, and boxes in a column
@@ -102,23 +103,29 @@ def _routed(
 ) -> Layout:
     """Bow each arrow as little as keeps it off the boxes and the other arrows, then fit in the labels."""
     half, clutter = np.array(box) / 2, handicap
-    curves: dict[int, np.ndarray] = {}
+    curves, drawn = dict[int, np.ndarray](), np.empty((0, len(_ALONG), 2))
     for i in np.argsort([np.hypot(*(centres[a] - centres[b])) for a, b in pairs], kind="stable").tolist():
         start, end = (centres[name] for name in pairs[i])
         boxes = [centre for name, centre in centres.items() if name not in pairs[i]]
-        drawn = np.reshape([points_on(curve) for curve in curves.values()], (-1, len(_ALONG), 2))
         bows = _BOWS
         if sum(set(pair) == set(pairs[i]) for pair in pairs) == 2:
             # Two arrows between the same boxes part evenly, and further where labels stand side by side.
             across, down = np.abs(end - start)
             bows = _BOWS[3:] if down > across / 2 else _BOWS[1:]
-        options = [_trimmed(start, end, bow, half + 4) for bow in bows]
-        costs = np.abs(bows) / 12 + [_clash(points_on(curve), boxes, half + 14, drawn) for curve in options]
-        curves[i], clutter = options[costs.argmin()], clutter + costs.min()
+        least = np.inf
+        for bow in bows:
+            if abs(bow) / _BOW_PER_CLUTTER >= least:
+                break
+            curve = _trimmed(start, end, bow, half + 4)
+            cost = abs(bow) / _BOW_PER_CLUTTER + _clash(points_on(curve), boxes, half + 14, drawn)
+            if cost < least:
+                curves[i], least = curve, cost
+        drawn, clutter = np.concatenate([drawn, points_on(curves[i])[None]]), clutter + least
     ordered, spots = [curves[i] for i in range(len(pairs))], []
     taken = [(centre, half) for centre in centres.values()]
     for i, size in enumerate(labels):
-        spot, cost = _label_spot(ordered[i], np.array(size) / 2, ordered[:i] + ordered[i + 1 :], taken)
+        others = drawn[[each != i for each in curves]].reshape(-1, 2)
+        spot, cost = _label_spot(ordered[i], np.array(size) / 2, others, taken)
         spots.append(spot)
         taken.append((spot, np.array(size) / 2))
         clutter += cost
@@ -135,7 +142,8 @@ def _trimmed(start: np.ndarray, end: np.ndarray, bow: float, half: np.ndarray) -
 
 
 def _inside(points: np.ndarray, centre: np.ndarray, half: np.ndarray | float) -> np.ndarray:
-    return (np.abs(points - centre) < half).all(axis=-1)
+    near = np.abs(points - centre) < half
+    return near[..., 0] & near[..., 1]
 
 
 def _clash(points: np.ndarray, boxes: list[np.ndarray], half: np.ndarray, drawn: np.ndarray) -> float:
@@ -149,14 +157,14 @@ def _clash(points: np.ndarray, boxes: list[np.ndarray], half: np.ndarray, drawn:
 
 
 def _label_spot(
-    curve: np.ndarray, half: np.ndarray, others: list[np.ndarray], taken: list[tuple[np.ndarray, np.ndarray]]
+    curve: np.ndarray, half: np.ndarray, others: np.ndarray, taken: list[tuple[np.ndarray, np.ndarray]]
 ) -> tuple[np.ndarray, float]:
-    spots, costs = points_on(curve, _LABEL_SPOTS), []
+    """The clearest place along a curve, given the points of the other arrows, and how cluttered it is."""
+    spots = points_on(curve, _LABEL_SPOTS)
     if not half.any():
         return spots[0], 0.0
-    lines = np.reshape([points_on(other) for other in others], (-1, 2))
-    for spot in spots:
-        covered = sum(np.prod((half + size + 3 - abs(spot - at)).clip(0, 2 * half)) for at, size in taken)
-        crossed = _inside(lines, spot, half + 3).sum()
-        costs.append(covered / 10 + crossed + 20 * _inside(curve[2], spot, half + 14))
-    return spots[np.argmin(costs)], min(costs)
+    places, sizes = np.transpose(taken, (1, 0, 2))
+    covered = (half + sizes + 3 - abs(spots[:, None] - places)).clip(0, 2 * half).prod(axis=2).sum(axis=1)
+    crossed = _inside(others, spots[:, None], half + 3).sum(axis=1)
+    costs = covered / 10 + crossed + 20 * _inside(curve[2], spots, half + 14)
+    return spots[costs.argmin()], costs.min()

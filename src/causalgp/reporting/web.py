@@ -4,6 +4,7 @@ import html
 import json
 from collections.abc import Sequence
 from importlib.resources import files
+from math import isfinite
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
@@ -155,7 +156,7 @@ def _listed(values: np.ndarray) -> list[Any]:
     known = values[np.isfinite(values)]
     span = (np.ptp(known) or abs(known[0])) if len(known) else 0
     digits = 4 - int(np.floor(np.log10(span or 1)))
-    return [round(value, digits) if np.isfinite(value) else None for value in values.tolist()]
+    return [round(value, digits) if isfinite(value) else None for value in values.tolist()]
 
 
 # Drawings

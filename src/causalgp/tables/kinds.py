@@ -30,7 +30,9 @@ def labelled(frame: pd.DataFrame, kinds: Mapping[str, str] | None) -> list[str]:
     if kinds is not None and not isinstance(kinds, Mapping):
         raise InputError(f"kinds is {kinds!r}. Give a kind for each name, such as {{'cases': 'count'}}.")
     coded = (
-        name for name, each in frame.items() if each.dtype == "category" and each.nunique() <= MAX_CATEGORIES
+        name
+        for name, kind in frame.dtypes.items()
+        if kind == "category" and frame[name].nunique() <= MAX_CATEGORIES
     )
     stated = dict.fromkeys(coded, "category") | {str(name): kind for name, kind in (kinds or {}).items()}
     return [name for name, kind in stated.items() if kind == "category"]

@@ -1,6 +1,7 @@
 """Columns that say nothing of their own."""
 
 from collections.abc import Collection
+from math import remainder
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ def clocks(columns: dict[str, np.ndarray], index: pd.Index) -> dict[str, str]:
     reasons, gaps = {}, spacings(index)
     for name, column in columns.items() if len(index) > 10 else ():
         moves = np.diff(column)
-        if not np.nan_to_num(moves).any():
+        if not (np.abs(moves) > 0).any():
             continue
         if (np.abs(moves) == 1).all() and np.ptp(moves) == 0:
             reasons[name] = "it only counts the rows"
@@ -124,11 +125,15 @@ def _is_exact(column: np.ndarray, parts: list[np.ndarray]) -> bool:
 
 def _grain(values: np.ndarray) -> float:
     """The last decimal place that these numbers use; 0 if they are not rounded."""
-    if np.abs(values).max() < 1e15:
-        for places in range(7):
-            scaled = values * 10**places
-            if np.abs(scaled - np.rint(scaled)).max() < 1e-4 and np.abs(scaled).max() >= 0.5:
-                return float(10.0**-places)
+    if (largest := np.abs(values).max()) < 1e15:
+        for scale in (10**places for places in range(7)):
+            # One value usually shows that a place is not the last.
+            if (
+                largest * scale >= 0.5
+                and abs(remainder(values[0] * scale, 1)) < 1e-4
+                and np.abs(values * scale - np.rint(values * scale)).max() < 1e-4
+            ):
+                return 1 / scale
     return 0.0
 
 
@@ -156,9 +161,15 @@ def curved_twins(columns: dict[str, np.ndarray]) -> list[tuple[str, str]]:
     for at in np.flatnonzero(jumpy):
         order = np.argsort(sample[:, at])
         order = order[~np.isnan(sample[order, at])]
-        moves = np.diff(sample[order], axis=0)
-        smooth = jumpy & (_turns(sample[order]) <= 1) & ((np.abs(moves) > 0).sum(axis=0) >= 30)
-        found = (names[other] for other in np.flatnonzero(smooth) if other != at)
+        signs = np.sign(np.diff(sample[order], axis=0))
+        few = np.flatnonzero(jumpy & ((signs[1:] * signs[:-1] < 0).sum(axis=0) <= 1))  # a quick bound
+        found = (
+            names[other]
+            for other in few
+            if other != at
+            and _turns(sample[order, other, None])[0] <= 1
+            and np.nansum(signs[:, other] ** 2) >= 30
+        )
         pairs += [(name, names[at]) for name in found if (names[at], name) not in pairs]
     return pairs
 

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ def write_csv(
         writer.writerow(_guarded(str(name)) for name in frame.columns)
         for start in range(0, len(frame), 100_000):
             part = frame.iloc[start : start + 100_000]
-            writer.writerows(zip(*(_texts(column, separator, decimal) for _, column in part.items())))
+            writer.writerows(zip(*(_cells(column, separator, decimal) for _, column in part.items())))
 
 
 def unguarded(text: str) -> str:
@@ -43,10 +44,15 @@ def _guarded(text: str) -> str:
     return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
-def _texts(column: pd.Series, separator: str, decimal: str) -> list[str]:
+def _cells(column: pd.Series, separator: str, decimal: str) -> list[object]:
+    if column.dtype.kind in "biu" or (column.dtype.kind == "f" and (separator, decimal) == (",", ".")):
+        return column.to_numpy(object, na_value="").tolist()  # the writer spells plain numbers
+
+    guarded = cache(_guarded)
+
     def text(value: object) -> str:
         if not isinstance(value, float | np.floating):
-            return _guarded(str(value))
+            return guarded(str(value))
         written = str(value)
         if (separator, decimal) != (",", ".") and written[-4:-3] == "." and "e" not in written:
             written += "0"  # 1,2340 can't be taken for thousands

@@ -34,9 +34,9 @@ def as_frame(data: Any) -> pd.DataFrame:
     frame = frame.reset_index() if isinstance(frame.index, pd.MultiIndex) else frame
     if isinstance(frame.index.dtype, pd.ArrowDtype):
         frame.index = pd.Index(_without_arrow(frame.index), name=frame.index.name)
-    for name, column in frame.items():
-        if isinstance(column.dtype, pd.ArrowDtype):
-            frame[name] = _without_arrow(column)
+    for name, kind in frame.dtypes.items():
+        if isinstance(kind, pd.ArrowDtype):
+            frame[name] = _without_arrow(frame[name])
     return frame
 
 
