@@ -10,6 +10,7 @@ from causalgp.examples.problems import SYNTHETIC
 from causalgp.gp.additive import priors, regression
 from causalgp.gp.additive.knots import Cells, Input, Term
 from causalgp.gp.additive.variances import Part, fit_variances
+from causalgp.gp.additive.weights import Weights
 
 
 def test_fitted_variances_maximise_the_dense_posterior():
@@ -23,7 +24,7 @@ def test_fitted_variances_maximise_the_dense_posterior():
         prior = multivariate_normal(np.log([1, 0.1, 0.5]), [[2, 1, 0], [1, 5, 0], [0, 0, 4]])
         return multivariate_normal(cov=dense).logpdf(y) + prior.logpdf(np.log(v))
 
-    found, _ = fit_variances(factors, y, parts)
+    found = fit_variances(factors, y, parts)
     assert all(
         score(found) > score(found * np.exp(step)) for step in 0.1 * np.vstack([np.eye(3), -np.eye(3)])
     )
@@ -32,7 +33,11 @@ def test_fitted_variances_maximise_the_dense_posterior():
 @pytest.mark.parametrize("rows", [18, 400])
 def test_regression_agrees_with_a_dense_gp(rows, monkeypatch):
     variances = np.array([1.0, 0.3, 0.2, 0.3, 0.02, 0.05])
-    monkeypatch.setattr(regression, "most_probable", lambda *_: (variances, 0.0))
+
+    def given(design, widths, *_):
+        return variances, 0.0, Weights(design, np.repeat(np.sqrt(variances[:-1] / variances[-1]), widths))
+
+    monkeypatch.setattr(regression, "most_probable", given)
     monkeypatch.setattr(priors, "UNSEEN", 0)
     rng, grid = np.random.default_rng(0), np.linspace(-2, 2, 9)
     x = rng.uniform(-2, 2, rows)

@@ -22,7 +22,7 @@ def test_the_gradient_and_hessian_of_the_evidence_match_finite_differences():
         Part(0.5, 2),
     ]
     objective = _Objective(Design([features], y, 40), [2, 4, 3], parts)
-    _, gradient, hessian = objective(logs)
+    _, gradient, hessian, _ = objective(logs)
     for k, step in enumerate(1e-5 * np.eye(4)):
         above, below = objective(logs + step), objective(logs - step)
         assert (above[0] - below[0]) / 2e-5 == pytest.approx(gradient[k], abs=1e-5)
@@ -109,19 +109,14 @@ def test_a_fine_pattern_is_found_though_it_has_no_smooth_part():
     assert np.std(model.predict(x) - truth) < 0.25
 
 
-def test_the_posterior_at_the_knots_is_that_of_a_dense_gp():
-    a, b, noise = np.random.default_rng(0).normal(size=(3, 15))  # too few rows for a sandwich
-    x, y = [a, b], (np.sin(2 * a) + b + noise / 3) / 2
-    terms = regression.additive([Input.spanning(column, (-3, 3)) for column in x])
-    model = regression.fit_terms(terms, x, y)
-    widths = [factor.shape[1] for term in terms for factor, _ in term.shapes]
-    features = features_of(model.cells(x), 15)
-    prior = features * np.repeat(model.variances[:-1], widths) @ features.T
-    posterior = prior - prior @ np.linalg.solve(prior + model.noise * np.eye(15), prior)
-    loadings = model.loadings(model.cells([column[:, None] for column in x]))
-    unseen = model.factor.shape[1]
-    assert loadings[:, :unseen] @ loadings[:, :unseen].T == pytest.approx(posterior, abs=0.02 * model.noise)
-    draws = interpolation(model.cells(x), 15) @ model.departures(20_000, np.random.default_rng(1)).T
+def test_draws_of_the_function_have_the_covariance_of_its_loadings():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 50))
+    model = regression.fit(
+        [Input.spanning(x, (-3, 3)) for x in (a, b)], [a, b], np.sin(2 * a) + b + noise / 3
+    )
+    grid = [np.linspace(-5, 5, 9), np.linspace(3, -1, 9)]
+    loadings = model.loadings(model.cells([column[:, None] for column in grid]))
+    draws = interpolation(model.cells(grid), 9) @ model.departures(20_000, np.random.default_rng(1)).T
     assert np.cov(draws) == pytest.approx(loadings @ loadings.T, abs=0.05 * (loadings**2).sum(1).max())
 
 

@@ -273,9 +273,10 @@ def distances(a: Array, b: Array, exact: bool = True) -> Array:
     It is infinite unless both set the same levers or, if not `exact`, `a` sets all those of `b`.
     """
     squares = np.zeros((len(a), len(b)))
+    if not squares.size:
+        return squares
     for left, right in zip(a.T, b.T):
-        gaps = np.minimum(np.subtract.outer(left, right) ** 2, 1)
-        unset = np.where(np.isnan(right) & (np.isnan(left)[:, None] | (not exact)), 0, np.inf)
-        squares += np.where(np.isnan(gaps), unset, gaps)
-    squares[np.ix_(~np.isnan(a).all(1), np.isnan(b).all(1))] = np.inf
+        squares += np.fmax(np.minimum(np.subtract.outer(left, right) ** 2, 1), 0)  # 0 for NaN
+    set_a, set_b = ~np.isnan(a), ~np.isnan(b).T
+    squares[~set_a @ set_b | set_a @ (~set_b if exact else ~set_b & ~set_b.any(0))] = np.inf
     return np.sqrt(squares)

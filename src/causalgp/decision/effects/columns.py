@@ -208,6 +208,10 @@ class Coding:
                 # Length scales should suit the bulk of a long-tailed cause.
                 lower, centre, upper = map(float, np.quantile(seen, [0.25, 0.5, 0.75]))
                 spread = max(min(spread, upper - lower), spread / 10 if upper > lower else spread)
+            # A new span means a new fit, so trials stretch it by whole spreads. Knots go on beyond it.
+            least, most = np.sort(np.r_[seen.min(), seen.max(), ends])[[0, -1]].tolist()
+            low = least - spread * float(np.rint((least - low) / spread))
+            high = most + spread * float(np.rint((high - most) / spread))
 
         def standard(*values: float) -> tuple[float, float]:
             # Further out, knots would drown the data in rounding error; functions are held level there.

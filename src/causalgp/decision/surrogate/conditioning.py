@@ -8,6 +8,7 @@ from scipy.linalg import cholesky, lapack
 Array = np.ndarray
 
 MANY = 300  # results that pin the noise down, so that one level will do
+CELLS = 30_000  # kernel entries at a time, which then stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,10 @@ class Conditioned:
 
 
 def condition(kernel: Array, y: Array, levels: Array, log_prior: Array, freedom: int = 0) -> Conditioned:
-    """With degrees of `freedom`, the kernel and the noise levels are shares of an unknown scale."""
+    """Only the kernel's lower triangle is read.
+
+    With degrees of `freedom`, it and the noise levels are shares of an unknown scale.
+    """
     if len(levels) == 1 and len(y) > MANY:
         root = cholesky(kernel + (levels[0] + 1e-13 * kernel.trace()) * np.eye(len(y)), lower=True)
         basis, totals = lapack.dtrtri(root, lower=True)[0].T, np.ones((1, len(y)))

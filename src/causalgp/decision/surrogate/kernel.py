@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from causalgp.decision.surrogate.hyperpriors import (
     DETAIL_ODDS,
@@ -108,11 +108,15 @@ class Evidence:
 
     def __init__(self, kinds: tuple[int, ...], x: Array, z: Array, log_weights: Array) -> None:
         self._kinds, self._z, self._log_weights, rows = kinds, z, log_weights, len(z)
-        self._gaps = np.reshape([squared_gaps(c, c, kind) for c, kind in zip(x, kinds)], (-1, rows * rows))
+        # The matrices are symmetric, so only their lower triangles are held, as LAPACK orders them.
+        column, row = np.triu_indices(rows)
+        self._lower, self._own = column * rows + row, np.flatnonzero(row == column)
+        gaps = [squared_gaps(c, c, kind).take(self._lower) for c, kind in zip(x, kinds)]
+        self._gaps = np.reshape(gaps, (-1, len(row)))
         self._levers = np.array(kinds, int) != INTERMEDIATE
         self._lever_gaps = self._gaps[self._levers]
         middles = _centred(x[~self._levers])
-        self._line = (middles.T @ middles).ravel()
+        self._line = (middles.T @ middles).take(self._lower)
         self._detail = _detail(self._gaps.sum(0))
         scales = [NAME_SCALE if kind == NAME else LENGTH_SCALE for kind in kinds]
         parts = [*KERNEL_PARTS.values(), DETAIL_ODDS, NOISE]
@@ -158,13 +162,13 @@ class Evidence:
         kernel, rows = self.kernel(logs), len(self._z)
         smooth, rough, additive, product, _ = kernel.parts
         bell, matern, root, decay = _shapes(kernel.rates @ self._gaps)
-        matern_slope = -5 / 6 * (1 + root) * decay
         mains = np.exp(np.maximum(-0.5 * kernel.rates[self._levers, None] * self._lever_gaps, -_FAR))
         mains /= max(len(mains), 1)
         terms = np.array([bell, matern, mains.sum(0), bell * self._line, self._line])
-        matrix = LEVEL + kernel.parts @ terms + kernel.detail * self._detail
-        matrix[:: rows + 1] += kernel.noise
-        factor, failed = lapack.dpotrf(matrix.reshape(rows, rows), lower=True)
+        entries, matrix = LEVEL + kernel.parts @ terms + kernel.detail * self._detail, np.zeros(rows * rows)
+        entries[self._own] += kernel.noise
+        matrix[self._lower] = entries
+        factor, failed = lapack.dpotrf(matrix.reshape(rows, rows).T, lower=True, overwrite_a=True)
         if failed:
             return np.full(len(self._log_weights), -1e10), np.zeros(len(logs))
         whiten = lapack.dtrtri(factor, lower=True)[0]
@@ -177,10 +181,13 @@ class Evidence:
             return each, np.empty(0)
         shares = np.exp(each[warps] - np.logaddexp.reduce(each[warps]))
         alpha = whiten.T @ (white[:, warps] * np.sqrt(shares * (rows - 1) / squares[warps]))
-        excess = (whiten.T @ whiten - alpha @ alpha.T).ravel() / 2
+        inverse = lapack.dlauum(whiten, lower=True, overwrite_c=True)[0]
+        excess = blas.dsyrk(-1.0, alpha, 1.0, inverse, lower=True, overwrite_c=True).T.take(self._lower)
+        excess[self._own] /= 2
+        matern_slope = -5 / 6 * (1 + root) * decay
         along = self._gaps @ (excess * (rough * matern_slope - (smooth * bell + product * terms[3]) / 2))
         along[self._levers] -= additive / 2 * ((mains * self._lever_gaps) @ excess)
-        detail, noise, odds = self._detail @ excess, excess[:: rows + 1].sum(), np.exp(logs[-2])
+        detail, noise, odds = self._detail @ excess, excess[self._own].sum(), np.exp(logs[-2])
         last = [(detail - noise) * np.exp(logs[-1]) / (1 + odds) ** 2, (odds * detail + noise) / (1 + odds)]
         slope = np.concatenate([along, terms @ excess, last])
         return each, slope * np.exp(logs) + pull / self._width

@@ -13,7 +13,7 @@ import pandas as pd
 from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do
 from causalgp.decision.surrogate.belief import DRAWS, Belief, Bounds, Scale, joint_scores, log_score
-from causalgp.decision.surrogate.conditioning import MANY
+from causalgp.decision.surrogate.conditioning import CELLS, MANY
 from causalgp.decision.surrogate.kernel import INTERMEDIATE, LEVER, NAME
 from causalgp.decision.surrogate.mechanism import Mechanism
 from causalgp.decision.trial import Trial
@@ -28,7 +28,6 @@ _MOST_OBSERVED = 300
 _QUIET = 1e-4  # share of an intermediate's variance below which its noise can't shift a mean
 _TINY = 1e-100  # smaller results count as 0, since their ratios overflow
 _AFFORDED = 5000  # kernel entries a setting, up to which a search is thorough
-_CELLS = 30_000  # kernel entries at a time, which then stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -207,7 +206,7 @@ class Network:
             groups.setdefault(frozenset(do), []).append(row)
         draws = DRAWS if self.intermediates else 1
         (centres, widths), scatter = np.empty((2, len(dos), draws)), np.empty(len(dos))
-        step = max(_CELLS // self._size, 4)
+        step = max(CELLS // self._size, 4)
         for group in groups.values():
             for rows in (group[start : start + step] for start in range(0, len(group), step)):
                 left_out = None if without is None else without[rows]

@@ -16,7 +16,7 @@ from causalgp.decision.levers import Lever
 from causalgp.decision.prior import Do, Drift, Prior
 from causalgp.decision.surrogate import hyperpriors as priors
 from causalgp.decision.surrogate.belief import UNBOUNDED, Belief, Bounds, Scale, log_score
-from causalgp.decision.surrogate.conditioning import MANY, condition
+from causalgp.decision.surrogate.conditioning import CELLS, MANY, condition
 from causalgp.gp.additive.variances import Part, fit_variances
 from causalgp.gp.additive.weights import pivoted_root
 
@@ -115,24 +115,21 @@ class ResidualGP:
         self._fading = np.exp(-np.abs(drift.ages))
         if self._trials is not None:
             self._trials = replace(self._trials, factors=self._trials.factors | drift.factors)
-            between = np.exp(-np.abs(np.subtract.outer(drift.ages, drift.ages)))
             surprise = (np.asarray(y, float) - drift.shift - prior.centre) / prior.spread - self._trials.mean
             if like and len(dos) <= MANY:
                 self._variances = like._variances
             else:
                 rows = np.unique(np.linspace(0, len(dos) - 1, _MOST_FITTED).astype(int))
-                some, apart = self._trials[rows], between[np.ix_(rows, rows)]
+                some, apart = self._trials[rows], _alike(drift.ages[rows], drift.ages[rows])
                 roots = [
                     pivoted_root(self._kernel(some, some, one) * apart, 1e-9).T for one in np.eye(len(_PARTS))
                 ]
-                variances = fit_variances(roots, surprise[rows], [*_PARTS, doubt])[0]
+                variances = fit_variances(roots, surprise[rows], [*_PARTS, doubt])
                 if noise is None and variances[-1] > usual:
                     variances = _doubting_the_prior(roots, surprise[rows], usual)
                 self._variances, levels = variances[:-1], levels if len(dos) <= MANY else variances[-1:]
             log_prior = -0.5 * (np.log(levels / doubt.median) / doubt.width) ** 2
-            self._fit = condition(
-                self._kernel(self._trials, self._trials) * between, surprise, levels, log_prior
-            )
+            self._fit = condition(self._lower_kernel(self._trials, drift.ages), surprise, levels, log_prior)
         self.noise_variance = self._fit.noise * prior.spread**2
 
     def at(self, dos: Sequence[Do], pending: Sequence[Do] = ()) -> JointBelief:
@@ -236,6 +233,16 @@ class ResidualGP:
                 total[same] += _curve(squared, scale) * ((a.joint[:, k] * joint[k]) @ b.joint[:, k].T)[same]
         return total if self.prior.shared else total * same
 
+    def _lower_kernel(self, trials: Points, ages: Array) -> Array:
+        """The trials' covariance on and below the diagonal, which is all that `condition` reads."""
+        kernel, step = np.zeros((len(ages), len(ages))), max(CELLS // len(ages), 16)
+        for start in range(0, len(ages), step):
+            rows, before = slice(start, start + step), slice(start + step)
+            kernel[rows, before] = self._kernel(trials[rows], trials[before]) * _alike(
+                ages[rows], ages[before]
+            )
+        return kernel
+
     def _diagonal(self, a: Points) -> Array:
         own, joint = _split(self._variances)
         prior = sum(np.einsum("ij,ij->i", factor, factor) for _, factor in sorted(a.factors.items()))
@@ -248,7 +255,7 @@ def _doubting_the_prior(roots: list[Array], surprise: Array, usual: float) -> Ar
     Either they are unlucky or the prior is wrong, and the most probable variances take only one side. So
     the long curves get their posterior mean, which allows for both.
     """
-    variances = fit_variances(roots, surprise, [*_PARTS, replace(priors.EXCESS_NOISE, median=usual)])[0]
+    variances = fit_variances(roots, surprise, [*_PARTS, replace(priors.EXCESS_NOISE, median=usual)])
     variances[_LONG] = 0
     rest = sum(v * root @ root.T for v, root in zip(variances, roots)) + variances[-1] * np.eye(len(surprise))
     values, vectors = eigh(sum(roots[k] @ roots[k].T for k in _LONG), rest)
@@ -257,6 +264,11 @@ def _doubting_the_prior(roots: list[Array], surprise: Array, usual: float) -> Ar
     misfit = ((surprise @ vectors) ** 2 / totals + np.log(totals)).sum(1)
     variances[_LONG] = softmax(-(misfit + (np.log(sizes / doubt.median) / doubt.width) ** 2) / 2) @ sizes
     return variances
+
+
+def _alike(ages: Array, others: Array) -> Array:
+    """The correlation of the functions at two times."""
+    return np.exp(-np.abs(np.subtract.outer(ages, others)))
 
 
 def _split(variances: Array) -> tuple[Array, Array]:

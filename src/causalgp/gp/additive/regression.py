@@ -14,7 +14,7 @@ from causalgp.gp.additive.interactions import Screen, slope_by_neighbours
 from causalgp.gp.additive.knots import Cells, Input, Term, features_of, interpolation, weighted_gram
 from causalgp.gp.additive.memory import Memory
 from causalgp.gp.additive.variances import FEW, most_probable
-from causalgp.gp.additive.weights import Design, Weights, by_block, exceeds, main_axes, pivoted_root, spans
+from causalgp.gp.additive.weights import Design, by_block, exceeds, main_axes, pivoted_root, spans
 
 Array = np.ndarray
 
@@ -253,10 +253,11 @@ class _Fit:
         unit = np.sqrt(self._size / rows.inflation)
         design = Design([unit * block for block in blocks], y[:, 0] / np.sqrt(rows.inflation), rows.count)
         widths, groups = zip(*shapes)
-        self.variances, self.evidence = most_probable(design, widths, [*groups, priors.NOISE], start)
+        self.variances, self.evidence, posterior = most_probable(
+            design, widths, [*groups, priors.NOISE], start
+        )
         self.noise, scale = self.variances[-1], np.sqrt(np.repeat(self.variances[:-1], widths))
-        self._posterior = posterior = Weights(design, scale / np.sqrt(self.noise))
-        self._scale, self._spans = np.sqrt(self._size) * scale, design.spans
+        self._posterior, self._scale, self._spans = posterior, np.sqrt(self._size) * scale, design.spans
         self.degrees = len(posterior.mean) - float((posterior.factor**2).sum())
         self._spare = max(rows.count - self.degrees, 1.0)
         weights = self._scale * by_block(posterior.axes, posterior.mean) / np.sqrt(self.noise)

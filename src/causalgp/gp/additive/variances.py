@@ -37,17 +37,19 @@ def square_root(kernel: Array, least: float) -> Array:
     return vectors[:, kept] * np.sqrt(values[kept])
 
 
-def fit_variances(factors: list[Array], y: Array, parts: list[Part]) -> tuple[Array, float]:
+def fit_variances(factors: list[Array], y: Array, parts: list[Part]) -> Array:
     """Fit y ~ N(0, sum_k v_k F_k F_k' + v_noise I), as `most_probable` does."""
     design = Design([np.hstack(factors)], y, len(y))
-    return most_probable(design, [factor.shape[1] for factor in factors], parts)
+    return most_probable(design, [factor.shape[1] for factor in factors], parts)[0]
 
 
 def most_probable(
     design: Design, widths: Sequence[int], parts: Sequence[Part], start: Array | None = None
-) -> tuple[Array, float]:
-    """The variances of groups of `widths` features and, last, of the noise; and the log evidence less the
-    priors' penalty. `start` has variances for the first groups and the noise, from a fit with fewer groups.
+) -> tuple[Array, float, Weights]:
+    """The variances of groups of `widths` features and, last, of the noise; the log evidence less the priors'
+    penalty; and the weights' posterior there.
+
+    `start` has variances for the first groups and the noise, from a fit with fewer groups.
     """
     objective = _Objective(design, widths, parts)
     centre, width = objective.centre, np.array([part.width for part in parts])
@@ -57,12 +59,14 @@ def most_probable(
     logs = centre - kin * np.log(max(np.exp(centre[kin]).sum(), 1))
     if start is not None:
         logs[: len(start) - 1], logs[-1] = np.log(start[:-1]), np.log(start[-1])
-    value, logs = objective.minimum(logs)
+    value, logs, weights = objective.minimum(logs)
     if design.count < FEW and start is None and logs[-1] > centre[-1] - 0.5 * width[-1]:
         # With few values, noise may be hiding a part that started too small to feel any pull.
         quiet = np.append(centre[:-1] + 1.5 * width[:-1], centre[-1] - width[-1])
-        value, logs = min((value, logs), objective.minimum(quiet), key=lambda found: found[0])
-    return np.exp(logs), -value
+        value, logs, weights = min(
+            (value, logs, weights), objective.minimum(quiet), key=lambda found: found[0]
+        )
+    return np.exp(logs), -value, weights
 
 
 def _descent(gradient: Array, hessian: Array) -> Array:
@@ -74,7 +78,7 @@ def _descent(gradient: Array, hessian: Array) -> Array:
 
 
 class _Objective:
-    """Minus the log posterior of the log variances, with its gradient and Hessian."""
+    """Minus the log posterior of the log variances, with its gradient, its Hessian and the weights."""
 
     def __init__(self, design: Design, widths: Sequence[int], parts: Sequence[Part]) -> None:
         self._design, self._owner = design, np.repeat(np.arange(len(widths)), widths)
@@ -93,10 +97,10 @@ class _Objective:
         self._penalty = np.linalg.inv(np.diag(width**2) + related * np.outer(kinship, kinship))
         self._most = np.maximum(self.centre + 6 * np.hypot(width, kinship), self._least)
 
-    def minimum(self, logs: Array) -> tuple[float, Array]:
+    def minimum(self, logs: Array) -> tuple[float, Array, Weights]:
         """Newton's method, with steps shortened until they gain."""
         logs = logs.clip(self._least, self._most)
-        value, gradient, hessian = self(logs)
+        value, gradient, hessian, weights = self(logs)
         for _ in range(50):
             free = ~((logs <= self._least) & (gradient > 0) | (logs >= self._most) & (gradient < 0))
             step = np.zeros(len(logs))
@@ -104,16 +108,16 @@ class _Objective:
             step *= min(1, _LONGEST_STEP / np.abs(step).max(initial=1e-9))
             for share in 0.4 ** np.arange(6):
                 if -share * step @ gradient < 2 * _TOLERANCE * max(len(logs), 15):
-                    return value, logs
+                    return value, logs, weights
                 moved = (logs + share * step).clip(self._least, self._most)
                 if (there := self(moved))[0] < value:
-                    logs, (value, gradient, hessian) = moved, there
+                    logs, (value, gradient, hessian, weights) = moved, there
                     break
             else:
                 break
-        return value, logs
+        return value, logs, weights
 
-    def __call__(self, logs: Array) -> tuple[float, Array, Array]:
+    def __call__(self, logs: Array) -> tuple[float, Array, Array, Weights]:
         design, noise, groups = self._design, np.exp(logs[-1]), len(logs) - 1
         scale = np.exp((logs[:-1] - logs[-1]) / 2)[self._owner]
         found = Weights(design, scale)
@@ -143,4 +147,4 @@ class _Objective:
         # So far the derivatives are along each group's log ratio to the noise, and the log noise.
         for derivative in (gradient, hessian, hessian.T):
             derivative[-1] -= derivative[:-1].sum(0)
-        return value / 2, gradient / 2 + pull, hessian / 2 + self._penalty
+        return value / 2, gradient / 2 + pull, hessian / 2 + self._penalty, found
