@@ -2,7 +2,11 @@ import multiprocessing
 import os
 import signal
 import socket
+import subprocess
+import sys
+import threading
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,8 +14,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import causalgp as cg
-from causalgp.discovery import workers
-from causalgp.discovery.processes import Processes
+from causalgp.discovery import processes, workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -41,21 +44,30 @@ def assert_same(found, serial):
         pd.testing.assert_frame_equal(found.subjects[name].edges, subject.edges, rtol=1e-9)
 
 
-@pytest.fixture
-def helper():
+def in_both(started, function):
+    """What it gives here and, once that is up, in the helper."""
+    calls = [partial(time.sleep, 0.05), function]
+    return function(), workers.Workers(2, print, started).results(dict(enumerate(calls)))[1]
+
+
+@pytest.fixture(params=["fork", "loky"] if sys.platform == "linux" else ["loky"])
+def helper(request, monkeypatch):
     """A helper process that is up, as it would be some way into a long fit."""
-    processes = Processes(1, patient=False)
-    while processes.remote(int) is None:
-        time.sleep(0.02)
-    return processes
+    monkeypatch.setattr(processes, "_start_method", lambda: request.param)
+    monkeypatch.setattr(processes, "_pool", pool := processes._Pool())
+    monkeypatch.setitem(processes.IDLE, "fork", 60)
+    started = processes.Processes(1, patient=False)
+    while len(set(in_both(started, os.getpid))) < 2:
+        pass
+    yield started
+    for each in pool.free:
+        each.end()
 
 
 def test_processes_give_the_serial_result_with_one_blas_thread_each(data, serial, helper):
     assert_same(cg.discover(data, group="subject", n_jobs=2), serial)
-    assert helper.remote(os.getpid)() != os.getpid()
-    assert {
-        pool["num_threads"] for pool in helper.remote(threadpool_info)() if pool["user_api"] == "blas"
-    } <= {1}
+    pools = in_both(helper, threadpool_info)[1]
+    assert {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"} <= {1}
 
 
 @pytest.mark.parametrize("model", ["linear", "nonlinear"])
@@ -70,7 +82,7 @@ def test_the_equations_of_one_record_come_out_the_same_on_two_cores(helper, mode
 
 
 def test_the_work_of_a_helper_that_dies_is_done_here(helper):
-    os.kill(helper.remote(os.getpid)(), signal.SIGKILL)
+    os.kill(in_both(helper, os.getpid)[1], signal.SIGKILL)
     assert workers.Workers(2, print, helper).map(pow, [(2, k) for k in range(9)]) == [2**k for k in range(9)]
 
 
@@ -82,7 +94,40 @@ def test_a_pool_s_worker_may_ask_for_two_cores(data, serial, helper):
 
 def test_a_helper_s_error_reaches_the_caller(helper):
     with pytest.raises(ValueError, match="invalid literal"):
-        workers.Workers(2, print, helper).map(int, [("one",), ("2",), ("3",)])
+        workers.Workers(2, print, helper).results({0: partial(time.sleep, 0.1), 1: partial(int, "one")})
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_hands_of_any_size_give_each_result_its_place(helper, count):
+    """Jobs this short make both sides reach for the same one, and these results overfill a pipe."""
+    team, rng = workers.Workers(count + 1, print, processes.Processes(count, False)), np.random.default_rng(0)
+    for turn in range(150):
+        sizes = rng.choice([1, 100, 100_000], rng.integers(2, 30), p=[0.6, 0.3, 0.1])
+        found = team.map(np.full, [(size, 100 * turn + i) for i, size in enumerate(sizes)])
+        assert [(len(each), each[0]) for each in found] == [(n, 100 * turn + i) for i, n in enumerate(sizes)]
+
+
+def test_a_program_with_another_thread_is_not_forked():
+    thread = threading.Thread(target=(done := threading.Event()).wait)
+    thread.start()
+    method = processes._start_method()
+    done.set()
+    assert method == "loky"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are helpers forked")
+def test_a_fork_repeats_no_output_and_holds_no_pipe_open():
+    program = """
+import multiprocessing, os, numpy, causalgp
+print("before")
+theirs, ours = os.pipe()
+causalgp.discover(numpy.random.default_rng(0).normal(size=(300, 4)), n_jobs=2)
+os.close(ours)
+os.set_blocking(theirs, False)
+print(os.read(theirs, 1), [type(each).__name__ for each in multiprocessing.active_children()])
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("before\nb'' ['ForkProcess']\n", "")
 
 
 def test_threads_give_each_result_its_place():

@@ -1,30 +1,119 @@
-"""Processes that help this one. It never waits for them to start, and does without them if they die."""
+"""Processes that help this one. It never waits for them to start, and does without them if they die.
 
-import atexit
+A job takes a few milliseconds, about as long as an executor's threads need to pass it on. So a helper gets a
+whole *hand* of jobs through its own pipe, and this process takes back those that it has not begun.
+"""
+
+import gc
 import multiprocessing
 import os
 import pickle
 import signal
-from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from importlib import import_module
-from time import process_time
+from math import ceil
+from multiprocessing.connection import wait
+from time import monotonic, process_time
 from typing import Any, TypeVar
 
 from causalgp.gp.threads import one_thread
 
 T = TypeVar("T")
-IDLE = 60  # seconds for which they wait for a further fit
-# CPU seconds. That is about what starting takes, so those who fit one small table never pay for it.
+Jobs = Sequence[tuple[Any, ...]]
+# Seconds for which a helper waits for more work. A fork is soon made again, and pins the program's memory.
+IDLE = {"fork": 1, "loky": 60}
+# CPU seconds. That is about what a new interpreter takes, so those who fit one small table never pay for it.
 PATIENCE = 0.7
+_REPORT = 0.02  # seconds after which it sends the results that it has so far
+_pickled = partial(pickle.dumps, protocol=pickle.HIGHEST_PROTOCOL)
 
-_held: dict[int, Callable[..., Any]] = {}  # in a helper: its last function, which holds all the series
+
+def _start_method() -> str:
+    """A fork is up at once, but is only safe on Linux, and where no other thread could hold a lock."""
+    return "fork" if sys.platform == "linux" and len(sys._current_frames()) == 1 else "loky"
 
 
-def _warm_up() -> None:
+def _let_go_of_files(kept: int) -> None:
+    """A fork must not keep the program's pipes open, or its files locked."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in {*map(int, os.listdir("/proc/self/fd"))} - {2, kept, nothing}:
+        os.dup2(nothing, descriptor)
+
+
+def _serve(pipe: Any, unbegun: Any, method: str) -> None:
+    """A helper's life. It ends without a word if a job fails, which then fails in the program too."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    if method == "fork":
+        _let_go_of_files(pipe.fileno())
     import_module("causalgp.discovery.api")
+    gc.freeze()
+    with suppress(Exception), one_thread():
+        pipe.send(([], True))
+        while pipe.poll(IDLE[method]):
+            pickled, jobs = pipe.recv()
+            if pickled:
+                function = pickle.loads(pickled)
+            _play(function, jobs, pipe, unbegun)
+    os._exit(0)
+
+
+def _play(function: Callable[..., Any], jobs: Jobs, pipe: Any, unbegun: Any) -> None:
+    """Work through a hand. Each message has the next results, and says whether it is the last."""
+    results, since = [], monotonic()
+    with ThreadPoolExecutor(1) as outbox:  # so that the work goes on while a message waits to be read
+        for job in jobs:
+            if not unbegun.acquire(False):
+                break
+            results.append(function(*job))
+            if monotonic() > since + _REPORT:
+                outbox.submit(pipe.send_bytes, _pickled((results, False)))
+                results, since = [], monotonic()
+    pipe.send_bytes(_pickled((results, True)))
+
+
+class Helper:
+    """One such process. A semaphore counts the jobs of its hand that neither side has begun."""
+
+    def __init__(self, method: str) -> None:
+        context = import_module("multiprocessing" if method == "fork" else "loky.backend").get_context(method)
+        (self.pipe, theirs), self._unbegun = context.Pipe(), context.Semaphore(0)
+        self.process = context.Process(target=_serve, args=(theirs, self._unbegun, method), daemon=True)
+        with theirs:
+            self.process.start()
+        self.alive, self.started, self.ready, self._function = True, False, False, b""
+        self.hand: deque[int] = deque()  # the places of the jobs whose results are to come
+
+    def deal(self, function: bytes, jobs: Jobs, places: list[int]) -> None:
+        hand = _pickled((None if function == self._function else function, [jobs[i] for i in places]))
+        self.hand, self.ready, self._function = deque(places), False, function
+        for _ in places:
+            self._unbegun.release()
+        with suppress(OSError):  # `results` will find that it has died
+            self.pipe.send_bytes(hand)
+
+    def take_back(self, most: int) -> list[int]:
+        return [self.hand.pop() for _ in range(most) if self._unbegun.acquire(False)]
+
+    def results(self) -> Iterator[tuple[int, Any]]:
+        """Those that have come, each with its job's place."""
+        try:
+            while self.pipe.poll():
+                (results, self.ready), self.started = self.pipe.recv(), True
+                yield from ((self.hand.popleft(), each) for each in results)
+        except (EOFError, OSError):
+            self.end()
+
+    def end(self) -> None:
+        self.alive = self.ready = False
+        self.process.terminate()
+        self.pipe.close()
 
 
 @dataclass
@@ -33,21 +122,7 @@ class _Pool:
 
     owner: int = field(default_factory=os.getpid)
     spent: float = 0.0  # CPU seconds of its fits so far
-    count: int = 0
-    executor: Any = None
-
-    def started(self, count: int) -> tuple[Any, Future[None]]:
-        """An executor of at least that many, and a task that is done once one of them is ready."""
-        from loky import ProcessPoolExecutor  # slow to import
-
-        if count <= self.count:
-            with suppress(BrokenExecutor):
-                return self.executor, self.executor.submit(_warm_up)
-        # Ctrl-C ends them at once, and without a traceback of their own.
-        quietly = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_DFL)}
-        self.count, self.executor = count, (executor := ProcessPoolExecutor(count, timeout=IDLE, **quietly))
-        atexit.register(executor.shutdown)  # before the modules that it needs for that are torn down
-        return executor, [executor.submit(_warm_up) for _ in range(count)][-1]
+    free: list[Helper] = field(default_factory=list)  # those that no thread is using
 
 
 _pool = _Pool()
@@ -58,39 +133,61 @@ def may_start_processes() -> bool:
     return multiprocessing.parent_process() is None and os.getpid() == _pool.owner
 
 
-def _run(token: int, pickled: bytes | None, job: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The result in a tuple, which is empty if the function has yet to be sent."""
-    if pickled:
-        _held.clear()
-        _held[token] = pickle.loads(pickled)
-    with one_thread():
-        return (_held[token](*job),) if token in _held else ()
-
-
 class Processes:
     def __init__(self, count: int, patient: bool) -> None:
-        """`patient` ones are only started once the program has spent some time on fits."""
+        """`patient` ones only start a new interpreter once the program has spent some time on fits."""
         self.count, self.patient, self._clock = count, patient, process_time()
-        self._started: tuple[Any, Future[None]] | None = None
-        self._start()
 
-    def _start(self) -> None:
+    def _muster(self, helpers: list[Helper], count: int) -> None:
+        """Add free helpers, and new ones in the place of those that have left."""
         _pool.spent, self._clock = _pool.spent + process_time() - self._clock, process_time()
-        if not self._started and (not self.patient or _pool.spent > PATIENCE):
-            self._started = _pool.started(self.count)
+        with suppress(IndexError):
+            while len(helpers) < count:
+                helpers.append(_pool.free.pop())
+        with suppress(OSError):  # the system has no room for one
+            while len(helpers) < count:
+                if (method := _start_method()) != "fork" and self.patient and _pool.spent < PATIENCE:
+                    return
+                helpers.append(Helper(method))
 
-    def remote(self, function: Callable[..., T]) -> Callable[..., T] | None:
-        """The function as it runs in one of them, or None until they are up.
+    def each(self, function: Callable[..., T], jobs: Jobs) -> Iterator[tuple[int, T]]:
+        """This process works from the first job on, and the helpers from the last."""
+        waiting, sent = deque(range(len(jobs))), cache(partial(_pickled, function))
+        helpers: list[Helper] = []
+        try:
+            while waiting or any(helper.hand for helper in helpers):
+                self._muster(helpers, min(self.count, len(waiting) - 1))
+                yield from self._gather(helpers, waiting)
+                ready = [helper for helper in helpers if helper.ready]
+                busy = sorted((helper for helper in helpers if helper.hand), key=lambda one: -len(one.hand))
+                for helper in busy:
+                    if not waiting:
+                        waiting.extend(helper.take_back(-(-len(helper.hand) // 2) if ready else 1))
+                if waiting:
+                    place = waiting.popleft()
+                    for helper, places in zip(ready, _hands(waiting, len(ready))):
+                        helper.deal(sent(), jobs, places)
+                    yield place, function(*jobs[place])
+                elif busy:
+                    wait([helper.pipe for helper in busy])
+        except BaseException:
+            for helper in helpers:  # a message may be half read
+                helper.end()
+            raise
+        _pool.free += helpers
 
-        It raises `BrokenExecutor` if one of them has died.
-        """
-        self._start()
-        if not self._started or not self._started[1].done() or self._started[1].exception():
-            return None
-        executor, pickled = self._started[0], pickle.dumps(function, pickle.HIGHEST_PROTOCOL)
+    def _gather(self, helpers: list[Helper], waiting: deque[int]) -> Iterator[tuple[int, Any]]:
+        """The results that have come. A helper that has died is dropped, and its jobs wait again."""
+        for helper in list(helpers):
+            yield from helper.results()
+            if not helper.alive:
+                helpers.remove(helper)
+                waiting.extend(reversed(helper.hand))
+                self.count -= not helper.started  # another would fare no better
 
-        def call(*job: Any) -> T:
-            result = executor.submit(_run, hash(pickled), None, job).result()
-            return (result or executor.submit(_run, hash(pickled), pickled, job).result())[0]
 
-        return call
+def _hands(waiting: deque[int], count: int) -> list[list[int]]:
+    """More than the helpers' share, so that they are seldom idle; not all, which takes long to send."""
+    share = ceil(1.2 * (len(waiting) + 1) * count / (count + 1))
+    dealt = [waiting.pop() for _ in range(min(share, len(waiting)))]
+    return [dealt[i::count] for i in range(min(count, len(dealt)))]

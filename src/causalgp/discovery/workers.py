@@ -1,21 +1,22 @@
 """Running independent fits side by side: in threads, in processes or on a Dask cluster."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import starmap
+from operator import call
 from typing import Any, TypeVar
 
-from causalgp.discovery.processes import Processes, may_start_processes
+from causalgp.discovery.processes import Jobs, Processes, may_start_processes
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
 
+K = TypeVar("K")
 T = TypeVar("T")
-Jobs = Sequence[tuple[Any, ...]]
 CONNECTING = 10  # seconds to wait for a scheduler, and for its first worker
 LARGE = 20_000  # values, from which processes are started at once
 HUGE = 1_000_000  # values in one table, from which threads take their place: those share its regressors
@@ -38,6 +39,10 @@ class Workers:
         results = dict(self.each(function, jobs, stage))
         return [results[place] for place in range(len(jobs))]
 
+    def results(self, calls: Mapping[K, Callable[[], T]], stage: str = "") -> dict[K, T]:
+        """Of calls of any kind. The first is begun at once."""
+        return dict(zip(calls, self.map(call, list(zip(calls.values())), stage)))
+
     def each(self, function: Callable[..., T], jobs: Jobs, stage: str = "") -> Iterator[tuple[int, T]]:
         """Each job's place in `jobs` and its result, as soon as it is done."""
         if self.client is None:
@@ -52,43 +57,21 @@ class Workers:
                 self.progress(stage, done, len(jobs))
 
     def _here(self, function: Callable[..., T], jobs: Jobs) -> Iterator[tuple[int, T]]:
-        waiting = deque(enumerate(jobs))
-        while waiting:
-            if self.cores > 1 and len(waiting) > 1:
-                elsewhere = self.processes.remote(function) if self.processes else function
-                if elsewhere:
-                    yield from _shared(function, elsewhere, dict(waiting), self.cores - 1)
-                    return
-            place, job = waiting.popleft()
-            yield place, function(*job)
+        if self.cores < 2 or len(jobs) < 2:
+            return enumerate(starmap(function, jobs))
+        return (
+            self.processes.each(function, jobs) if self.processes else _in_threads(function, jobs, self.cores)
+        )
 
 
 ALONE = Workers(1, progress_for(False))
 
 
-def _shared(
-    here: Callable[..., T], elsewhere: Callable[..., T], jobs: dict[int, tuple[Any, ...]], threads: int
-) -> Iterator[tuple[int, T]]:
-    """All jobs are offered to other threads, and this one takes back each that they haven't begun."""
+def _in_threads(function: Callable[..., T], jobs: Jobs, threads: int) -> Iterator[tuple[int, T]]:
     pool = ThreadPoolExecutor(threads)
-
-    def outcome(future: Future[T]) -> tuple[int, T]:
-        place = offered[future]
-        if isinstance(future.exception(), BrokenExecutor):
-            return place, here(*jobs[place])
-        return place, future.result()
-
     try:
-        offered, taken = {pool.submit(elsewhere, *job): place for place, job in jobs.items()}, []
-        for future, place in offered.items():
-            if future.cancel():
-                yield place, here(*jobs[place])
-            else:
-                taken.append(future)
-            for finished in [each for each in taken if each.done()]:
-                taken.remove(finished)
-                yield outcome(finished)
-        yield from map(outcome, as_completed(taken))
+        places = {pool.submit(function, *job): place for place, job in enumerate(jobs)}
+        yield from ((places[future], future.result()) for future in as_completed(places))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -97,7 +80,7 @@ def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
     """Each call carries its data, so the scheduler can repeat it if a worker dies."""
     import distributed
 
-    futures = [client.submit(call, pure=False) for call in calls]
+    futures = [client.submit(each, pure=False) for each in calls]
     for future in distributed.as_completed(futures, loop=client.loop):
         yield future.result()
 
