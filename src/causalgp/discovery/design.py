@@ -1,68 +1,26 @@
 """The series in standard units, as targets and as lagged regressors."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from causalgp.discovery.rules import earlier_categories
+from causalgp.discovery.series import Series, standardise
 from causalgp.discovery.terms import Fit, on_rows, outages_cut
-from causalgp.gp.blocks.cycle import find_cycles, harmonics
+from causalgp.discovery.workers import ALONE, Workers
+from causalgp.gp.blocks.cycle import Wave, harmonics
 from causalgp.gp.blocks.jumps import level_shifts
-from causalgp.gp.blocks.modes import Modes
+from causalgp.gp.lazy import lazy
 from causalgp.gp.likelihoods.target import Target
 from causalgp.scm.terms import Term, Windows, in_force
 from causalgp.tables.panel import Panel
 
+T = TypeVar("T")
 MOST_SHARED_CYCLES = 16
-SMALL_COUNT = 10  # counts with a larger mean are nearly normal, and their causes are more simply added up
 RUN = 128  # rows; long enough to hold the longest delay that is looked for
-
-
-def _fields_only(self: Any) -> dict[str, Any]:
-    """What goes to another process. It works out the rest for itself, which is quicker than sending it."""
-    return {each.name: getattr(self, each.name) for each in fields(self)}
-
-
-@dataclass(frozen=True)
-class Series:
-    """One column in standard units: (value - centre) / unit."""
-
-    centre: float
-    unit: float
-    filled: np.ndarray  # blanks hold the last value, faded; no equation is ever fitted to those
-    present: np.ndarray
-    innovation: float  # the spread of what its last value doesn't predict
-    sticky: bool  # it often repeats itself, like a set-point: its steps are its own, and no hidden cause's
-    cycles: list[tuple[float, float]]  # frequency and height of each spectral line
-    shifts: tuple[int, ...] = ()  # steps at which its level seems to jump
-    likelihood: str = "gaussian"  # or "bernoulli" or "poisson"
-
-    resolution: float = 0.0
-    idle: np.ndarray | None = None  # blank rows on which another series stands in for it
-
-    __getstate__ = _fields_only
-
-    @cached_property
-    def usable(self) -> np.ndarray:
-        """The rows on which it can be a cause."""
-        return self.present if self.idle is None else self.present | self.idle
-
-    @cached_property
-    def spacing(self) -> tuple[float, float]:
-        """How many of its rows, and of its changes, are worth one row of a normal series."""
-        squares = np.array([self.filled[1:], np.diff(self.filled)]) ** 2
-        squares = np.minimum(
-            squares, np.partition(squares, -4)[:, -4:-3]
-        )  # a few spikes say nothing of the rest
-        level, change = (squares**2).mean(1) / (3 * squares.mean(1) ** 2).clip(1e-300)
-        return level, change
-
-    @cached_property
-    def modes(self) -> Modes:
-        return Modes.of(self.filled[self.present])
 
 
 class Filtered(NamedTuple):
@@ -74,43 +32,16 @@ class Filtered(NamedTuple):
     usable: bool  # whether it was measured on most rows on which its series was
 
 
-def _resting(series: Series, idle: np.ndarray) -> Series:
-    """As a cause, a sensor rests at its centre while another stands in for it."""
-    return replace(series, filled=series.filled * ~idle, idle=idle) if idle.any() else series
+def _once(method: Callable[["Design", Any], T]) -> Callable[["Design", Any], T]:
+    """Keep a method's result for each argument, for as long as the design lives."""
 
+    def remembering(self: "Design", argument: Any) -> T:
+        made = vars(self).setdefault(method.__name__ + "_made", {})
+        if argument not in made:
+            made[argument] = method(self, argument)
+        return made[argument]
 
-def _likelihood(panel: Panel, column: int) -> str:
-    name = panel.names[column]
-    if name in panel.drivers and panel.kinds[name] in ("binary", "category"):
-        return "bernoulli"
-    small = panel.kinds[name] == "count" and np.nanmean(panel.values[:, column]) < SMALL_COUNT
-    return "poisson" if small else "gaussian"
-
-
-def standardise(panel: Panel, column: int, cyclic: bool = True) -> Series:
-    raw, steps = panel.values[:, column], panel.timeline.steps
-    present = ~np.isnan(raw)
-    # The median leaves a valve that is mostly shut at exactly zero, where it can teach nothing.
-    low, centre, high = np.quantile(raw[present], [0.01, 0.5, 0.99])
-    unit = float(np.clip(raw[present], low, high).std()) if high > low else float(raw[present].std())
-    values, before = (raw - centre) / unit, (panel.lagged(column, 1) - centre) / unit
-    pairs = present & ~np.isnan(before)
-    now, last = np.clip(values[pairs], -5, 5), np.clip(before[pairs], -5, 5)
-    memory = float(np.clip(now @ last / (last @ last + 1e-9), -1, 1))
-    news = now - memory * last
-    source = np.maximum.accumulate(np.where(present, np.arange(len(raw)), 0))
-    filled = np.nan_to_num(values[source] * max(memory, 0) ** (steps - steps[source]))
-    innovation = float(np.clip(news.std(), 1e-3, 1)) if len(news) > 1 else 1.0
-    sticky = panel.names[column] in panel.drivers or (values == before).sum() > pairs.sum() / 3
-    moves = np.abs(values - before)[pairs]
-    # Two readings rounded to a step s differ by an error of sd s / sqrt(6). Repeats show that this matters.
-    resolution = float(np.median(moves[moves > 0]) * np.sqrt((moves == 0).mean() / 6)) if moves.any() else 0.0
-    shifts = tuple(steps[present][level_shifts(values[present].clip(-5, 5))].tolist())
-    cycles, likelihood = find_cycles(steps[pairs], news) if cyclic else [], _likelihood(panel, column)
-    shifts = () if sticky or likelihood != "gaussian" else shifts
-    return Series(
-        float(centre), unit, filled, present, innovation, bool(sticky), cycles, shifts, likelihood, resolution
-    )
+    return remembering
 
 
 @dataclass(frozen=True)
@@ -129,15 +60,16 @@ class Design:
     smooth: Mapping[str, Series] = field(default_factory=dict)  # the trend and cycles of those that have any
     longest: int = 0  # the last lag that a spread response may reach
     sharp: frozenset[tuple[str, str]] = frozenset()  # the (cause, effect) that may have none
+    common_shifts: tuple[int, ...] = ()  # steps at which many series jump: a hidden switch, perhaps
 
-    __getstate__ = _fields_only
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process works out the rest for itself."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
-    def of(cls, panel: Panel, robust: bool = True, cycles: bool = True) -> "Design":
-        series = {
-            name: _resting(standardise(panel, i, cycles), panel.idle[:, i])
-            for i, name in enumerate(panel.names)
-        }
+    def of(cls, panel: Panel, robust: bool = True, cycles: bool = True, workers: Workers = ALONE) -> "Design":
+        jobs = [(column, cycles) for column in range(len(panel.names))]
+        series = dict(zip(panel.names, workers.map(partial(standardise, panel), jobs)))
         names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))
         return cls(
             panel.timeline.steps,
@@ -148,8 +80,10 @@ class Design:
 
     def thinned(self, most: int) -> "Design":
         """About `most` rows, in short runs from all over the record; itself if it is not much longer."""
-        if len(self.steps) < 1.5 * most:
-            return self
+        return self if len(self.steps) < 1.5 * most else self._sample(most)
+
+    @_once
+    def _sample(self, most: int) -> "Design":
         keep = np.arange(len(self.steps)) % (RUN * len(self.steps) // most) < RUN
         series = {
             n: replace(s, filled=s.filled[keep], present=s.present[keep], idle=s.usable[keep])
@@ -175,7 +109,7 @@ class Design:
     def names(self) -> list[str]:
         return list(self.series)
 
-    @cached_property
+    @lazy
     def frequencies(self) -> dict[float, set[str]]:
         """Every cycle in the data, and the series in which it shows. It may be hidden in the others."""
         lines = [(height, f, name) for name, one in self.series.items() for f, height in one.cycles]
@@ -186,9 +120,8 @@ class Design:
             merged.setdefault(same, set()).add(name)
         return merged
 
-    @cached_property
-    def common_shifts(self) -> tuple[int, ...]:
-        """The steps at which the series' first principal component jumps: a hidden switch, perhaps."""
+    def principal_shifts(self) -> tuple[int, ...]:
+        """The steps at which the series' first principal component jumps."""
         values = np.array([one.filled.clip(-5, 5) for one in self.series.values() if not one.sticky])
         if len(values) < 2:
             return ()
@@ -231,47 +164,48 @@ class Design:
             else None
         )
 
-    @cached_property
+    @lazy
     def smoothed(self) -> "Design":
         return replace(self, series=dict(self.smooth), smooth={})
 
-    @cached_property
-    def _filtered(self) -> dict[tuple[str, tuple[float, ...]], Filtered]:
-        return {}
+    @_once
+    def wave(self, wave: Wave) -> np.ndarray:
+        return wave.at(self.steps)
+
+    @_once
+    def _grid(self, reach: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """On a grid with short gaps: the rows' places, each place's last row, and whether it is that row."""
+        places = reach + outages_cut(self.steps, reach)
+        every = np.arange(places[-1] + 1)
+        source = np.searchsorted(places, every, side="right").clip(1) - 1
+        return places, source, places[source] == every
 
     def filtered(self, cause: str, taps: tuple[float, ...]) -> Filtered:
         """A smoothed series gets the cause's variance, and counts as measured where most lags are."""
-        if (cause, taps) not in self._filtered:
-            one, reach = self.series[cause], len(taps)
-            places = reach + outages_cut(self.steps, reach)
-            source = np.searchsorted(places, np.arange(places[-1] + 1), side="right").clip(1) - 1
-            known = np.bincount(places, one.usable)
-            values = np.convolve(one.filled[source], taps)[places]
-            present = np.convolve(known, np.abs(taps))[places] > 0.6 * np.abs(taps).sum()
-            scale = 1.0 if min(taps) < 0 else float(one.filled.std() / max(values.std(), 0.05))
+        one = self.series[cause]
+        if taps not in one.regressors:
+            (places, source, own), weights = self._grid(max(len(taps), RUN)), np.array(taps)
+            values, sizes = np.convolve(one.filled[source], weights)[places], abs(weights)
+            present = np.convolve(one.usable[source] & own, sizes)[places] > 0.6 * sizes.sum()
+            scale = 1.0 if min(taps) < 0 else one.spread / max(float(values.std()), 0.05)
             usable = bool(np.count_nonzero(present) > 0.7 * np.count_nonzero(one.present))
-            self._filtered[cause, taps] = Filtered(scale * values, present, scale, usable)
-        return self._filtered[cause, taps]
+            one.regressors[taps] = Filtered(scale * values, present, scale, usable)
+        return one.regressors[taps]
 
-    @cached_property
-    def _sources(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        return {}
-
-    @cached_property
-    def _lagged(self) -> dict[Term, tuple[np.ndarray, np.ndarray]]:
-        return {}
+    @_once
+    def _sources(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the last that is at least `lag` steps earlier, and whether it is just that."""
+        source = np.searchsorted(self.steps, self.steps - lag, side="right").clip(1) - 1
+        return source, self.steps[source] == self.steps - lag
 
     def regressor(self, term: Term, effect: str) -> tuple[np.ndarray, np.ndarray]:
         """The term's value on each row, and whether that was measured."""
-        one = self.series[term.cause]
-        if term.lag:
-            if term.lag not in self._sources:
-                source = np.searchsorted(self.steps, self.steps - term.lag, side="right").clip(1) - 1
-                self._sources[term.lag] = source, self.steps[source] == self.steps - term.lag
-            if term not in self._lagged:
-                source, exact = self._sources[term.lag]
-                self._lagged[term] = one.filled[source], one.usable[source] & exact
-            return self._lagged[term]
+        one, lag = self.series[term.cause], term.lag
+        if lag:
+            if lag not in one.regressors:
+                source, exact = self._sources(lag)
+                one.regressors[lag] = one.filled[source], one.usable[source] & exact
+            return one.regressors[lag]
         if (term.cause, effect) not in self.windows:
             return one.filled, one.usable
         acts = in_force(self.windows, term, effect, self.steps)

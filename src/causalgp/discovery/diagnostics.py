@@ -1,6 +1,7 @@
 """Checking fitted equations: is what they leave independent of their causes, and of its own past?"""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy.special import chdtrc
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.terms import Fit
+from causalgp.discovery.workers import Workers
 from causalgp.scm.terms import Term
 from causalgp.stats.hsic import hsic, kernel_features, normal_scores
 
@@ -65,7 +67,11 @@ def _autocorrelation(shocks: np.ndarray, apart: list[np.ndarray]) -> tuple[float
     return float(statistics[0][0] / (values @ values + 1e-12)), float(chdtrc(len(statistics), total))
 
 
-def check(design: Design, fits: Mapping[str, Fit]) -> pd.DataFrame:
+def _independent_of_causes(design: Design, name: str, shocks: np.ndarray, terms: list[Term]) -> float:
+    return independence(shocks, [measured(design, term, name) for term in terms], jointly=True)
+
+
+def check(design: Design, fits: Mapping[str, Fit], workers: Workers) -> pd.DataFrame:
     """For each variable: rows used, and the p-values of its checks."""
     rows, table = _spread_out(np.ones(len(design.steps), dtype=bool)), []
     shocks, earlier = {name: fit.shocks for name, fit in fits.items()}, design.earlier
@@ -74,20 +80,18 @@ def check(design: Design, fits: Mapping[str, Fit]) -> pd.DataFrame:
     common = np.array([last, [_bends(shocks[name][rows]) for name in fits]]).reshape(-1, len(rows))
     squares, steps = common**2, design.steps
     apart = [steps[lag:] - steps[:-lag] == lag for lag in range(1, min(11, len(steps) // 4))]
-    for name, fit in fits.items():
-        terms = sorted(fit.terms)
-        causes = [measured(design, term, name) for term in terms]
+    jobs = [(name, shocks[name], sorted(fit.terms)) for name, fit in fits.items()]
+    for (name, _, terms), hsic_p in zip(jobs, workers.map(partial(_independent_of_causes, design), jobs)):
         # The categories of one column exclude each other, so their shocks are dependent under any model.
         own = [n == name or n in earlier.get(name, ()) or name in earlier.get(n, ()) for n in fits]
         tried = np.repeat([True] * len(fits) + [not each for each in own], 2)
-        further = [_bends(cause[rows]) for term, cause in zip(terms, causes) if term.lag != 1]
+        further = [_bends(measured(design, term, name)[rows]) for term in terms if term.lag != 1]
         bends, noise = np.reshape(further, (-1, len(rows))), _scores(shocks[name][rows])
         products = np.concatenate([(common @ noise)[tried], bends @ noise])
         variances = np.concatenate([(squares @ noise**2)[tried], bends**2 @ noise**2])
         strongest = (products**2 / (variances + 1e-9)).max()
         count = np.count_nonzero(~np.isnan(shocks[name]))
         nonlinearity_p = min(1.0, len(products) * float(chdtrc(1, strongest)))
-        hsic_p = independence(shocks[name], causes, jointly=True)
         table.append((count, hsic_p, *_autocorrelation(shocks[name], apart), nonlinearity_p))
     columns = ["rows", "hsic_p", "autocorrelation", "autocorrelation_p", "nonlinearity_p"]
     return pd.DataFrame(table, pd.Index(list(fits), name="variable"), columns)

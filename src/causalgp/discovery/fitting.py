@@ -47,7 +47,8 @@ class Chosen(NamedTuple):
 
 
 def design_of(panel: Panel, settings: Settings, workers: Workers = ALONE) -> Design:
-    design, timeline = Design.of(panel, settings.noise == "robust", bool(settings.cycles)), panel.timeline
+    design = Design.of(panel, settings.noise == "robust", bool(settings.cycles), workers)
+    timeline = panel.timeline
     periods = [*timeline.calendar_cycles().values()] if settings.cycles else []
     periods += [] if isinstance(settings.cycles, bool) else map(timeline.period_in_steps, settings.cycles)
     longest = settings.lags if isinstance(settings.lags, int) else longest_lag(len(design.steps))
@@ -56,6 +57,7 @@ def design_of(panel: Panel, settings: Settings, workers: Workers = ALONE) -> Des
         periods=tuple(dict.fromkeys(periods)),
         longest=longest if settings.estimator == "one-step" else 0,
         sharp=frozenset(rule[:2] for rule in rules_for(settings, panel).forbidden),
+        common_shifts=design.principal_shifts(),
     )
     return with_smooth_parts(design, workers)
 
@@ -75,7 +77,7 @@ def fit_panel(panel: Panel, settings: Settings, workers: Workers) -> Fitted:
 
 
 def checked(panel: Panel, search: Search, fits: dict[str, Fit], structure: Structure) -> Chosen:
-    checks = check(search.design, fits).loc[list(panel.names)]
+    checks = check(search.design, fits, search.equations.workers).loc[list(panel.names)]
     guesses = [edge for edge, grounds in structure.directions.items() if grounds not in SETTLED]
     return Chosen(search.design, with_misfit(search.design, fits, checks, guesses), structure, checks)
 

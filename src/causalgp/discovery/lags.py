@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class Candidates:
 
     def _log_odds(self, term: Term, effect: str) -> float:
         chance = (0.5 if term.cause == effect else self.density[term.lag > 0]) / max(term.lag, 1) ** LAG_DECAY
-        return float(np.log(chance / (1 - chance)))
+        return log(chance / (1 - chance))
 
 
 def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dict[str, set[Term]]:
@@ -71,17 +72,17 @@ def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dic
     squares = shocks**2
     unseen = fitter.delays(fits, range(NEAR + 1, longest + 1))
     found = {name: unseen[name] | fits[name].terms for name in names}
-    for lag in range(NEAR + 1, longest + 1):
-        strength = (shocks[lag:].T @ shocks[:-lag]) ** 2 / (squares[lag:].T @ squares[:-lag] + 1e-9)
-        # A little less than the term would need to overcome its prior and its Occam factor.
-        threshold = 2 * np.log(max(len(names), 5) * lag**LAG_DECAY) + np.log(len(design.steps)) - 5
-        for effect, cause in zip(*np.nonzero(strength > threshold)):
-            # A cause with memory echoes over many lags; the first few tell where to look.
-            if (
-                sum(term.cause == names[cause] for term in found[names[effect]] - fits[names[effect]].terms)
-                < 3
-            ):
-                found[names[effect]].add(Term(names[cause], lag))
+    lags = np.arange(NEAR + 1, longest + 1)
+    pairs = [(shocks[k:].T @ shocks[:-k], squares[k:].T @ squares[:-k]) for k in lags]
+    sums = np.reshape(pairs, (len(lags), 2, len(names), len(names)))
+    # A little less than the term would need to overcome its prior and its Occam factor.
+    thresholds = 2 * np.log(max(len(names), 5) * lags**LAG_DECAY) + np.log(len(design.steps)) - 5
+    strong = sums[:, 0] ** 2 / (sums[:, 1] + 1e-9) > thresholds[:, None, None]
+    for place, effect, cause in np.argwhere(strong).tolist():
+        # A cause with memory echoes over many lags; the first few tell where to look.
+        own = found[names[effect]]
+        if sum(term.cause == names[cause] for term in own - fits[names[effect]].terms) < 3:
+            own.add(Term(names[cause], NEAR + 1 + place))
     return {
         name: {
             Term(cause, lag + d) for cause, lag in terms if lag > 1 for d in (-1, 0, 1) if lag + d <= longest

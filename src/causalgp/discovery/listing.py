@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,39 +13,48 @@ from causalgp.scm.equation import Equation, Link
 from causalgp.stats.fdr import discoveries
 
 
-def listed(table: pd.DataFrame, required: Sequence[bool], fdr: float) -> np.ndarray:
-    """Which rows of an edge table pass.
+def listed(table: Any, required: Sequence[bool], fdr: float) -> np.ndarray:
+    """Which rows of an edge table pass. It may be a dictionary of columns.
 
     Own lags and required edges are judged apart: they are all but certain, and would buy room for
     doubtful edges between series.
     """
-    kind, chosen = np.where(required, 2, table.cause == table.effect), np.zeros(len(table), dtype=bool)
+    causes, effects, chances = (np.asarray(table[name]) for name in ("cause", "effect", "probability"))
+    kind, chosen = np.where(required, 2, causes == effects), np.zeros(len(chances), dtype=bool)
     for each in range(3):
-        chosen[kind == each] = discoveries(table.probability.to_numpy()[kind == each], fdr)
+        chosen[kind == each] = discoveries(chances[kind == each], fdr)
     return chosen
 
 
 def with_listing(equations: Mapping[str, Equation], fdr: float, select: bool) -> dict[str, Equation]:
     """Of the links that the fits kept, those that the rate allows stay listed; without `select`, all."""
-    rows = [
-        (
-            cause,
-            effect,
-            link.probability,
-            any(b.log_odds == np.inf for t, b in each.beliefs.items() if t.cause == cause),
-        )
+    links = {
+        (cause, effect): link.probability
         for effect, each in equations.items()
         for cause, link in each.links.items()
         if (link.listed if select else link.lags)
-    ]
-    table = pd.DataFrame(rows, columns=["cause", "effect", "probability", "required"]).astype(
-        {"probability": float}
+    }
+    required = {
+        (term.cause, effect)
+        for effect, each in equations.items()
+        for term, belief in each.beliefs.items()
+        if belief.log_odds == np.inf
+    }
+    table = {
+        "cause": [c for c, _ in links],
+        "effect": [e for _, e in links],
+        "probability": [*links.values()],
+    }
+    shown = set(
+        compress(links, listed(table, [pair in required for pair in links], fdr)) if select else links
     )
-    table = table[listed(table, list(table.required), fdr)] if select else table
-    shown = set(zip(table.cause, table.effect))
     return {
         effect: replace(
-            each, links={c: replace(link, listed=(c, effect) in shown) for c, link in each.links.items()}
+            each,
+            links={
+                c: link if link.listed == ((c, effect) in shown) else replace(link, listed=not link.listed)
+                for c, link in each.links.items()
+            },
         )
         for effect, each in equations.items()
     }

@@ -69,5 +69,6 @@ class Comparison:
 def compare(these: Iterable[Fit], those: Iterable[Fit]) -> Comparison:
     """Compare on the rows that all the equations share, so that blanks favour neither side."""
     signed = [(1, fit.scored) for fit in these] + [(-1, fit.scored) for fit in those]
-    by_row = np.nan_to_num(sum((sign * density for sign, (density, _) in signed), np.zeros(1)))
+    by_row = sum((sign * density for sign, (density, _) in signed), np.zeros(1))
+    by_row[np.isnan(by_row)] = 0
     return Comparison(float(by_row.sum() - sum(sign * penalty for sign, (_, penalty) in signed)), by_row)

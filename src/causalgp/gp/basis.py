@@ -11,6 +11,7 @@ from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from scipy import fft
 
 PADDING = 1.5  # the interval's length over the record's, which keeps its ends from bending the curves
@@ -51,7 +52,9 @@ class Interval:
     def features(self, layout: Layout, steps: np.ndarray) -> np.ndarray:
         # A cosine series mirrors itself past the end; holding its last value is the safer forecast.
         phase = np.pi * np.clip((steps - self.origin) / self.length, 0, 1)
-        return np.hstack([layout.rises(steps), np.cos(np.outer(phase, range(1, layout.waves + 1)))])
+        # cos(k x) is a Chebyshev polynomial of cos(x), and their recursion is quicker than the cosines.
+        cosines = chebvander(np.cos(phase), layout.waves)[:, 1:]
+        return np.hstack([layout.rises(steps), cosines])
 
     def spectrum(self, kernel: int, scale: float, waves: int) -> np.ndarray:
         """Prior variance of each cosine's weight, for a GP of unit variance and length scale `scale`."""

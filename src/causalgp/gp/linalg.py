@@ -4,6 +4,9 @@ With features Φ, weights W on the rows and prior standard deviations R, the *in
 *score* is Φ'Wy (Rasmussen and Williams, 2006, section 2.1).
 """
 
+from itertools import accumulate
+from math import log, log1p
+
 import numpy as np
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpotrf, dpttrf, dsterf, dsytrd, dtrtri, dtrtrs
@@ -24,7 +27,8 @@ def precision(information: np.ndarray, roots: np.ndarray) -> np.ndarray:
     """I + R Φ'WΦ R. Scaling by the prior's roots keeps vanishing variances harmless."""
     matrix = information * roots * roots[:, None]
     diagonal = matrix.ravel("K")[:: len(matrix) + 1]
-    diagonal[:] = diagonal * (1 + 1e-12) + 1  # the factor covers the rounding in the information
+    diagonal *= 1 + 1e-12  # covers the rounding in the information
+    diagonal += 1
     return matrix
 
 
@@ -45,7 +49,7 @@ def cov_factor(factor: np.ndarray, roots: np.ndarray) -> np.ndarray:
 def log_sum(values: np.ndarray) -> float:
     """log Σ exp. Negligible terms are raised a little, because exp is slow where it underflows."""
     top = values.max()
-    return float(top + np.log(np.exp(np.maximum(values - top, -60)).sum()))
+    return float(top) + log(np.exp(np.maximum(values - top, -60)).sum())
 
 
 def log_bayes_factor(information: np.ndarray, square: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -63,33 +67,45 @@ def grid_evidence(
     serves all its amplitudes: it makes the information tridiagonal, and turns the score into the last axis.
     The pivots of a tridiagonal precision then give its determinant, and the last one gives the fit.
     """
-    ends, most = np.cumsum([len(roots) for roots in profiles]), len(score)
-    bordered = np.zeros((most + 1, most + 1), order="F")
-    bordered[:most, :most], (diagonal, beside) = information, np.empty((2, ends[-1]))
-    for end, roots in zip(ends.tolist(), profiles):
-        n = len(roots)
-        matrix = bordered[: n + 1, : n + 1].copy("F")
-        matrix[:n, :n] *= roots * roots[:, None]
-        matrix[:n, n] = roots * score[:n]
-        _, values, beside[end - n : end], _, _ = dsytrd(matrix, lwork=32 * n, overwrite_a=1)
-        diagonal[end - n : end] = values[:n]
-    variances, squares = amplitudes[:, None] ** 2, beside[ends - 1] ** 2
-    beside[ends - 1] = 0  # so that all profiles and amplitudes can be factorised as one chain
+    sizes, most = [len(roots) for roots in profiles], len(score)
+    bordered = np.zeros((most + 1, most + 1))
+    bordered[1:, 1:], bordered[0, 1:] = information, score
+    diagonals, besides, one = [], [], np.ones(1)
+    for n, roots in zip(sizes, profiles):
+        roots = np.concatenate((one, roots))
+        matrix = bordered[: n + 1, : n + 1] * roots
+        matrix *= roots[:, None]
+        _, diagonal, beside, _, _ = dsytrd(matrix.T, 1, 8 * n, 1)  # lower, lwork, overwrite
+        diagonals.append(diagonal[:0:-1])
+        besides.append(beside[::-1])
+    diagonal, beside, starts = (
+        np.concatenate(diagonals),
+        np.concatenate(besides),
+        np.array([0, *accumulate(sizes)]),
+    )
+    variances, lasts = amplitudes[:, None] ** 2, starts[1:] - 1
+    squares, beside[lasts] = beside[lasts] ** 2, 0  # so that all profiles and amplitudes make one chain
     chain = (variances * beside).ravel()[:-1]
     pivots, _, failed = dpttrf((1 + variances * diagonal).ravel(), chain)
     if failed or pivots.min() < 0.999:  # by rounding, where the data are nearly exact
         diagonal += 1e-14 * diagonal.max() - 2 * min(dsterf(diagonal, beside[:-1])[0][0], 0)
         pivots = dpttrf((1 + variances * diagonal).ravel(), chain)[0]
     pivots = pivots.reshape(len(amplitudes), -1)
-    volumes = np.add.reduceat(np.log(pivots), [0, *ends[:-1]], axis=1)
-    return (variances * squares / pivots[:, ends - 1] - volumes).T / 2
+    volumes = np.add.reduceat(np.log(pivots), starts[:-1], axis=1)
+    return (variances * squares / pivots.take(lasts, 1) - volumes).T / 2
 
 
 def integrate_out(
     information: np.ndarray, score: np.ndarray, variances: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The log Bayes factor of the leading weights, and the information and score left for the others."""
-    n, roots = len(variances), np.sqrt(variances)
+    if (n := len(variances)) == 1:  # as nearly always, and then scalars are many times quicker
+        ratio, pull = float(variances[0] * information[0, 0]), float(score[0])
+        variance = float(variances[0]) / (1 + ratio)
+        slopes = variance * information[1:, 0]
+        left = information[1:, 1:] - slopes[:, None] * information[0, 1:]
+        return (variance * pull**2 - log1p(ratio)) / 2, left, score[1:] - pull * slopes
+    roots = np.sqrt(variances)
     factor = factorise(precision(information[:n, :n], roots))
     whitened = whiten(factor, roots[:, None] * np.concatenate([information[:n, n:], score[:n, None]], axis=1))
     shared, own = whitened[:, :-1], whitened[:, -1]

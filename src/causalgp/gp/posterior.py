@@ -10,6 +10,7 @@ from itertools import accumulate, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 from scipy.linalg.lapack import dtpmqrt, dtpqrt
 
 from causalgp.gp import linalg
@@ -19,6 +20,7 @@ from causalgp.gp.linalg import factorise, precision, solve_upper, whiten
 from causalgp.gp.sums import Key, Sums
 
 _TARGET = np.array([-1])
+_MOST_KEPT = 500_000  # numbers in the factors of the simpler regressions that one keeps at hand
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,9 @@ class Posterior:
         self._factor = factor or self._factorised()
         self.roots, self._upper, whitened = self._factor
         self._shared, self._target = whitened[:, :-1], whitened[:, -1]
-        # A block is usually left out and weighed several times in a row, so the last of each is kept.
+        # A block is usually left out and weighed several times.
         self._last_overlap: tuple[tuple[Key, Layout], np.ndarray] | None = None
-        self._last_without: tuple[list[Key], Posterior] | None = None
+        self._without: dict[tuple[Key, ...], Posterior] = {}
 
     def _factorised(self) -> Factor:
         sums, blocks = self.sums, self.blocks
@@ -133,16 +135,18 @@ class Posterior:
         return self._last_overlap[1]
 
     def without(self, *keys: Key) -> "Posterior":
-        gone = [key for key in self.blocks if key in keys]
+        gone = tuple([key for key in self.blocks if key in keys])
         if not gone:
             return self
-        if self._last_without is None or self._last_without[0] != gone:
+        if gone not in self._without:
             factor, blocks = self._factor, self.blocks.copy()
             for key in reversed(gone):
                 factor = factor.without(self.slices[key])
                 del blocks[key]
-            self._last_without = gone, Posterior(self.sums, blocks, factor)
-        return self._last_without[1]
+            if len(self._without) * (factor.upper.size + factor.whitened.size) > _MOST_KEPT:
+                self._without.clear()
+            self._without[gone] = Posterior(self.sums, blocks, factor)
+        return self._without[gone]
 
     def including(self, blocks: Mapping[Key, BlockPrior]) -> "Posterior":
         """With these blocks added, or in the place of those of the same key."""
@@ -212,7 +216,10 @@ class Posterior:
         regressors = self.sums.regressors
         total = np.zeros(len(regressors.steps)) if self._nonlinear is None else self._nonlinear.copy()
         for j, curve in self.curves.items():
-            total += regressors.columns[j] * (curve if len(curve) == 1 else curve[regressors.bin_of_row])
+            if len(curve) == 1:
+                total = daxpy(regressors.columns[j], total, len(total), curve[0])
+            else:
+                total += regressors.columns[j] * curve.take(regressors.bin_of_row)
         return total
 
     def scores(self) -> np.ndarray:
@@ -238,7 +245,8 @@ class Posterior:
         shared, roots = self._shared[:, columns], np.sqrt(self.sums.weights)[:, None]
         information = -shared.T @ shared
         for start in range(0, len(roots), 8192):
-            piece = self.sums.regressors.matrix[start : start + 8192, columns] * roots[start : start + 8192]
+            piece = self.sums.regressors.matrix[start : start + 8192].take(columns, 1)
+            piece *= roots[start : start + 8192]
             information += piece.T @ piece
         return information
 
@@ -249,10 +257,10 @@ class Posterior:
 
     def partialled(self, scores: np.ndarray) -> np.ndarray:
         """`scores` of what is left of each regressor once the columns here have explained it."""
-        plain = [j for j in self.columns if self.blocks[j].constant]
-        left = scores - scores[:, plain] @ self.overlaps[[self.slices[j].start for j in plain]]
-        for j in self.columns:
-            if not self.blocks[j].constant:
-                curves = self.sums.bins.curves(self.overlaps[self.slices[j]], self.blocks[j].layout)
-                left -= curves * scores[:, j : j + 1]
+        left = scores - scores.take(self._kinds[0], 1) @ self.overlaps.take(self._kinds[1], 0)
+        for j, layout, part in self._kinds[2]:
+            if isinstance(j, int):
+                curves = self.sums.bins.curves(self.overlaps[part], layout)
+                curves *= scores[:, j : j + 1]
+                left -= curves
         return left

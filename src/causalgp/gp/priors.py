@@ -4,6 +4,8 @@ Series are in standard units. A regressor's *unit* is the size of coefficient at
 be as large as the target's own. Odds are natural logarithms.
 """
 
+from math import log
+
 import numpy as np
 
 from causalgp.gp.linalg import log_sum
@@ -18,8 +20,8 @@ def _log_student(grid: np.ndarray, median: float, width: float) -> np.ndarray:
 # Links. The chance that one series acts on another is 1 / series at first, which expects about one
 # cause a series and so corrects for multiplicity (Scott and Berger, 2010). It is then learned.
 LAG_DECAY = 1.5  # a lag's chance falls with this power: the total is finite, and long delays stay possible
-FURTHER_TERM = np.log(0.35)  # a link that is there often has more than one lag
-SPREAD_RESPONSE = np.log(0.15)  # of each shape against lag 1: together they are about as likely
+FURTHER_TERM = log(0.35)  # a link that is there often has more than one lag
+SPREAD_RESPONSE = log(0.15)  # of each shape against lag 1: together they are about as likely
 CYCLE = -2.0  # a cycle is a hidden cause, and about as likely as a measured one among a handful of series
 CHANGE_RESPONSE = 0.0  # an effect of changes, against lag 1: levels and rates are often mixed up
 

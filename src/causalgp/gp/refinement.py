@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -20,9 +20,7 @@ from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, COMPONENT_SIZES, CURVE_GRID, KERNELS, SCALES
 from causalgp.gp.regression import MOST_BINS, Regression, regressors_of, rekeyed
 
-Priors = Mapping[
-    int, tuple[np.ndarray, float]
-]  # by column: a log prior over the grid, and log odds of varying
+Priors = Mapping[Any, tuple[np.ndarray, float]]  # by key: a log prior over the grid, and log odds of varying
 
 
 @dataclass(frozen=True)
@@ -38,14 +36,20 @@ class Refined:
     weights: tuple[np.ndarray, np.ndarray]  # the components' mean, and their rows of the covariance factor
 
 
+class Tabulated(NamedTuple):
+    """One curve's evidence."""
+
+    fixed: BlockPrior  # its part without cosines
+    table: np.ndarray  # log Bayes factors of varying, over the grid
+    waves: int  # the cosines that the grid reaches
+
+
 @dataclass(frozen=True)
 class Draft:
     """The evidence of a regression's curves. It is small, as all equations wait for their priors together."""
 
-    fixed: dict[int, BlockPrior]  # by column: the part without cosines
-    tables: dict[int, np.ndarray]  # log Bayes factors of varying, over the grid
-    waves: dict[int, int]  # the cosines that the grid reaches
-    pooled: dict[int, float]  # the prior log odds of varying, of the curves that resemble others
+    curves: dict[Any, Tabulated]  # by key
+    pooled: dict[Any, float]  # the prior log odds of varying, of the curves that resemble others
     components: dict[Component, BlockPrior]
     scatter: Scatter
 
@@ -54,32 +58,36 @@ class Refinement:
     """`draft` tabulates each curve's evidence, and `finish` averages over it, under priors from outside."""
 
     def __init__(self, target: Target, columns: Mapping[Any, Column], fit: Regression) -> None:
-        """`columns` are those that `fit` kept, and absent ones whose doubt is to be carried."""
+        """`columns` are those that `fit` kept and, to finish it, absent ones whose doubt is to be carried."""
         self.target, self.fit = target, fit
         self.keys, self.columns = list(columns), list(columns.values())
         span = int(target.steps[-1]) + 1
         self.grid = grid_for(Bins(span, -(-span // MOST_BINS)))
         self.regressors = regressors_of(self.columns, target.steps, self.grid.bins)
-        self.blocks = rekeyed(fit.blocks, {key: j for j, key in enumerate(columns)})
+        self.numbers = {key: j for j, key in enumerate(columns)}
+        self.blocks = rekeyed(fit.blocks, self.numbers)
         self.kept = sorted(j for j in self.blocks if isinstance(j, int))
 
     def draft(self, reach: int = 0) -> Draft:
         """Pooled terms are weighed at least to the rung `reach`."""
         posterior, before = Posterior(self.fit.scatter.sums(self.regressors), self.blocks), self.fit.scatter
-        pooled = {j: self.columns[j].varying_odds for j in self.kept if self.columns[j].pooled}
-        draft = Draft({j: self.columns[j].constant() for j in self.kept}, {}, {}, pooled, {}, before)
+        curves: dict[int, Tabulated] = {}
         # Terms that vary go first, so that the others are judged beside their best priors.
         for j in sorted(self.kept, key=lambda j: -self.blocks[j].rung):
-            posterior = self._tabulate(posterior, j, reach, draft)
+            curves[j], posterior = self._tabulate(posterior, j, reach)
         # A level often jumps with a coefficient, and the first was placed beside a smooth guess at the other.
-        broken = [j for j in self.kept if draft.fixed[j].layout.breaks]
+        broken = [j for j in self.kept if curves[j].fixed.layout.breaks]
         for j in broken if len(broken) > 1 else ():
-            posterior = self._tabulate(posterior, j, reach, draft)
-        components = {k: self._average_component(posterior, k) for k in self.blocks if k not in draft.fixed}
-        scatter = self.target.rescored(posterior, before.rows, before.fitted)
-        return replace(draft, components=components, scatter=scatter)
+            curves[j], posterior = self._tabulate(posterior, j, reach)
+        components = {k: self._average_component(posterior, k) for k in self.blocks if k not in curves}
+        return Draft(
+            {self.keys[j]: each for j, each in curves.items()},
+            {self.keys[j]: self.columns[j].varying_odds for j in self.kept if self.columns[j].pooled},
+            rekeyed(components, dict(enumerate(self.keys))),
+            self.target.rescored(posterior, before.rows, before.fitted),
+        )
 
-    def _tabulate(self, posterior: Posterior, j: int, reach: int, draft: Draft) -> Posterior:
+    def _tabulate(self, posterior: Posterior, j: int, reach: int) -> tuple[Tabulated, Posterior]:
         column, rest, old = self.columns[j], posterior.without(j), posterior.blocks[j]
         rung, jumps = old.rung, len(old.layout.breaks)
         belief = self.fit.beliefs.get(self.keys[j])
@@ -88,23 +96,23 @@ class Refinement:
         top = max(min(top, affordable_rung(rest)), rung, 2)
         rungs = rungs_up_to(min(top, self.grid.rung_of(column.shortest)))
         kernels = 1 if rungs.start else len(KERNELS)
-        found = assess(rest, j, column, rungs, kernels)
+        fixed, found = column.constant(), assess(rest, j, column, rungs, kernels)
         if jumps or (found.varying_odds > 0 and column.may_jump):
-            draft.fixed[j] = with_jumps(rest, j, column, found, rungs, jumps)
-        if draft.fixed[j].layout.breaks:
+            fixed = with_jumps(rest, j, column, found, rungs, jumps)
+        if fixed.layout.breaks:
             rungs = rungs_up_to(min(rungs[-1], SLOW))
-            found = assess(rest, j, column, rungs, kernels, draft.fixed[j])
+            found = assess(rest, j, column, rungs, kernels, fixed)
         assert found.table is not None
-        draft.tables[j], draft.waves[j] = found.table, len(self.grid.roots[0][rungs[-1]])
-        return rest.including({j: found.prior})
+        waves = len(self.grid.roots[0][rungs[-1]])
+        return Tabulated(fixed, found.table, waves), rest.including({j: found.prior})
 
     def finish(self, draft: Draft, priors: Priors, doubt: str = "") -> Refined:
         """`doubt` is "" to take the chosen links as certain, or else "select" or "shrink"."""
-        sums, components = draft.scatter.sums(self.regressors), draft.components
+        sums, components = draft.scatter.sums(self.regressors), rekeyed(draft.components, self.numbers)
         blocks: dict[Any, BlockPrior] = {}
         odds, timescales = [-np.inf] * len(self.keys), [np.inf] * len(self.keys)
         for j in self.kept:
-            prior = priors.get(j, (CURVE_GRID, self.columns[j].varying_odds))
+            prior = priors.get(self.keys[j], (CURVE_GRID, self.columns[j].varying_odds))
             blocks[j], odds[j], timescales[j] = self._average(draft, j, sums.squares[j], *prior)
         posterior = Posterior(sums, {**blocks, **components})
         absent = [j for j in range(len(self.keys)) if j not in blocks]
@@ -125,7 +133,7 @@ class Refinement:
             odds,
             timescales,
             scatter,
-            tuple(rekeyed(components, dict(enumerate(self.keys)))),
+            tuple(draft.components),
             (mean[bends], factor[bends]),
         )
 
@@ -154,7 +162,7 @@ class Refinement:
         for j in self.kept:
             prior = posterior.blocks[j]
             if odds[j] < 0 and not prior.constant:  # so that what is called constant looks it
-                yield posterior.including({j: draft.fixed[j]}), 2 * expit(odds[j])
+                yield posterior.including({j: draft.curves[self.keys[j]].fixed}), 2 * expit(odds[j])
             if doubt and not self.columns[j].nuisance:
                 links.setdefault(posterior.sums.regressors.links[j], []).append(j)
         for terms in links.values():
@@ -169,11 +177,11 @@ class Refinement:
         self, draft: Draft, j: int, information: float, log_prior: np.ndarray, prior_odds: float
     ) -> tuple[BlockPrior, float, float]:
         """Term `j`'s prior with each variance at its posterior mean, "constant" being one of the cases."""
-        fixed, span = draft.fixed[j], self.grid.bins.span
-        total = log_sum(draft.tables[j] + log_prior)
-        mass, odds = np.exp(draft.tables[j] + log_prior - total), prior_odds + total
+        (fixed, table, waves), span = draft.curves[self.keys[j]], self.grid.bins.span
+        total = log_sum(table + log_prior)
+        mass, odds = np.exp(table + log_prior - total), prior_odds + total
         power = mass @ (self.columns[j].unit * AMPLITUDES) ** 2 * expit(odds)
-        variances = np.zeros(draft.waves[j])
+        variances = np.zeros(waves)
         for kernel, rung in zip(*np.nonzero(power[:, : self.grid.top + 1])):
             roots = self.grid.roots[kernel][rung][: len(variances)]
             variances[: len(roots)] += power[kernel, rung] * roots**2
@@ -198,6 +206,6 @@ class Refinement:
 
 def priors_together(drafts: list[Draft], smoothness: str) -> list[Priors]:
     """For several regressions, whose curves share hyperparameters in one of the ways of `SMOOTHNESS`."""
-    members = [(draft.tables[j], odds) for draft in drafts for j, odds in draft.pooled.items()]
+    members = [(draft.curves[key].table, odds) for draft in drafts for key, odds in draft.pooled.items()]
     priors = iter(SMOOTHNESS[smoothness]([table for table, _ in members], [odds for _, odds in members]))
-    return [{j: next(priors) for j in draft.pooled} for draft in drafts]
+    return [{key: next(priors) for key in draft.pooled} for draft in drafts]

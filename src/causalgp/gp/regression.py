@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,13 +13,15 @@ from causalgp.gp.blocks.length_scales import grid_for
 from causalgp.gp.likelihoods.target import Scatter, Target
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.selection.components import ComponentEvidence
-from causalgp.gp.selection.curves import CurveEvidence
+from causalgp.gp.selection.curves import Clear, CurveEvidence
 from causalgp.gp.selection.evidence import Belief
 from causalgp.gp.selection.search import LinkOdds, Selection, structure_of
 from causalgp.gp.selection.shortlist import promise
 
+T = TypeVar("T")
 MOST_BINS = 8192
 LEAST_ROWS = 12
+SLIGHT = 0.03  # a change in the noise's variance, or in the rows, that leaves a choice of terms as it is
 MANY_SPREAD, SHORTLIST = 128, 32  # spread responses of absent links; of that many, only the best are searched
 
 
@@ -36,8 +38,8 @@ def widest_bin(values: np.ndarray) -> int:
     """
     if len(values) < 400:
         return 1
-    one, near, far = (np.mean((values[k:] - values[:-k]) ** 2) for k in (1, 8, 16))
-    bends = np.diff(values, 2)
+    changes = [values[k:] - values[:-k] for k in (1, 8, 16)]
+    (one, near, far), bends = (each @ each / len(each) for each in changes), changes[0][1:] - changes[0][:-1]
     # White noise round a trend makes these correlate at -2/3. Without it, the series' own lags do better.
     if far - one <= 2.8 * max(near - one, 0) or bends[1:] @ bends[:-1] > -0.55 * bends @ bends:
         return MOST_BINS
@@ -53,6 +55,7 @@ class Regression:
     scatter: Scatter
     complexity: float
     averages: dict[Any, float]  # each column's coefficient, averaged over time
+    clear: dict[Any, Clear]  # the curves that a search which starts from here need not tune again
     # Of every column, after a thorough fit:
     beliefs: dict[Any, Belief] = field(default_factory=dict)
     links: dict[Any, LinkOdds] = field(default_factory=dict)
@@ -68,9 +71,9 @@ def regressors_of(columns: list[Column], steps: np.ndarray, bins: Bins) -> Modal
     return regressors
 
 
-def rekeyed(blocks: Mapping[Any, BlockPrior], keys: Mapping[Any, Any]) -> dict[Any, BlockPrior]:
+def rekeyed(blocks: Mapping[Any, T], keys: Mapping[Any, Any]) -> dict[Any, T]:
     """The blocks whose columns are all among `keys`, under the names that it gives those."""
-    found: dict[Any, BlockPrior] = {}
+    found: dict[Any, T] = {}
     for key, prior in blocks.items():
         if not isinstance(key, Component):
             found |= {keys[key]: prior} if key in keys else {}
@@ -94,15 +97,16 @@ def regress(
     A blank costs only the rows of terms that are in the model: an absent term is tried on its
     filled-in values, and once it is in it has to hold on the rows where it was measured.
     """
-    # A series that is measured every third row has no lag 1 of its own to try.
-    columns = {key: c for key, c in columns.items() if c.required or target.count(c) > LEAST_ROWS}
     span = int(target.steps[-1]) + 1
     widest = (
         1 if any(c.shared for c in columns.values()) else 4 if thorough else max(8, 2 * span // MOST_BINS)
     )
     bins = search_bins(span, min(widest, widest_bin(target.values)))
     columns = _shortlisted(target, columns, bins, first := set(first), start)
+    # A series that is measured every third row has no lag 1 of its own to try.
+    columns = {key: c for key, c in columns.items() if c.required or target.count(c) > LEAST_ROWS}
     keys, priors = dict(enumerate(columns)), list(columns.values())
+    numbers = dict(zip(columns, keys))
     regressors = regressors_of(priors, target.steps, bins)
     blocks = _first_blocks(target, columns, bins, first, start.blocks if start else guess or {})
     rows = target.rows(priors[j] for j in blocks if isinstance(j, int))
@@ -112,7 +116,7 @@ def regress(
     others = [ComponentEvidence(regressors, curves, target.innovation, thorough)] if bends else []
     selection, visited = Selection(curves, others), []
     if start and not thorough:
-        curves.jumpless = {j: prior.rung for j, prior in blocks.items() if not prior.layout.breaks}
+        blocks = curves.resumed(blocks, rekeyed(start.clear, numbers))
     for turn in range(10):
         posterior, changed = Posterior(scatter.sums(regressors), blocks), False
         if searching:
@@ -123,17 +127,25 @@ def regress(
             # A term at the margin can come and go for ever, as the noise makes way for it.
             visited.append(structure_of(blocks))
             changed = structure_of(posterior.blocks) not in visited
-        blocks, last = posterior.blocks, scatter.fitted
+        blocks, last, had = posterior.blocks, scatter.fitted, len(scatter.residual)
         scatter = target.rescored(posterior, target.rows(priors[j] for j in posterior.columns), last)
         moved, count = posterior.sums.weights @ (scatter.fitted - last) ** 2, len(scatter.residual)
+        # The search has settled for these weights. A quick one is only repeated if they, or the rows, change.
+        changed &= thorough or bends or abs(count - had) >= SLIGHT * count
         if not changed and moved < max(2, 1e-4 * count):
             break
         if moved > 0.3 * count:  # the noise is about to shrink
             selection.forget()
-        searching = (changed or moved > 0.03 * count) and turn < 6
-    averages = {keys[j]: float(curve.mean()) for j, curve in posterior.curves.items()}
+        searching = (changed or moved > SLIGHT * count) and turn < 6
+    averages = {keys[j]: float(curve.sum()) / len(curve) for j, curve in posterior.curves.items()}
     beliefs, links = selection.beliefs() if thorough else ([], [])
-    found = rekeyed(blocks, keys), scatter, posterior.complexity, averages
+    found = (
+        rekeyed(blocks, keys),
+        scatter,
+        posterior.complexity,
+        averages,
+        rekeyed(curves.clear(blocks), keys),
+    )
     return Regression(*found, dict(zip(columns, beliefs)), dict(zip(columns, links)))
 
 

@@ -130,7 +130,7 @@ class Sums:
 
     def _against_all(self, features: np.ndarray) -> np.ndarray:
         weighted = features * self.weights
-        return np.concatenate([weighted @ self.regressors.matrix, weighted @ self.target[:, None]], axis=1)
+        return np.concatenate([self.regressors.matrix.T @ weighted.T, self.target[None] @ weighted.T]).T
 
     def projection(self, key: Key, layout: Layout, columns: np.ndarray | None = None) -> np.ndarray:
         """(features, columns + 1): a block's features against every plain regressor, and the target.

@@ -21,7 +21,10 @@ def reach(
 
 def sorted_like(edges: Iterable[tuple[str, str]], like: Sequence[str]) -> tuple[str, ...]:
     """The order nearest to `like` in which each edge points forwards. A loop raises `graphlib.CycleError`."""
-    sorter, place = TopologicalSorter[str](dict.fromkeys(like, ())), {name: i for i, name in enumerate(like)}
+    edges, place = list(edges), {name: i for i, name in enumerate(like)}
+    if all(place[first] < place[second] for first, second in edges):
+        return tuple(like)
+    sorter = TopologicalSorter[str](dict.fromkeys(like, ()))
     for first, second in edges:
         sorter.add(second, first)
     sorter.prepare()

@@ -1,8 +1,8 @@
 """An equation's candidates as the columns of a regression, each with its prior."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from math import log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,14 +40,11 @@ def taps_of(design: Design, key: Term | Filter) -> dict[Term, float]:
     return {Term(key.cause, lag): scale * tap for lag, tap in enumerate(key.taps) if tap}
 
 
-def _regressor(design: Design, key: Term | Filter, effect: str) -> tuple[np.ndarray, np.ndarray]:
-    return design.regressor(key, effect) if isinstance(key, Term) else design.filtered(*key)[:2]
-
-
 def _smooth_part(design: Design, key: Term | Filter, effect: str) -> np.ndarray:
     if key.cause not in design.smooth:
         return np.zeros(len(design.steps))
-    return _regressor(design.smoothed, key, effect)[0]
+    smooth = design.smoothed
+    return (smooth.regressor(key, effect) if isinstance(key, Term) else smooth.filtered(*key))[0]
 
 
 def columns_of(
@@ -60,49 +57,66 @@ def columns_of(
         filters: The only spread responses to try; None for all.
         bends: Whether the candidates may enter nonlinear components.
     """
-    target, columns = design.series[effect], _confounder(design, effect)
-    link_odds = dict(_link_odds(design, effect, candidates))
-
-    def column(key: Term | Filter, odds: float) -> Column:
-        cause, spread = key.cause, isinstance(key, Filter)
-        # A series that moves little from step to step can only have small coefficients on quick causes.
-        unit = priors.LINK_UNITS.get(target.likelihood) or min(
-            1.0, target.innovation / design.series[cause].innovation
-        )
-        return Column(
-            *_regressor(design, key, effect),
-            odds - link_odds[cause],
-            (priors.SLAB_SD * unit) ** 2,
-            unit,
-            # A curve that is quicker than a rare cause's events would fit each of them.
-            shortest=priors.SHORTEST
-            * design.series[cause].spacing[isinstance(key, Filter) and key.taps[-1] < 0],
-            link=cause,
-            link_odds=link_odds[cause],
-            spread=spread,
-            smooth=None if effect == cause else partial(_smooth_part, design, key, effect),
-        )
-
+    columns = _confounder(design, effect)
+    links = {
+        cause: _Link(design, cause, effect, odds) for cause, odds in _link_odds(design, effect, candidates)
+    }
     for term, odds in candidates.items():
-        columns[term] = column(term, odds + bends * priors.STRAIGHT)
+        regressor = design.regressor(term, effect)
+        columns[term] = links[term.cause].column(term, regressor, odds + bends * priors.STRAIGHT)
         if bends:
-            columns[term] = replace(columns[term], modes=design.series[term.cause].modes)
-    for term, odds in candidates.items():
-        if term.lag != 1 or (term.cause, effect) in design.sharp:
+            columns[term].modes = design.series[term.cause].modes
+    for (cause, lag), odds in candidates.items():
+        if lag != 1 or (cause, effect) in design.sharp:
             continue
-        for response in lag_responses(design.longest):
-            key = Filter(term.cause, response.taps)
-            if response.taps[0]:
-                if Term(term.cause, 0) not in candidates or (term.cause, effect) in design.windows:
-                    continue
-            elif (filters is not None and key not in filters) or (
-                term.cause == effect and not response.decays
+        at_once = Term(cause, 0) in candidates and (cause, effect) not in design.windows
+        link = links[cause]
+        first = link.odds + priors.FURTHER_TERM if odds == np.inf else odds
+        for key, response in _filters(cause, design.longest, cause == effect):
+            if (at_once if response.taps[0] else filters is None or key in filters) and (
+                (filtered := design.filtered(*key)).usable or key in (filters or ())
             ):
-                continue
-            if design.filtered(*key).usable or key in (filters or ()):
-                first = link_odds[term.cause] + priors.FURTHER_TERM if odds == np.inf else odds
-                columns[key] = column(key, first + response.log_odds)
+                columns[key] = link.column(key, filtered, first + response.log_odds)
     return columns
+
+
+@lru_cache(maxsize=1024)
+def _filters(cause: str, longest: int, own: bool) -> list[tuple[Filter, LagResponse]]:
+    """A series' `own` past can only fade."""
+    return [(Filter(cause, each.taps), each) for each in lag_responses(longest) if each.decays or not own]
+
+
+class _Link:
+    """What the columns of one cause in one equation have in common."""
+
+    def __init__(self, design: Design, cause: str, effect: str, odds: float) -> None:
+        self.design, self.cause, self.effect, self.odds = design, cause, effect, odds
+        series, target = design.series[cause], design.series[effect]
+        # A series that moves little from step to step can only have small coefficients on quick causes.
+        self.unit = priors.LINK_UNITS.get(target.likelihood) or min(
+            1.0, target.innovation / series.innovation
+        )
+        self.variance = (priors.SLAB_SD * self.unit) ** 2
+        # A curve that is quicker than a rare cause's events would fit each of them.
+        self.shortest = [priors.SHORTEST * float(rows) for rows in series.spacing]
+
+    def column(self, key: Term | Filter, regressor: Sequence[Any], odds: float) -> Column:
+        """`regressor` begins with the values and where they were measured."""
+        spread = isinstance(key, Filter)
+        return Column(
+            regressor[0],
+            regressor[1],
+            odds - self.odds,
+            self.variance,
+            self.unit,
+            shortest=self.shortest[isinstance(key, Filter) and key.taps[-1] < 0],
+            link=self.cause,
+            link_odds=self.odds,
+            spread=spread,
+            smooth=None
+            if self.effect == self.cause
+            else partial(_smooth_part, self.design, key, self.effect),
+        )
 
 
 def columns_for(design: Design, effect: str, keys: list[Any], bends: bool) -> dict[Any, Column]:
@@ -121,7 +135,7 @@ def own_waves(design: Design, effect: str, columns: Iterable[Any]) -> list[Wave]
 
 def _link_odds(design: Design, effect: str, candidates: Mapping[Term, float]) -> Iterator[tuple[str, float]]:
     """By cause, the part of a first term's prior odds that further terms of the link needn't pay again."""
-    best = dict.fromkeys((term.cause for term in candidates), -np.log(len(design.series)))
+    best = dict.fromkeys((term.cause for term in candidates), -log(len(design.series)))
     for term, odds in candidates.items():
         best[term.cause] = max(best[term.cause], odds)
     for cause, odds in best.items():
@@ -133,7 +147,7 @@ def _confounder(design: Design, effect: str) -> dict[Any, Column]:
     steps, series = design.steps, design.series[effect]
     size = series.innovation if series.likelihood == "gaussian" else 1.0
     level = Column(
-        LEVEL.at(steps),
+        design.wave(LEVEL),
         variance=priors.LEVEL_SD**2,
         unit=max(2 * size, 0.05),
         varying_odds=0.0,
@@ -150,7 +164,7 @@ def _confounder(design: Design, effect: str) -> dict[Any, Column]:
         slowly = max(3 / frequency, steps[-1] / 20)
         for wave in (Wave(frequency), Wave(frequency, 0.25))[: 1 if frequency == 0.5 else 2]:
             columns[wave] = Column(
-                wave.at(steps),
+                design.wave(wave),
                 log_odds=0.0,
                 variance=size**2,
                 unit=size,

@@ -1,7 +1,8 @@
 """From chosen terms to the posterior of each equation."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -31,10 +32,16 @@ def finish(
     ]
     # A faint curve can only borrow from the others at length scales at which it was weighed.
     reach = min(int(np.median([rung for rung in rungs if rung >= 0] or [0])) + 1, SLOW)
-    finisher, jobs = _Finisher(design, bends, doubt), [(name, fit.state) for name, fit in fits.items()]
-    drafts = workers.map(finisher.draft, [(*job, reach) for job in jobs], "Weighing the curves")
+    finisher, states = _Finisher(design, bends, doubt), {name: fit.state for name, fit in fits.items()}
+    jobs = [(name, _kept_only(state), reach) for name, state in states.items()]
+    drafts = workers.map(finisher.draft, jobs, "Weighing the curves")
     priors = priors_together(drafts, smoothness)
-    return dict(zip(fits, workers.map(finisher.equation, [(*a, *b) for a, *b in zip(jobs, drafts, priors)])))
+    return dict(zip(fits, workers.map(finisher.equation, list(zip(states, states.values(), drafts, priors)))))
+
+
+def _kept_only(fit: Regression) -> Regression:
+    """Without the odds of absent terms, which are many and slow to send."""
+    return replace(fit, beliefs={key: fit.beliefs[key] for key in fit.averages if fit.beliefs}, links={})
 
 
 @dataclass(frozen=True)
@@ -43,16 +50,16 @@ class _Finisher:
     bends: bool
     doubt: str
 
-    def _refinement(self, effect: str, fit: Regression) -> Refinement:
-        keys = [*fit.averages, *(doubtful_terms(self.design, fit) if self.doubt else ())]
-        return Refinement(self.design.target(effect), columns_for(self.design, effect, keys, self.bends), fit)
+    def _refinement(self, effect: str, fit: Regression, absent: Iterable[Any] = ()) -> Refinement:
+        columns = columns_for(self.design, effect, [*fit.averages, *absent], self.bends)
+        return Refinement(self.design.target(effect), columns, fit)
 
     def draft(self, effect: str, fit: Regression, reach: int) -> Draft:
         return self._refinement(effect, fit).draft(reach)
 
     def equation(self, effect: str, fit: Regression, draft: Draft, priors: Priors) -> Equation:
-        refined = self._refinement(effect, fit).finish(draft, priors, self.doubt)
-        return _equation(self.design, effect, fit, refined, self.bends)
+        refinement = self._refinement(effect, fit, doubtful_terms(self.design, fit) if self.doubt else ())
+        return _equation(self.design, effect, fit, refinement.finish(draft, priors, self.doubt), self.bends)
 
 
 def _equation(design: Design, effect: str, fit: Regression, refined: Refined, bends: bool) -> Equation:

@@ -1,7 +1,7 @@
 """Choosing the terms of equations: eq. 2 of Huang, Zhang and Schölkopf (2015) or, with bends, eq. 3."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -74,7 +74,7 @@ class Fitter:
         beliefs = {key: belief for key, belief in found.beliefs.items() if isinstance(key, Term)}
         return Fit(frozenset(terms), rows, residual, noise, found.complexity, beliefs, found, dict(strengths))
 
-    def neighbours(self, left: Design, effect: str, others: list[str], lagged: Fit) -> set[str]:
+    def neighbours(self, left: Design, effect: str, others: Sequence[str], lagged: Fit) -> set[str]:
         """Which others may share a same-time link with `effect`, given its fit without such links.
 
         What the lags have `left` of it is regressed on what they left of the others (eq. 10). A bend shows

@@ -1,6 +1,7 @@
 """A fit's terms as links: what is believed of each, which lags show it, and which terms carry its doubt."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,15 @@ def _by_cause(keys: Iterable[Any]) -> dict[str, list[Any]]:
         if isinstance(key, Term | Filter):
             links.setdefault(key.cause, []).append(key)
     return links
+
+
+def without_idle_responses(fit: Regression) -> Regression:
+    """An absent link needs at most its likeliest spread response. They are many, and slow to send."""
+    present, needed = _by_cause(fit.blocks), set()
+    for cause, keys in _by_cause(fit.beliefs).items():
+        needed.update(keys if cause in present else [max(keys, key=lambda key: fit.beliefs[key].log_odds)])
+    keys = [key for key in fit.beliefs if key in needed or not isinstance(key, Filter)]
+    return replace(fit, beliefs={k: fit.beliefs[k] for k in keys}, links={k: fit.links[k] for k in keys})
 
 
 def doubtful_terms(design: Design, fit: Regression) -> Iterator[Term | Filter]:

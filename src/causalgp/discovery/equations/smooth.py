@@ -22,7 +22,10 @@ MOST_ROWS = 30_000  # with more, a free trend fits so much better than a cause t
 def with_smooth_parts(design: Design, workers: Workers) -> Design:
     if len(design.steps) > MOST_ROWS:
         return design
-    plain = replace(design, series={n: replace(s, likelihood="gaussian") for n, s in design.series.items()})
+    discrete = {n: s for n, s in design.series.items() if s.likelihood != "gaussian"}
+    plain = replace(
+        design, series=design.series | {n: replace(s, likelihood="gaussian") for n, s in discrete.items()}
+    )
     found = zip(design.series.items(), workers.map(partial(_smooth, plain), [(n,) for n in design.names]))
     parts = {name: replace(series, filled=part) for (name, series), part in found if part is not None}
     return replace(design, smooth=parts)

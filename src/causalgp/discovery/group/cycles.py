@@ -7,8 +7,9 @@ import numpy as np
 from scipy import fft
 from scipy.special import fdtri
 
-from causalgp.discovery.design import Design, Series
+from causalgp.discovery.design import Design
 from causalgp.discovery.group.records import Record
+from causalgp.discovery.series import Series
 from causalgp.gp.blocks.cycle import MOST_CYCLES
 
 FINE = 8  # frequencies tried for each that a record resolves

@@ -109,7 +109,7 @@ def linearise(record: Record, terms: Mapping[str, list[Term]], longest: int) -> 
     slopes = {name: n.slope.mean() if isinstance(n, Discrete) else 1.0 for name, n in noises.items()}
     slow, span, linearised = _slow_curves(design.steps, knots, equations), design.steps[-1] + 1, {}
     responses = _responses(curves, slopes, len(design.steps) / slow.shape[1])
-    bare = replace(design, smooth={})  # without its filtered series, which are large to send to a worker
+    bare = replace(design, smooth={})  # less to send to a worker
     for (name, equation), response in zip(equations.items(), responses.T):
         rows = ~np.isnan(equation.residual)
         weights, working = noises[name].working(equation.residual[rows])

@@ -1,6 +1,8 @@
 """The grounds for each same-time direction, and the lagged links that rest on a guess."""
 
 from collections.abc import Mapping
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,17 +12,23 @@ from causalgp.discovery.diagnostics import LEVEL, independence, measured
 from causalgp.discovery.search.order import OrderSearch, Rival
 from causalgp.discovery.search.precedence import Edge
 from causalgp.discovery.terms import Fit
+from causalgp.discovery.workers import Workers
 from causalgp.scm.terms import Term, in_force
 
 TURN = 50  # steps by which the date of a turn may be off
 
 
-def holds(design: Design, cause: str, effect: str, fits: Mapping[str, Fit]) -> bool:
-    """Is the effect's noise independent of the cause, and of the cause's noise?"""
-    sources = [measured(design, Term(cause, 0), effect), fits[cause].shocks]
+def holding(design: Design, fits: Mapping[Edge, Mapping[str, Fit]], workers: Workers) -> set[Edge]:
+    """The edges, each in its own fits, whose effect's noise is independent of the cause and of its noise."""
+    jobs = [(cause, effect, own[cause].shocks, own[effect].shocks) for (cause, effect), own in fits.items()]
+    return set(compress(fits, workers.map(partial(_holds, design), jobs)))
+
+
+def _holds(design: Design, cause: str, effect: str, source: np.ndarray, noise: np.ndarray) -> bool:
+    sources = [measured(design, Term(cause, 0), effect), source]
     # Rows near a turn may be on its wrong side, which is no fault of either direction.
     clear = [in_force(design.windows, Term(cause, 0), effect, design.steps + d) for d in (-TURN, TURN)]
-    return independence(np.where(clear[0] & clear[1], fits[effect].shocks, np.nan), sources) >= LEVEL
+    return independence(np.where(clear[0] & clear[1], noise, np.nan), sources) >= LEVEL
 
 
 def taking_back(guess: Edge, strengths: Mapping[str, Mapping[Term, Any]]) -> set[Edge]:

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from causalgp.discovery.design import Design
+from causalgp.discovery.equations.fitter import Fitter
+from causalgp.discovery.equations.links import without_idle_responses
 from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates, farther_lags
 from causalgp.discovery.rules import Rules
@@ -16,6 +19,13 @@ SEARCH_ROWS = 100_000  # enough to find lags and an order by; the final equation
 
 def same_time(causes: Iterable[str]) -> set[Term]:
     return {Term(cause, 0) for cause in causes}
+
+
+def _fit(
+    fitter: Fitter, effect: str, offered: Mapping[Term, float], start: Fit | None, thorough: bool
+) -> Fit:
+    fit = fitter.fit(effect, offered, start, thorough)
+    return replace(fit, state=without_idle_responses(fit.state))
 
 
 class Equations:
@@ -35,7 +45,7 @@ class Equations:
         thorough: bool = False,
     ) -> dict[str, Fit]:
         jobs = [(name, each, starts.get(name), thorough) for name, each in offered.items()]
-        return dict(zip(offered, self.workers.map(self.family(design).fit, jobs, stage)))
+        return dict(zip(offered, self.workers.map(partial(_fit, self.family(design)), jobs, stage)))
 
     def offer(self, terms: Mapping[str, Iterable[Term]]) -> dict[str, dict[Term, float]]:
         return {name: self.candidates.of(name, each) for name, each in terms.items()}

@@ -1,8 +1,10 @@
 """The search's step for quick hidden causes and noisy sensors, and what it asks of the later steps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from causalgp.gp.selection.search import LinkOdds
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
 
+K = TypeVar("K")
 LEAST_ROWS = 100  # fewer give too rough a spectrum
 HOPELESS = 1.6  # a misfit of the lags alone, of which hidden parts could not explain enough
 DENSE = 3  # links a series
@@ -37,11 +40,14 @@ class HiddenSearch:
         self.correction: Correction | None = None
         self.hopeful = False  # whether a linear system of few lags could describe the spectrum
 
-    def run(self) -> None:
-        """Look for hidden parts, once the lags are found. Afterwards `rules` has what they rule out."""
+    def run(self, meanwhile: Mapping[K, Callable[[], Any]]) -> dict[K, Any]:
+        """Look for hidden parts, once the lags are found. Afterwards `rules` has what they rule out.
+
+        If that takes a search, the calls in `meanwhile` are made beside it, and their results returned.
+        """
         equations, names = self.equations, self.equations.design.names
         if len(names) < 2 or min(len(fit.residual) for fit in equations.reduced.values()) < LEAST_ROWS:
-            return
+            return {}
         self.reduced = Reduced(equations.sample, equations.sharp(equations.sample))
         spectrum, allowed = (
             self.reduced.spectrum(),
@@ -53,10 +59,12 @@ class HiddenSearch:
         self.hopeful = self.rules.lags is not None or spectrum.misfit(explained) < HOPELESS
         comparison = Comparison(spectrum, allowed)
         if not comparison.hints_at_hidden and not comparison.hints_at_sensors:
-            return
+            return {}
         clear = standing_out(spectrum, allowed.loadings)
         most_links = DENSE * len(names) if clear else np.inf
-        rivals = comparison.rivals(most_links) if self.hopeful else []
+        calls: dict[Any, Callable[[], Any]] = {self: partial(comparison.rivals, most_links), **meanwhile}
+        done = equations.workers.results(calls, "Looking for hidden causes") if self.hopeful else {}
+        rivals = done.pop(self, [])
         if rivals and spectrum.misfit(explained, rivals[0].likelihood.ratio) < MOST_MISFIT:
             self.parts = parts = self._confirmed(HiddenParts(names, allowed, rivals))
             self.confounded = parts.confounded
@@ -66,6 +74,7 @@ class HiddenSearch:
                 permutations(np.array(names, dtype=object)[allowed.loadings], 2)
             )
             self.rules = _screened(equations, self.rules, clear, allowed.loadings)
+        return done
 
     def _confirmed(self, parts: HiddenParts) -> HiddenParts:
         """Without the parts that only stand in for what the equations have and a spectral system lacks."""

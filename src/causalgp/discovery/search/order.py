@@ -39,6 +39,7 @@ class OrderSearch:
     def __init__(self, names: list[str], rules: Rules, fit_many: FitMany, progress: Progress) -> None:
         self.names, self.rules, self.fit_many, self.progress = names, rules, fit_many, progress
         self.neighbours: dict[str, set[str]] = {name: set() for name in names}
+        self._barred = {b: {a for a in names if not rules.allows(Term(a, 0), b)} for b in names}
         self.known: dict[str, dict[frozenset[str], Fit]] = {name: {} for name in names}
         self.order = nearest_order(
             rules.precedes, tuple(sorted(names, key=lambda n: n not in rules.exogenous))
@@ -83,19 +84,19 @@ class OrderSearch:
     def run(self) -> dict[Edge, Rival]:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""
         for _ in range(8):
-            if not self._sweep() and not self._turn_edges():
-                break
+            if self._sweep():
+                continue
+            # Take up a rival that turns out better: it makes a move that no single variable can.
+            rivals = self.rivals()
+            best = min(rivals.values(), key=lambda rival: rival.margin.log_odds, default=None)
+            if best is None or best.margin.log_odds >= -1:
+                return rivals
+            self.order = best.order
         return self.rivals()
 
-    def _choice(self, name: str, order: Iterable[str]) -> Choice:
-        before = set()
-        for other in order:
-            if other == name:
-                break
-            before.add(other)
-        return name, frozenset(
-            c for c in before & self.neighbours[name] if self.rules.allows(Term(c, 0), name)
-        )
+    def _choice(self, name: str, order: Order) -> Choice:
+        before = self.neighbours[name].intersection(order[: order.index(name)])
+        return name, frozenset(before - self._barred[name])
 
     def _recall(self, name: str, causes: frozenset[str]) -> Fit | None:
         """A fit that was offered more causes serves too, if it took none but these."""
@@ -112,7 +113,7 @@ class OrderSearch:
                 continue
             nearest = min(self.known[name], key=lambda c: (len(c ^ causes), len(c)), default=None)
             jobs.append((name, causes, None if nearest is None else self.known[name][nearest]))
-        for (name, causes, _), fit in zip(jobs, self.fit_many(jobs)):
+        for (name, causes, _), fit in zip(jobs, self.fit_many(jobs) if jobs else ()):
             self.known[name][causes] = fit
         return [self.known[name][causes] for name, causes in choices]
 
@@ -124,10 +125,9 @@ class OrderSearch:
 
     def _compare(self, pairs: list[tuple[Order, Order]]) -> list[Comparison]:
         changes = [self._changes(*pair) for pair in pairs]
-        self._fetch([choice for change in changes for both in change for choice in both])
-        return [
-            compare(*(self._fetch([both[side] for both in change]) for side in (0, 1))) for change in changes
-        ]
+        choices = [choice for change in changes for both in change for choice in both]
+        fits = dict(zip(choices, self._fetch(choices)))
+        return [compare(*([fits[both[side]] for both in change] for side in (0, 1))) for change in changes]
 
     def _placings(self, name: str) -> tuple[list[int], list[Order]]:
         """The places that one variable can have among its neighbours, and the orders with it there."""
@@ -147,21 +147,9 @@ class OrderSearch:
         self.order = orders[int(gains.argmax())]
         return True
 
-    def _turn_edges(self) -> bool:
-        """Take up rivals that turn out better: they make moves that no single variable can."""
-        better = [rival for rival in self.rivals().values() if rival.margin.log_odds < -1]
-        if better:
-            self.order = min(better, key=lambda rival: rival.margin.log_odds).order
-        return bool(better)
-
     def rivals(self) -> dict[Edge, Rival]:
         fits, rivals = self.fits(self.order), {}
-        edges = [
-            (cause, effect)
-            for effect in self.order
-            for cause in self.order
-            if Term(cause, 0) in fits[effect].terms
-        ]
+        edges = [(c, e) for e in self.order for c in sorted(same_time_causes(fits[e]), key=self.order.index)]
         undecided: set[Edge] = set()  # both ways round
         for cause, effect in edges:
             if self.rules.allows(Term(effect, 0), cause):

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from itertools import permutations
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.search.directions import holds, resting_on, taking_back
+from causalgp.discovery.search.directions import holding, resting_on, taking_back
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.hidden_parts import HiddenSearch
 from causalgp.discovery.search.lead_lag import staggered
 from causalgp.discovery.search.order import OrderSearch, Rival, edges_of, same_time_causes
+from causalgp.discovery.search.order_fits import OrderFits, Question
 from causalgp.discovery.search.precedence import Edge, with_precedence
 from causalgp.discovery.search.slow_sampling import SHORTCUT_COST, shortcuts
 from causalgp.discovery.search.turning import find_turns
@@ -22,18 +22,13 @@ from causalgp.discovery.workers import Workers
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Structure, Term, Windows
 
-# Neighbours times lagged terms in a typical equation. Past this, refitting the lags for every order
-# takes too long, and orders are compared on the residuals alone, as in the paper's second step.
-MOST_WORK = 120
-
 
 class Search:
     def __init__(self, family: Family, design: Design, rules: Rules, workers: Workers) -> None:
         self.design, self.rules, self.names = design, rules, design.names
         self.equations = Equations(family, design, rules, workers)
-        self.orders = OrderSearch(self.names, rules, self._fit_with_causes, workers.progress)
-        self.likely: dict[str, set[Term]] = {}  # the lagged terms that the order search tries
-        self.left: Design | None = None  # what the lags leave, if the order is searched on that
+        self.order_fits = OrderFits(self.equations)
+        self.orders = OrderSearch(self.names, rules, self.order_fits, workers.progress)
         self.hidden = HiddenSearch(self.equations, rules)
         self.thorough: dict[str, tuple[dict[Term, float], Fit]] = {}  # the last offers, and their fits
         self.doubts: dict[Edge, str] = {}  # why a lagged link is a guess
@@ -47,7 +42,9 @@ class Search:
         order = self.orders.order
         known = all(self._given(a, b) for i, a in enumerate(order) for b in order[i + 1 :])
         self.equations.find_lags(self.rules.lags is None)
-        self.hidden.run()
+        # The search for hidden parts keeps to one core, and seldom changes which pairs are open.
+        idle = self.equations.workers.cores > 1 and not known
+        neighbours = self.hidden.run(self.order_fits.neighbour_jobs(self._open) if idle else {})
         self.equations.candidates = replace(self.candidates, rules=self.hidden.rules)
         if known:
             fits = self._in_full(self.equations.reduced)
@@ -56,8 +53,8 @@ class Search:
             )
         # Staggered readings fit no order of this model, and can make a wrong one look decided.
         rules = with_precedence(self.hidden.rules, staggered(self.design))
-        self.orders = OrderSearch(self.names, rules, self._fit_with_causes, self.orders.progress)
-        self._find_neighbours()
+        self.orders = OrderSearch(self.names, rules, self.order_fits, self.orders.progress)
+        self._find_neighbours(neighbours)
         rivals = self.orders.run()
         order, starts = self.orders.order, self._starts()
         chosen = {name: fit.terms | starts[name].terms for name, fit in self.orders.fits(order).items()}
@@ -87,7 +84,7 @@ class Search:
             }
             equations.find_lags(False)
             self.hidden.rules = replace(self.rules, forbidden=self.rules.forbidden | untried)
-            self.hidden.run()
+            self.hidden.run({})
         equations.candidates = self.candidates.learned(
             {name: one.listed for name, one in model.equations.items()}
         )
@@ -113,7 +110,8 @@ class Search:
                 grounds = doubts.get((cause, effect), "")
                 # The spectrum sees only average slopes, and white errors make no link change or bend.
                 unseen = grounds == "sensor noise" and (link.varying > 0.5 or cause in bent)
-                links[cause] = replace(link, grounds="" if cause in given or unseen else grounds)
+                grounds = "" if cause in given or unseen else grounds
+                links[cause] = link if grounds == link.grounds else replace(link, grounds=grounds)
             equations[effect] = replace(equation, links=links)
         return replace(model, equations=equations)
 
@@ -124,40 +122,19 @@ class Search:
             rules.allows(Term(a, 0), b) or rules.allows(Term(b, 0), a)
         )
 
-    def _find_neighbours(self) -> None:
-        equations, reduced = self.equations, self.equations.reduced
-        others = {a: [b for b in self.names if self._open((a, b))] for a in self.names}
-        fitter, left = equations.family(equations.sample), equations.sample.left_by(reduced)
-        jobs = [(name, others[name], reduced[name]) for name in self.names if others[name]]
-        found = equations.workers.map(partial(fitter.neighbours, left), jobs, "Finding same-time links")
-        self.orders.link((job[0], other) for job, each in zip(jobs, found) for other in each)
+    def _find_neighbours(self, known: Mapping[Question, set[str]]) -> None:
+        jobs, reduced = self.order_fits.neighbour_jobs(self._open), self.equations.reduced
+        left = {question: job for question, job in jobs.items() if question not in known}
+        found = {**known, **self.equations.workers.results(left, "Finding same-time links")}
+        self.orders.link((question[0], other) for question in jobs for other in found[question])
         self.orders.link(edges_of(reduced))  # the required ones
-        for name in self.names:
-            # Without its same-time causes, an equation shows their lagged causes too, or hides its own.
-            around = (reduced[other].terms for other in (name, *self.orders.neighbours[name]))
-            self.likely[name] = {term for terms in around for term in terms if term.lag}
-            equations.lagged[name] = equations.lagged[name] | self.likely[name]
-        work = sum(len(self.orders.neighbours[name]) * len(self.likely[name]) for name in self.names)
-        if work > MOST_WORK * len(self.names):
-            self.left = left
-            return
-        for name, fit in reduced.items():
+        self.order_fits.prepare(self.orders.neighbours)
+        for name, fit in () if self.order_fits.on_residuals else reduced.items():
             self.orders.known[name][same_time_causes(fit)] = fit
-
-    def _fit_with_causes(self, wanted: list[tuple[str, frozenset[str], Fit | None]]) -> list[Fit]:
-        # One prior for the whole search, or early fits could not be compared with later ones.
-        equations, candidates = self.equations, Candidates.sparse(self.names, self.candidates.rules)
-        jobs = []
-        for name, causes, start in wanted:
-            offered = candidates.of(name, self.likely[name] | same_time(causes))
-            if self.left:
-                offered = {term: odds for term, odds in offered.items() if term.lag == 0}
-            jobs.append((name, offered, start, False))
-        return equations.workers.map(equations.family(self.left or equations.sample).fit, jobs)
 
     def _starts(self) -> dict[str, Fit]:
         """The nearest things to the final equations that the search has fitted."""
-        return self.equations.reduced if self.left else self.orders.fits(self.orders.order)
+        return self.equations.reduced if self.order_fits.on_residuals else self.orders.fits(self.orders.order)
 
     def _in_full(
         self, starts: Mapping[str, Fit], terms: Mapping[str, set[Term]] | None = None
@@ -194,7 +171,7 @@ class Search:
         """Find edges that turn round, judge each direction, and note the lagged links that rest on one."""
         windows = find_turns(self.equations.sample.steps, fits, rivals, self._fit_in_windows)
         self.design = replace(self.design, windows=windows)
-        directions = {edge: self._direction(edge, fits, rivals.get(edge)) for edge in edges_of(fits)}
+        directions = self._directions(fits, rivals)
         strengths = {name: fit.strengths for name, fit in fits.items()}
         for edge, grounds in directions.items():
             if grounds not in ("given", "decided") and edge not in self.hidden.confounded:
@@ -212,19 +189,23 @@ class Search:
     def _given(self, cause: str, effect: str) -> bool:
         return not self.rules.allows(Term(effect, 0), cause)
 
-    def _direction(self, edge: Edge, fits: Mapping[str, Fit], rival: Rival | None) -> str:
-        cause, effect = edge
-        if self._given(cause, effect):
-            return "given"
-        if edge in self.hidden.confounded:
-            return "hidden cause"
-        turns = edge in self.design.windows
-        if holds(self.design, cause, effect, fits):
-            return "decided" if turns or (rival and rival.margin.decisive) else "undecided"
-        if (
-            rival
-            and not turns
-            and not holds(self.equations.sample, effect, cause, self.orders.fits(rival.order))
-        ):
-            return "hidden cause"
-        return "misfit"
+    def _directions(self, fits: Mapping[str, Fit], rivals: Mapping[Edge, Rival]) -> dict[Edge, str]:
+        edges, turning, workers = edges_of(fits), self.design.windows, self.equations.workers
+        tested = [edge for edge in edges if not self._given(*edge) and edge not in self.hidden.confounded]
+        sound = holding(self.design, dict.fromkeys(tested, fits), workers)
+        reverse = {
+            edge[::-1]: self.orders.fits(rivals[edge].order)
+            for edge in tested
+            if edge not in sound and edge in rivals and edge not in turning
+        }
+        neither_way = reverse.keys() - holding(self.equations.sample, reverse, workers)
+
+        def grounds(edge: Edge) -> str:
+            if self._given(*edge):
+                return "given"
+            if edge in sound:
+                decisive = edge in turning or (edge in rivals and rivals[edge].margin.decisive)
+                return "decided" if decisive else "undecided"
+            return "hidden cause" if edge in self.hidden.confounded or edge[::-1] in neither_way else "misfit"
+
+        return {edge: grounds(edge) for edge in edges}

@@ -19,11 +19,11 @@ def stretches(by_row: np.ndarray) -> tuple[list[int], int]:
     Gives the first row of each stretch after the first, and the sign of the first. There are no cuts
     unless every stretch is decisive on its own.
     """
-    starts = np.unique(np.linspace(0, len(by_row), CELLS, endpoint=False).astype(int))
     evidence, penalty = by_row.clip(-3, 3), np.log(len(by_row)) + 2
     totals = np.cumsum([evidence, -evidence], axis=1)
     if (np.maximum.accumulate(totals, axis=1).clip(0) - totals).max(1).min() < penalty:
         return [], int(np.sign(totals[0, -1]))  # one side never gains enough to pay for a cut
+    starts = np.unique(np.linspace(0, len(by_row), CELLS, endpoint=False).astype(int))
     lead, leads = 0.0, []  # how far the best path that ends forwards is ahead of the one that ends backwards
     for value in np.add.reduceat(evidence, starts).tolist():
         lead = min(max(lead, -penalty), penalty) + value

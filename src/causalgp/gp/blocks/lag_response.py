@@ -9,10 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalgp.gp.lazy import lazy
 from causalgp.gp.priors import CHANGE_RESPONSE, SPREAD_RESPONSE
 
 DECAYS = (0.5, 0.7, 0.83, 0.92)  # of a geometric response; a sum of neighbours fits those between
 DELAYS = (4, 8, 16, 32)  # the mean lag of a hump, which is a gamma density of shape 4
+
+
+class _Taps(tuple[float, ...]):
+    """They name a regressor, and hashing dozens of numbers for each look-up would be slow."""
+
+    @lazy
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 class LagResponse(NamedTuple):
@@ -27,7 +39,7 @@ class LagResponse(NamedTuple):
 
 def _log_odds(shape: np.ndarray) -> float:
     """Slow responses are less likely, as long lags are."""
-    return SPREAD_RESPONSE - np.log(max(1, shape @ np.arange(len(shape)) / 4)) / 2
+    return SPREAD_RESPONSE - float(np.log(max(1, shape @ np.arange(len(shape)) / 4))) / 2
 
 
 @cache
@@ -39,7 +51,7 @@ def lag_responses(longest: int) -> tuple[LagResponse, ...]:
     shapes += [lags**3 * np.exp(-4 * lags / delay) for delay in DELAYS]
     kept = (shape / shape.sum() for shape in shapes if longest > 3 and shape[-1] < 0.45 * shape.max())
     spread = [shape[: np.flatnonzero(shape > 0.02 * shape.max())[-1] + 1] for shape in kept]
-    return (*changes[:longest], *(LagResponse(tuple(shape.tolist()), _log_odds(shape)) for shape in spread))
+    return (*changes[:longest], *(LagResponse(_Taps(shape.tolist()), _log_odds(shape)) for shape in spread))
 
 
 def neighbours(taps: tuple[float, ...], longest: int) -> list[tuple[float, ...]]:

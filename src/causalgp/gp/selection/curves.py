@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from causalgp.gp.blocks.jumps import with_jumps
 from causalgp.gp.blocks.length_scales import SLOW, WAVES, affordable_rung, grid_for, rungs_up_to
 from causalgp.gp.linalg import cov_factor, factorise, log_bayes_factor, precision
 from causalgp.gp.pooling import pooled_priors
-from causalgp.gp.posterior import Posterior
+from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.sums import Key
 
 # Finer rungs must earn their cubic cost. For a quick search and a thorough one: the finest rung that
@@ -26,6 +27,14 @@ def _climbing(found: Assessment, top: int) -> bool:
     """Is the evidence still rising steeply at the finest rung tried?"""
     assert found.table is not None
     return top == 0 or found.table[:, top].max() > found.table[:, top - 1].max() + 1
+
+
+class Clear(NamedTuple):
+    """What is left of a tuned curve's assessment for the next search."""
+
+    gain: float
+    varying_odds: float
+    log_prior: float  # of its hyperparameters, without the column's own cost
 
 
 class CurveEvidence:
@@ -45,10 +54,27 @@ class CurveEvidence:
         self._hints = np.full(len(columns), -1)  # the rung that the last screen suggested; -1 for constant
         self.jumpless: dict[int, int] = {}  # the rung at which a curve was searched for jumps in vain
         self._screened: dict[int, tuple[float, int]] = {}  # a tuned curve's rough odds and rung at that time
+        self._last: tuple[Posterior | None, tuple[np.ndarray, ...]] = None, ()  # that was screened, and how
 
     def forget(self) -> None:
         self.tuned.clear()
         self.jumpless.clear()
+
+    def clear(self, blocks: Mapping[Key, BlockPrior]) -> dict[int, Clear]:
+        return {
+            j: Clear(found.gain, found.varying_odds, blocks[j].log_prior - self.columns[j].cost)
+            for j, found in self.tuned.items()
+            if j in blocks
+        }
+
+    def resumed(self, blocks: dict[Key, BlockPrior], clear: Mapping[int, Clear]) -> dict[Key, BlockPrior]:
+        """Take up the blocks of an earlier search, which looked for jumps and tuned the clear curves."""
+        self.jumpless = {j: prior.rung for j, prior in blocks.items() if not prior.layout.breaks}
+        for j, (gain, odds, log_prior) in clear.items():
+            if j in blocks and not blocks[j].constant:
+                prior = replace(blocks[j], log_prior=log_prior + self.columns[j].cost)
+                self.tuned[j] = Assessment(prior, gain, odds)
+        return blocks | {j: found.prior for j, found in self.tuned.items()}
 
     def constant_odds(self, posterior: Posterior) -> np.ndarray:
         """Of each absent column, as a constant."""
@@ -84,7 +110,8 @@ class CurveEvidence:
         return gains + np.logaddexp(0, odds), odds, by_rung.argmax(0)
 
     def due(self, posterior: Posterior, weighed: Collection[Key]) -> list[Key]:
-        gains, odds, rungs = self._screen(posterior)
+        gains, odds, rungs = screen = self._screen(posterior)
+        self._last = posterior, screen
         self._hints, blocks = np.where(odds > -1, rungs, -1), posterior.blocks
         # The screen is exact for a constant. The terms of one link look alike, so they enter in turn.
         promising = np.flatnonzero(gains > np.where(odds > -1, self.hope, 0))
@@ -159,7 +186,9 @@ class CurveEvidence:
         }
 
     def odds(self, posterior: Posterior, weighed: Mapping[Key, Assessment]) -> tuple[np.ndarray, np.ndarray]:
-        gains, odds, _ = self._screen(posterior)
+        gains, odds, _ = map(
+            np.copy, self._last[1] if self._last[0] is posterior else self._screen(posterior)
+        )
         for j, found in weighed.items():
             if isinstance(j, int):
                 gains[j], odds[j] = found.gain, found.varying_odds if found.table is not None else odds[j]

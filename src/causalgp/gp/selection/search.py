@@ -15,6 +15,7 @@ from causalgp.gp.sums import Key
 
 MOST_TOGETHER = 200  # columns; the cost is cubic, so past this only single lags are tried together
 WORTHWHILE = 0.5  # log odds below which an exchange is not made
+IDLE = -2.0  # log odds of a term that no retuning of the others will keep
 
 
 class LinkOdds(NamedTuple):
@@ -55,6 +56,7 @@ class Selection:
         self.refuted: dict[Key, float] = {}  # the log odds of links, and other blocks, that may not return
         self._defended: set[tuple[int, ...]] = set()  # columns whose best replacement fell clearly short
         self._confirmed: set[tuple[int, ...]] = set()  # columns that are clearly no coincidence
+        self._gains: dict[tuple[int, ...], Gain] = {}  # the last of each, which the beliefs ask for again
         self._jointly = True  # are absent columns still to be tried together?
 
     def forget(self) -> None:
@@ -70,7 +72,9 @@ class Selection:
         self._settle()
         if (thorough or fresh) and self._jointly:
             self._try_together()
-        moves = [[j] for j in self.posterior.columns if thorough or not self._plain(j)]
+        # A quick search that goes on from another leaves the clear curves where that put them.
+        stay = () if fresh else self.curves.tuned
+        moves = [[j] for j in self.posterior.columns if thorough or not (self._plain(j) or j in stay)]
         moves += [terms for terms in self._present_links().values() if len(terms) > 1 and thorough]
         if [terms for terms in moves if tuple(terms) not in self._defended and self._exchange(terms)]:
             self._settle()
@@ -169,10 +173,20 @@ class Selection:
             )
             causes = self._refilled(stiff, nuisance)
             lost, regained = (each.log_evidence - stiff.log_evidence for each in (posterior, causes))
-            if set(self.links[causes.columns]) - set(self.links[stiff.columns]) and regained > lost / 3:
+            if not set(self.links[causes.columns]) - set(self.links[stiff.columns]) or regained <= lost / 3:
+                continue
+            if self._worth_settling(causes, [j for j in causes.columns if j not in stiff.blocks], free):
+                self.curves.tuned = dict(tuned)
                 self._move_to(causes)
-                if self.posterior.log_evidence < posterior.log_evidence + WORTHWHILE:
-                    self.posterior, self.weighed, self.curves.tuned = posterior, weighed, tuned
+            if self.posterior.log_evidence < posterior.log_evidence + WORTHWHILE:
+                self.posterior, self.weighed, self.curves.tuned = posterior, weighed, tuned
+
+    def _worth_settling(self, trial: Posterior, causes: list[int], free: list[int]) -> bool:
+        """Does any of these causes keep a chance once the `free` functions of time are back and retuned?"""
+        trial = trial.including({j: self.posterior.blocks[j] for j in free})
+        for j in free:
+            trial = self.curves.weigh(trial, j)[1]
+        return any(trial.log_evidence - trial.without(j).log_evidence >= IDLE for j in causes)
 
     def _admit_near_misses(self) -> None:
         for j, found in list(self.weighed.items()):
@@ -185,6 +199,8 @@ class Selection:
         """The log odds of these present terms, of one link, against their absence or their smooth parts."""
         posterior, regressors = self.posterior, self.curves.regressors
         rest = posterior.without(*posterior.with_dependants(terms))
+        if (known := self._gains.get(tuple(terms))) and known.rest is rest:
+            return known
         share, link = sandwich_correction(rest, posterior), rest.entry_odds[terms[0]]
         prior = link + max(self.columns[j].cost for j in terms)
         odds = prior + tempered(posterior.log_evidence - rest.log_evidence - prior, share)
@@ -193,7 +209,8 @@ class Selection:
             shared = rest.including({part: prior for part, prior in parts.items() if part})
             lead = posterior.log_evidence - shared.log_evidence - link
             odds = -np.logaddexp(-odds, -min(lead, lead * sandwich_correction(shared, posterior)))
-        return Gain(float(odds), share, rest)
+        self._gains[tuple(terms)] = gain = Gain(float(odds), share, rest)
+        return gain
 
     def _coincidence(self, terms: list[int]) -> Gain | None:
         if tuple(terms) in self._confirmed:
