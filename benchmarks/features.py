@@ -182,6 +182,16 @@ def effects(timed, size, folder):
     data.to_csv(folder / "patients.csv", index=False)
     question = "--target", "y", "--do", "x=1", "--versus", "x=0"
     timed.command("effect", folder / "patients.csv", "--graph", graph, *question)
+    treatments = np.array(list("ABCDEFGHIJ"))[pd.qcut(data.c0 + rng.logistic(size=rows), 10, labels=False)]
+    timed(
+        "effect, ten treatments",
+        cg.effect,
+        graph,
+        data.assign(x=treatments),
+        "y",
+        {"x": "E"},
+        versus={"x": "F"},
+    )
     for work, system in {
         "effect, mostly yes/no covariates": effect_systems.many_covariates(False, size.covariates),
         "effect in a log": effect_systems.log((0.9, 0.9, 0.9), effect_systems.CONTRAST, size.file_rows),
