@@ -140,10 +140,8 @@ class Autoregression:
         grid = np.full((places[-1, 0] + 1, size), np.nan)
         grid[places[:, 0]] = values
         lagged = grid[places]
-        self._values, self._causes = (
-            values,
-            np.c_[np.ones(len(values)), lagged[:, 1:].reshape(len(values), -1)],
-        )
+        self._values = values
+        self._causes = np.column_stack([np.ones(len(values)), lagged[:, 1:].reshape(len(values), -1)])
         self._whole = np.cumsum(np.isnan(lagged.sum(axis=2)), axis=1) == 0  # no blank up to each lag
         self._lags = most if isinstance(lags, int) else min(range(1, most + 1), key=self._bic(most))
         self._recent = pd.DataFrame(values).ffill().fillna(0).to_numpy()[::-1][: self._lags]
@@ -175,19 +173,16 @@ class Autoregression:
         windows, half = [max(25, 3 * causes.shape[1])], len(values) // 2
         while 2 * windows[-1] <= half:
             windows.append(2 * windows[-1])
-
         if len(windows) == 1:
             return windows[0]
-        rows = np.unique(np.linspace(half, len(values) - 5, 60).astype(int))
-        table, width, coming = np.hstack([causes, values]), causes.shape[1], rows[:, None] + np.arange(5)
-        # Each window's sums of products are those of the last, and of the rows by which it is longer.
-        sums, errors = np.zeros((len(rows), width, table.shape[1])), []
-        for shorter, window in pairwise([0, *windows]):
-            for total, row in zip(sums, rows):
-                total += causes[row - window : row - shorter].T @ table[row - window : row - shorter]
-            weights = _solved(sums[..., :width], sums[..., width:])
-            errors.append(((values[coming] - causes[coming] @ weights) ** 2).sum())
-        return windows[np.argmin(errors)]
+        table, width, errors = np.hstack([causes, values]), causes.shape[1], np.zeros(len(windows))
+        for row in np.unique(np.linspace(half, len(values) - 5, 60).astype(int)).tolist():
+            # Each window's sums of products are those of the last, and of the rows by which it is longer.
+            further = (table[row - window : row - shorter] for shorter, window in pairwise([0, *windows]))
+            sums = np.cumsum([rows[:, :width].T @ rows for rows in further], axis=0)
+            weights, coming = _solved(sums[..., :width], sums[..., width:]), slice(row, row + 5)
+            errors += ((values[coming] - causes[coming] @ weights) ** 2).sum(axis=(1, 2))
+        return windows[errors.argmin()]
 
     def forecast(self, steps: int, window: int | None = None) -> np.ndarray:
         """One row a step, from a fit to the last `window` complete rows, or to all."""
