@@ -140,6 +140,17 @@ def patches(rng):
     return *adjusted([a, b, c], x, x + 2 * pattern + a * b + rng.normal(size=1000) / 2), CONTRAST, 1
 
 
+def fine_pattern(pattern):
+    """Treatment and outcome both follow a pattern of two evenly spread covariates."""
+
+    def system(rng):
+        a, b, c = rng.uniform(-1.7, 1.7, (3, 1000))
+        x = rng.random(1000) < expit(1.5 * pattern(a, b) - 0.3)
+        return *adjusted([a, b, c], x, x + 2 * pattern(a, b) + rng.normal(size=1000) / 2), CONTRAST, 1
+
+    return system
+
+
 def rare_event(rng):
     def chance(x, c):
         return expit(-3 + x + c)
@@ -183,6 +194,8 @@ SYSTEMS = {
     "covariates-treated": many_covariates(True),
     "distorted": distorted,
     "patches": patches,
+    "ripples": fine_pattern(lambda a, b: np.sin(4 * (a + b))),
+    "chessboard": fine_pattern(lambda a, b: (np.floor(1.2 * a) + np.floor(1.2 * b)) % 2),
     "targeted": targeted,
     "ten-levels": ten_levels,
     "subgroup": subgroup({"sex": True}, 1.4),

@@ -29,7 +29,7 @@ Columns = list[Array]
 _REPLICATES = 16  # simulated data sets behind a conditional that the observations don't show directly
 _MOST_SIMULATED = 12_000
 _MOST_MODIFIERS = 150
-_MOST_PROPENSITIES = 6
+_MOST_PROPENSITIES = 12
 
 
 class Simulator:
@@ -164,10 +164,11 @@ class Simulator:
         inputs = [knots for name in conditional.inputs for knots in self.inputs(name)]
         name, columns, key = conditional.name, list(x), self._key(conditional)
         names = [other for other in conditional.inputs for _ in self.inputs(other)]
-        causes = np.flatnonzero(
-            [each for other in conditional.inputs for each in self._moved(other)]
-        ).tolist()
-        required = self._modifiers(names, inputs, causes)
+        moved = [each for other in conditional.inputs for each in self._moved(other)]
+        required = self._modifiers(names, inputs, moved)
+        causes = sorted(
+            (i for i, other in enumerate(names) if other in self._treated), key=lambda i: not moved[i]
+        )
         ordered = name in self.ordered and not conditional.source
         fit = partial(
             regression.fit,
@@ -175,7 +176,7 @@ class Simulator:
             columns,
             required=required,
             causes=causes[:_MOST_PROPENSITIES],
-            confounders=[i for i, other in enumerate(names) if other not in self._treated],
+            confounders=set(range(len(names))) - set(causes),
             ordered=ordered,
         )
         discrete = bool(self.codings[name].levels)
@@ -191,16 +192,16 @@ class Simulator:
             return [level in self._treatments[name] for level in coding.levels]
         return [name in self._treated] * coding.width
 
-    def _modifiers(self, names: Sequence[str], inputs: Sequence[Input], causes: Sequence[int]) -> list[Term]:
+    def _modifiers(self, names: Sequence[str], inputs: Sequence[Input], moved: Sequence[bool]) -> list[Term]:
         """Interactions of what a treatment moves with the other inputs.
 
         Left to selection, one that is only likely would be dropped, and with it the doubt that it raises.
         """
         pairs = [
             (i, j)
-            for i in causes
+            for i, name in enumerate(names)
             for j, other in enumerate(names)
-            if other != names[i] and (j not in causes or i < j)
+            if moved[i] and other != name and (not moved[j] or i < j)
         ]
         pairs.sort(key=lambda pair: names[pair[1]] not in self._subgroups)
         del pairs[_MOST_MODIFIERS:]

@@ -37,19 +37,18 @@ class Screen:
         """
         residuals = residuals[self._rows] * self._root[:, 0]
         present = [term.uses for term in terms if term.uses and not (term.modifier or term.detail)]
-        detailed = [term.uses for term in terms if term.detail]
         ranked = self._ranked(present, residuals)
         shortlist = islice((term for term in map(self._term, ranked) if term.size <= _MOST_CELLS), _SHORTLIST)
         smooth = [(term, _needed(ranked)) for term in shortlist]
-        pairs = [uses for uses in present if len(uses) == 2 and uses not in detailed]
+        detailed = [term.uses for term in terms if term.detail]
+        pairs = [uses for uses in self._patterned(present, residuals) if uses not in (*present, *detailed)]
         # A fine pattern needn't have a smooth part by which it could be found.
-        patterned = [
-            uses for uses in self._patterned(present, residuals) if uses not in (*present, *detailed)
+        fine = [(Term.detailing(uses, self._inputs), _needed(pairs)) for uses in pairs[:1]]
+        fine += [
+            (Term.detailing(uses, self._inputs), priors.EARNED)
+            for uses in present
+            if len(uses) == 2 and uses not in detailed
         ]
-        costs = [(uses, priors.EARNED) for uses in pairs] + [
-            (uses, _needed(patterned)) for uses in patterned[:1]
-        ]
-        fine = [(Term.detailing(uses, self._inputs), needed) for uses, needed in costs]
         leaders = [
             max(((gain(term, residuals) - needed, term, needed) for term, needed in kind), key=itemgetter(0))
             for kind, gain in ((smooth, self._gain), (fine, self._gain_of_detail))

@@ -3,7 +3,7 @@
 Inputs and output are in standard units. The rows enter through a Gram matrix, so the cost is linear in them.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -131,7 +131,7 @@ def fit(
     *,
     required: Sequence[Term] = (),
     causes: Sequence[int] = (),
-    confounders: Collection[int] = (),
+    confounders: Set[int] = frozenset(),
     weights: Array | None = None,
     ordered: bool = False,
 ) -> Regression:
@@ -157,7 +157,7 @@ def fit(
     screen = Screen(inputs, x, rows.weights / rows.inflation)
     found = _with_interactions(found, screen)
     if causes and confounders:
-        return _with_propensities(found, screen, causes, set(confounders))
+        return _with_propensities(found, screen, causes, confounders)
     return found.regression()
 
 
@@ -174,7 +174,7 @@ def _with_interactions(found: "_Fit", screen: Screen) -> "_Fit":
 
 
 def _with_propensities(
-    found: "_Fit", screen: Screen, causes: Sequence[int], confounders: set[int]
+    found: "_Fit", screen: Screen, causes: Sequence[int], confounders: Set[int]
 ) -> Regression:
     """Refit with each cause's regression on the confounders as one more feature.
 
@@ -189,8 +189,8 @@ def _with_propensities(
         own = {t.key: part for t, part in zip(fit.terms, fit.by_term(fit.weights)) if t.uses}
         directions.append(np.concatenate([own.get(k, np.zeros(t.basis.shape[1])) for k, t in terms.items()]))
     model = found.again(list(terms.values()), rows, np.transpose(directions)).regression()
-    # What both fits miss still confounds. Neighbours show only a part of it, so that part is taken off each
-    # cause's slope, as far as it stands out from chance, and as much again is in doubt.
+    # What both fits miss still confounds. What neighbours show of it is taken off each cause's slope, as far
+    # as it stands out from chance. They show about half, so as much again is in doubt, and twice its error.
     mean, doubts = model.mean.copy(), np.zeros((len(model.mean), len(causes)))
     details = [term for term in model.terms if term.detail and confounders >= set(term.uses)]
     for doubt, cause, fit in zip(doubts.T, causes, propensities):
@@ -198,7 +198,7 @@ def _with_propensities(
         knots, line = slice(*model.offsets[at : at + 2]), model.terms[at].axes[0].knots
         biases = [slope_by_neighbours(term, rows.x, fit.residuals, model.residuals) for term in details]
         mean[knots] -= line * sum(bias - sd**2 / bias for bias, sd in biases if abs(bias) > sd)
-        doubt[knots] = line * np.linalg.norm(biases)
+        doubt[knots] = line * np.linalg.norm([(bias, 2 * sd) for bias, sd in biases])
     return replace(model, mean=mean, factor=np.hstack([model.factor, doubts]))
 
 
