@@ -93,3 +93,19 @@ def test_overdispersed_counts_have_their_density_and_normal_residuals():
     assert noise.dispersion == 0.5
     np.testing.assert_allclose(noise.log_density(counts - mean)[0], nbinom.logpmf(counts, 2, 2 / (2 + mean)))
     assert kstest(noise.quantile_residuals(counts - mean), "norm").pvalue > 0.01
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_search_that_keeps_a_curve_s_tuning_reaches_the_evidence_of_a_fresh_one(seed):
+    steps, (x, z, noise) = np.arange(800), np.random.default_rng(seed).normal(size=(3, 800))
+    target = Target(np.cos(steps / 90) * x + 0.4 * z + noise, np.ones(800, dtype=bool), steps)
+    columns = {"x": Column(x, log_odds=-2), "z": Column(z, log_odds=-2)}
+    start = regress(target, {"x": Column(x, log_odds=-5)})
+    fresh, warm = regress(target, columns), regress(target, columns, ["z"], start)
+
+    def evidence(fit):
+        return fit.scatter.noise.log_density(fit.scatter.residual)[0].sum() - fit.complexity
+
+    assert warm.blocks.keys() == {"x", "z"}
+    assert warm.blocks["x"].variances is start.blocks["x"].variances
+    assert evidence(warm) == pytest.approx(evidence(fresh), abs=0.5)

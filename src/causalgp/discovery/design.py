@@ -180,13 +180,20 @@ class Design:
         source = np.searchsorted(places, every, side="right").clip(1) - 1
         return places, source, places[source] == every
 
+    @_once
+    def _covered(self, key: tuple[bytes, tuple[float, ...]]) -> np.ndarray:
+        """Where most of these taps fall on usable rows. Most series have the same ones."""
+        usable, sizes = np.frombuffer(key[0], bool), np.abs(key[1])
+        places, source, own = self._grid(max(len(sizes), RUN))
+        return np.convolve(usable[source] & own, sizes)[places] > 0.6 * sizes.sum()
+
     def filtered(self, cause: str, taps: tuple[float, ...]) -> Filtered:
         """A smoothed series gets the cause's variance, and counts as measured where most lags are."""
         one = self.series[cause]
         if taps not in one.regressors:
-            (places, source, own), weights = self._grid(max(len(taps), RUN)), np.array(taps)
-            values, sizes = np.convolve(one.filled[source], weights)[places], abs(weights)
-            present = np.convolve(one.usable[source] & own, sizes)[places] > 0.6 * sizes.sum()
+            places, source, _ = self._grid(max(len(taps), RUN))
+            values = np.convolve(one.filled[source], taps)[places]
+            present = self._covered((one.usable.tobytes(), taps))
             scale = 1.0 if min(taps) < 0 else one.spread / max(float(values.std()), 0.05)
             usable = bool(np.count_nonzero(present) > 0.7 * np.count_nonzero(one.present))
             one.regressors[taps] = Filtered(scale * values, present, scale, usable)

@@ -31,6 +31,7 @@ IDLE = {"fork": 1, "loky": 60}
 # CPU seconds. That is about what a new interpreter takes, so those who fit one small table never pay for it.
 PATIENCE = 0.7
 _REPORT = 0.02  # seconds after which it sends the results that it has so far
+_FEW = 32  # jobs, which are all dealt: the one that stays here may take as long as they do together
 _pickled = partial(pickle.dumps, protocol=pickle.HIGHEST_PROTOCOL)
 
 
@@ -55,11 +56,12 @@ def _serve(pipe: Any, unbegun: Any, method: str) -> None:
     import_module("causalgp.discovery.api")
     gc.freeze()
     with suppress(Exception), one_thread():
+        function: Any = None
         pipe.send(([], True))
         while pipe.poll(IDLE[method]):
-            pickled, jobs = pipe.recv()
-            if pickled:
-                function = pickle.loads(pickled)
+            pickled, hand = pipe.recv()
+            # The last function and jobs live until now, so that the new ones find their series at hand.
+            function, jobs = pickle.loads(pickled) if pickled else function, hand
             _play(function, jobs, pipe, unbegun)
     os._exit(0)
 
@@ -187,7 +189,7 @@ class Processes:
 
 
 def _hands(waiting: deque[int], count: int) -> list[list[int]]:
-    """More than the helpers' share, so that they are seldom idle; not all, which takes long to send."""
-    share = ceil(1.2 * (len(waiting) + 1) * count / (count + 1))
+    """More than the helpers' share, so that they are seldom idle; not all of many, which are slow to send."""
+    share = max(ceil(1.2 * (len(waiting) + 1) * count / (count + 1)), _FEW if count else 0)
     dealt = [waiting.pop() for _ in range(min(share, len(waiting)))]
     return [dealt[i::count] for i in range(min(count, len(dealt)))]

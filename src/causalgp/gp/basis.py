@@ -131,7 +131,7 @@ class Bins:
     def moments(self, sums: np.ndarray, count: int) -> np.ndarray:
         """Inner products of each column of per-bin `sums` with the first `count` of cosine 0, 1, 2, ..."""
         if count <= len(self._cosines):
-            return self._cosines[:count] @ sums
+            return self._cosines[:count].dot(sums)
         padded = np.zeros((self.padded, *sums.shape[1:]))
         np.multiply(sums, 0.5, out=padded[self.record])
         return fft.dct(padded, axis=0, overwrite_x=True)[:count]
@@ -143,13 +143,15 @@ class Bins:
 
     def curves(self, weights: np.ndarray, layout: Layout) -> np.ndarray:
         """Per-bin values of the curves whose weights are the columns; one row if they are constant."""
+        if not layout.breaks and 0 < layout.waves < len(self._cosines):  # cosine 0 is the constant
+            return self._cosines[: len(weights)].T.dot(weights)
         values = self.rises(layout) @ weights[: layout.fixed] if layout.breaks else weights[:1]
         if layout.waves >= len(self._cosines):
             series = np.zeros((self.padded, *weights.shape[1:]))
             series[1 : layout.waves + 1] = weights[layout.fixed :] / 2
             return values + fft.dct(series, type=3, axis=0, overwrite_x=True)[self.record]
         if layout.waves:
-            return values + self._cosines[1 : layout.waves + 1].T @ weights[layout.fixed :]
+            return values + self._cosines[1 : layout.waves + 1].T.dot(weights[layout.fixed :])
         return values
 
     def gram(self, sums: np.ndarray, rows: Layout, columns: Layout) -> np.ndarray:

@@ -6,7 +6,7 @@ Cholesky factor.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import accumulate, combinations_with_replacement
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +17,13 @@ from causalgp.gp import linalg
 from causalgp.gp.basis import Layout
 from causalgp.gp.lazy import lazy
 from causalgp.gp.linalg import factorise, precision, solve_upper, whiten
-from causalgp.gp.sums import Key, Sums
+from causalgp.gp.sums import Key, Sums, is_plain
 
 _TARGET = np.array([-1])
 _MOST_KEPT = 500_000  # numbers in the factors of the simpler regressions that one keeps at hand
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class BlockPrior:
     """One block's features, and the prior variance of each weight."""
 
@@ -47,12 +47,13 @@ class Factor(NamedTuple):
     def without(self, part: slice) -> "Factor":
         """The rows that go are folded into the later ones by Householder reflections, in quadratic time."""
         a, b, old = part.start, part.stop, self.upper
+        if b == len(old):
+            return Factor(self.roots[:a], old[:a, :a].copy("F"), self.whitened[:a])
         roots = np.concatenate([self.roots[:a], self.roots[b:]])
         upper, later = np.zeros((len(roots),) * 2, order="F"), self.whitened[b:]
         upper[:a, :a], upper[:a, a:] = old[:a, :a], old[:a, b:]
-        if len(later):
-            upper[a:, a:], reflectors, sizes, _ = dtpqrt(0, min(len(later), 12), old[b:, b:], old[a:b, b:])
-            later = dtpmqrt(0, reflectors, sizes, later.T, self.whitened[a:b].T, side="R")[0].T
+        upper[a:, a:], reflectors, sizes, _ = dtpqrt(0, min(len(later), 12), old[b:, b:], old[a:b, b:])
+        later = dtpmqrt(0, reflectors, sizes, later.T, self.whitened[a:b].T, side="R")[0].T
         return Factor(roots, upper, np.concatenate([self.whitened[:a], later]))
 
     def extended(
@@ -60,16 +61,11 @@ class Factor(NamedTuple):
     ) -> "Factor":
         """With features whose products are `own` with each other, and `plain` with X and y."""
         n, side = len(self.roots), overlap * roots
-        corner = factorise(precision(own, roots) - side.T @ side)
+        corner = factorise(precision(own, roots) - side.T.dot(side))
         upper = np.zeros((n + len(roots),) * 2, order="F")
         upper[:n, :n], upper[:n, n:], upper[n:, n:] = self.upper, side, corner
-        rows = whiten(corner, roots[:, None] * plain - side.T @ self.whitened)
+        rows = whiten(corner, roots[:, None] * plain - side.T.dot(self.whitened))
         return Factor(np.concatenate([self.roots, roots]), upper, np.concatenate([self.whitened, rows]))
-
-
-def _is_plain(key: Key, layout: Layout) -> bool:
-    """Is the block just a column?"""
-    return isinstance(key, int) and not (layout.waves or layout.breaks)
 
 
 class Posterior:
@@ -77,9 +73,13 @@ class Posterior:
 
     def __init__(self, sums: Sums, blocks: dict[Key, BlockPrior], factor: Factor | None = None) -> None:
         self.sums, self.blocks = sums, blocks
-        self.columns = [key for key in blocks if isinstance(key, int)]  # that it has a coefficient for
-        ends = [0, *accumulate([len(prior.variances) for prior in blocks.values()])]
-        self.slices = dict(zip(blocks, map(slice, ends, ends[1:])))
+        self.columns: list[int] = []  # that it has a coefficient for
+        self.slices: dict[Key, slice] = {}
+        end = 0
+        for key, prior in blocks.items():
+            self.slices[key] = slice(end, end := end + len(prior.variances))
+            if isinstance(key, int):
+                self.columns.append(key)
         self._factor = factor or self._factorised()
         self.roots, self._upper, whitened = self._factor
         self._shared, self._target = whitened[:, :-1], whitened[:, -1]
@@ -95,7 +95,7 @@ class Posterior:
         plain[places] = sums.constants(columns.tolist())
         for key, layout, part in others:
             plain[part] = sums.projection(key, layout)
-        gram[places] = (crossed := plain[:, columns]).T
+        gram[places] = (crossed := plain.take(columns, 1)).T
         gram[:, places] = crossed
         for (j, rows, first), (k, layout, second) in combinations_with_replacement(others, 2):
             gram[first, second] = block = sums.block(j, rows, k, layout)
@@ -108,7 +108,7 @@ class Posterior:
         """The columns with constant coefficients, the places of those, and all other blocks."""
         columns, places, others = [], [], []
         for (key, prior), part in zip(self.blocks.items(), self.slices.values()):
-            if _is_plain(key, prior.layout):
+            if is_plain(key, prior.layout):
                 columns.append(key)
                 places.append(part.start)
             else:
@@ -117,12 +117,12 @@ class Posterior:
 
     def with_dependants(self, columns: list[int]) -> list[Key]:
         """These columns, and the blocks here that are functions of them."""
-        others = (key for key, _, _ in self._kinds[2] if not isinstance(key, int))
+        others = [key for key in self.blocks if not isinstance(key, int)]
         return [*columns, *(key for key in others if not set(columns).isdisjoint(key.inputs))]
 
     def _overlap(self, key: Key, layout: Layout) -> np.ndarray:
         """The whitened Gram block of all features here against those of `key`."""
-        if _is_plain(key, layout):
+        if is_plain(key, layout):
             return self._shared[:, key : key + 1]
         if self._last_overlap is None or self._last_overlap[0] != (key, layout):
             columns, places, others = self._kinds
@@ -177,21 +177,24 @@ class Posterior:
     @lazy
     def entry_odds(self) -> np.ndarray:
         """By column, the log prior odds of its link, or zero if the link is here already."""
-        regressors, here = self.sums.regressors, np.zeros(len(self.sums.regressors.columns), dtype=bool)
-        here[regressors.links[self.columns]] = True
-        return np.where(here[regressors.links], 0.0, regressors.link_odds)
+        regressors, absent = self.sums.regressors, np.ones(len(self.sums.regressors.columns))
+        absent.put(list(self._links), 0)
+        return regressors.link_odds * absent.take(regressors.links)
+
+    @lazy
+    def _links(self) -> dict[int, float]:
+        """The log prior odds of each link that is here."""
+        return dict(map(self.sums.regressors.link_priors.__getitem__, self.columns))
 
     @lazy
     def _log_volume(self) -> float:
-        regressors = self.sums.regressors
-        links = dict(map(regressors.link_priors.__getitem__, self.columns))
-        prior = sum([block.log_prior for block in self.blocks.values()]) + sum(links.values())
+        prior = sum([block.log_prior for block in self.blocks.values()]) + sum(self._links.values())
         return prior - np.log(np.abs(self._upper.diagonal())).sum()
 
     @lazy
     def log_evidence(self) -> float:
         """Log marginal likelihood and log prior of the blocks, against no blocks at all."""
-        return float(self._target @ self._target / 2 + self._log_volume)
+        return float(self._target.dot(self._target) / 2 + self._log_volume)
 
     @property
     def complexity(self) -> float:
@@ -202,7 +205,8 @@ class Posterior:
     def curves(self) -> dict[int, np.ndarray]:
         """Each column's coefficient in each bin (a single value if it is constant)."""
         bins = self.sums.bins
-        return {j: bins.curves(self.mean[self.slices[j]], self.blocks[j].layout) for j in self.columns}
+        weights = {j: self.mean[self.slices[j]] for j in self.columns}
+        return {j: w if len(w) == 1 else bins.curves(w, self.blocks[j].layout) for j, w in weights.items()}
 
     @lazy
     def _nonlinear(self) -> np.ndarray | None:
@@ -222,17 +226,18 @@ class Posterior:
                 total += regressors.columns[j] * curve.take(regressors.bin_of_row)
         return total
 
-    def scores(self) -> np.ndarray:
-        """(bins, columns): each regressor times the weighted residual."""
-        sums = self.sums
-        return sums.regressors.binned(sums.weights * (sums.target - self.fitted), sums.regressors.matrix)
+    def scores(self, j: int | None = None) -> np.ndarray:
+        """By bin: regressor `j`, or each, times the weighted residual."""
+        sums, regressors = self.sums, self.sums.regressors
+        values = regressors.matrix if j is None else regressors.columns[j]
+        return regressors.binned(sums.weights * (sums.target - self.fitted), values)
 
     def conditional(self, key: Key, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """Information and score of a new block's weights, with the blocks here integrated out."""
         shared, own = self._overlap(key, layout), self.sums.block(key, layout, key, layout)
-        information = own - shared.T @ shared
+        information = own - shared.T.dot(shared)
         information.ravel("K")[:: len(own) + 1] += 1e-11 * own.diagonal()
-        return information, self.sums.projection(key, layout, _TARGET)[:, 0] - shared.T @ self._target
+        return information, self.sums.projection(key, layout, _TARGET)[:, 0] - self._target.dot(shared)
 
     @lazy
     def constants(self) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ from causalgp.gp.linalg import log_sum
 from causalgp.gp.pooling import SMOOTHNESS
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, COMPONENT_SIZES, CURVE_GRID, KERNELS, SCALES
-from causalgp.gp.regression import MOST_BINS, Regression, regressors_of, rekeyed
+from causalgp.gp.regression import MOST_BINS, Regression, numbered, regressors_of, rekeyed
 
 Priors = Mapping[Any, tuple[np.ndarray, float]]  # by key: a log prior over the grid, and log odds of varying
 
@@ -64,7 +64,7 @@ class Refinement:
         span = int(target.steps[-1]) + 1
         self.grid = grid_for(Bins(span, -(-span // MOST_BINS)))
         self.regressors = regressors_of(self.columns, target.steps, self.grid.bins)
-        self.numbers = {key: j for j, key in enumerate(columns)}
+        self.numbers = numbered(columns)
         self.blocks = rekeyed(fit.blocks, self.numbers)
         self.kept = sorted(j for j in self.blocks if isinstance(j, int))
 
@@ -97,7 +97,7 @@ class Refinement:
         rungs = rungs_up_to(min(top, self.grid.rung_of(column.shortest)))
         kernels = 1 if rungs.start else len(KERNELS)
         fixed, found = column.constant(), assess(rest, j, column, rungs, kernels)
-        if jumps or (found.varying_odds > 0 and column.may_jump):
+        if jumps or (found.varying_odds > 0 and column.may_jump and self.keys[j] not in self.fit.jumpless):
             fixed = with_jumps(rest, j, column, found, rungs, jumps)
         if fixed.layout.breaks:
             rungs = rungs_up_to(min(rungs[-1], SLOW))

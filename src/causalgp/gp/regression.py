@@ -1,7 +1,7 @@
 """Regression with coefficients that vary over time: choosing its blocks and its noise in turn."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from causalgp.gp.selection.curves import Clear, CurveEvidence
 from causalgp.gp.selection.evidence import Belief
 from causalgp.gp.selection.search import LinkOdds, Selection, structure_of
 from causalgp.gp.selection.shortlist import promise
+from causalgp.gp.sums import Sums
 
 T = TypeVar("T")
 MOST_BINS = 8192
@@ -56,9 +57,10 @@ class Regression:
     complexity: float
     averages: dict[Any, float]  # each column's coefficient, averaged over time
     clear: dict[Any, Clear]  # the curves that a search which starts from here need not tune again
-    # Of every column, after a thorough fit:
+    # After a thorough fit:
     beliefs: dict[Any, Belief] = field(default_factory=dict)
     links: dict[Any, LinkOdds] = field(default_factory=dict)
+    jumpless: frozenset[Any] = frozenset()  # the curves that it searched for jumps in vain
 
 
 def regressors_of(columns: list[Column], steps: np.ndarray, bins: Bins) -> ModalRegressors:
@@ -69,6 +71,10 @@ def regressors_of(columns: list[Column], steps: np.ndarray, bins: Bins) -> Modal
     )
     regressors.priors = columns
     return regressors
+
+
+def numbered(keys: Iterable[Any]) -> dict[Any, int]:
+    return {key: j for j, key in enumerate(keys)}
 
 
 def rekeyed(blocks: Mapping[Any, T], keys: Mapping[Any, Any]) -> dict[Any, T]:
@@ -102,15 +108,19 @@ def regress(
         1 if any(c.shared for c in columns.values()) else 4 if thorough else max(8, 2 * span // MOST_BINS)
     )
     bins = search_bins(span, min(widest, widest_bin(target.values)))
-    columns = _shortlisted(target, columns, bins, first := set(first), start)
     # A series that is measured every third row has no lag 1 of its own to try.
-    columns = {key: c for key, c in columns.items() if c.required or target.count(c) > LEAST_ROWS}
-    keys, priors = dict(enumerate(columns)), list(columns.values())
-    numbers = dict(zip(columns, keys))
-    regressors = regressors_of(priors, target.steps, bins)
-    blocks = _first_blocks(target, columns, bins, first, start.blocks if start else guess or {})
-    rows = target.rows(priors[j] for j in blocks if isinstance(j, int))
-    scatter = target.first_scatter(regressors, blocks, rows, start.scatter if start else None)
+    if not all(c.spread or _measured(target, c) for c in columns.values()):
+        columns = {key: c for key, c in columns.items() if _measured(target, c)}
+    begun = _first_blocks(target, columns, bins, set(first), start.blocks if start else guess or {})
+    scatter = None
+    if len(optional := _optional_responses(columns, begun)) >= MANY_SPREAD:
+        few = {key: c for key, c in columns.items() if key in begun}
+        regressors = regressors_of(list(few.values()), target.steps, bins)
+        scatter = _first_scatter(target, regressors, rekeyed(begun, numbered(few)), start)
+        columns = _shortlisted(columns, optional, scatter.sums(regressors), scatter.fitted)
+    keys, numbers, priors = dict(enumerate(columns)), numbered(columns), list(columns.values())
+    regressors, blocks = regressors_of(priors, target.steps, bins), rekeyed(begun, numbers)
+    scatter = scatter or _first_scatter(target, regressors, blocks, start)
     curves, searching = CurveEvidence(regressors, thorough), True
     bends = any(column.modes for column in priors)
     others = [ComponentEvidence(regressors, curves, target.innovation, thorough)] if bends else []
@@ -138,7 +148,6 @@ def regress(
             selection.forget()
         searching = (changed or moved > SLIGHT * count) and turn < 6
     averages = {keys[j]: float(curve.sum()) / len(curve) for j, curve in posterior.curves.items()}
-    beliefs, links = selection.beliefs() if thorough else ([], [])
     found = (
         rekeyed(blocks, keys),
         scatter,
@@ -146,27 +155,36 @@ def regress(
         averages,
         rekeyed(curves.clear(blocks), keys),
     )
-    return Regression(*found, dict(zip(columns, beliefs)), dict(zip(columns, links)))
+    if not thorough:
+        return Regression(*found)
+    beliefs, links = selection.beliefs()
+    jumpless = frozenset(keys[j] for j in posterior.columns if curves.jumpless.get(j) == blocks[j].rung)
+    return Regression(*found, dict(zip(columns, beliefs)), dict(zip(columns, links)), jumpless)
+
+
+def _measured(target: Target, column: Column) -> bool:
+    return column.required or target.count(column) > LEAST_ROWS
+
+
+def _first_scatter(
+    target: Target, regressors: ModalRegressors, blocks: dict[Any, BlockPrior], start: Regression | None
+) -> Scatter:
+    rows = target.rows(regressors.priors[j] for j in blocks if isinstance(j, int))
+    return target.first_scatter(regressors, blocks, rows, start.scatter if start else None)
+
+
+def _optional_responses(columns: Mapping[Any, Column], begun: Mapping[Any, BlockPrior]) -> list[Any]:
+    """The spread responses of the links that a search begins without."""
+    linked = {columns[key].link for key in begun if key in columns}
+    return [key for key, column in columns.items() if column.spread and column.link not in linked]
 
 
 def _shortlisted(
-    target: Target, columns: Mapping[Any, Column], bins: Bins, first: set[Hashable], start: Regression | None
+    columns: Mapping[Any, Column], optional: list[Any], sums: Sums, fitted: np.ndarray
 ) -> Mapping[Any, Column]:
     """Among many series, most columns are spread responses that a first fit leaves nothing to explain."""
-    begun = {key: c for key, c in columns.items() if c.required or key in (start.blocks if start else first)}
-    linked = {column.link for column in begun.values()}
-    optional = [key for key, column in columns.items() if column.spread and column.link not in linked]
-    if len(optional) < MANY_SPREAD:
-        return columns
-    regressors = regressors_of(few := list(begun.values()), target.steps, bins)
-    if start:
-        scatter = start.scatter
-    else:
-        blocks = _first_blocks(target, begun, bins, first, {})
-        scatter = target.first_scatter(regressors, blocks, target.rows(few[j] for j in blocks), None)
-    sums = scatter.sums(regressors)
-    odds = promise([columns[key].values for key in optional], sums.weights, sums.target - scatter.fitted)
-    dropped = {optional[j] for j in np.argsort(odds, kind="stable")[:-SHORTLIST]}
+    odds = promise([columns[key].values for key in optional], sums.weights, sums.target - fitted)
+    dropped = {optional[j] for j in np.argsort(odds, kind="stable")[:-SHORTLIST].tolist()}
     return {key: column for key, column in columns.items() if key not in dropped}
 
 
@@ -177,23 +195,21 @@ def _first_blocks(
     first: set[Hashable],
     earlier: Mapping[Any, BlockPrior],
 ) -> dict[Any, BlockPrior]:
-    known = rekeyed(earlier, {key: j for j, key in enumerate(columns)})
     blocks: dict[Any, BlockPrior] = {}
-    rows = target.rows(column for column in columns.values() if column.required)
-    for j, (key, column) in enumerate(columns.items()):
-        if not (j in known or column.required or key in first):
-            continue
-        left = rows & target.rows([column])
-        if not column.required and left.sum() < LEAST_ROWS + len(blocks):
+    wanted = {key: c for key, c in columns.items() if key in earlier or key in first or c.required}
+    rows = target.rows(column for column in wanted.values() if column.required)
+    for key, column in wanted.items():
+        left = rows if column.present is None else rows & column.present
+        if not column.required and np.count_nonzero(left) < LEAST_ROWS + len(blocks):
             continue  # such as a sensor that replaced another
-        rows = left
-        if j in known and known[j].rung <= grid_for(bins).top:
-            blocks[j] = replace(known[j], log_prior=column.cost)
+        rows, known = left, earlier.get(key)
+        if known and known.rung <= grid_for(bins).top:
+            blocks[key] = BlockPrior(known.layout, known.variances, known.rung, column.cost)
         else:
-            blocks[j] = column.first_guess(bins)
+            blocks[key] = column.first_guess(bins)
     return blocks | {
         key: prior
-        for key, prior in known.items()
+        for key, prior in earlier.items()
         if isinstance(key, Component) and blocks.keys() >= {*key.inputs}
     }
 

@@ -1,6 +1,8 @@
 """Sufficient statistics of a weighted regression: the Gram matrix of any two blocks of features."""
 
 from collections.abc import Hashable, Sequence
+from copy import copy
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -31,6 +33,18 @@ class Block(Hashable, Protocol):
 Key = Any  # a column's number, or a Block
 
 
+def is_plain(key: Key, layout: Layout) -> bool:
+    """Is the block just a column?"""
+    return isinstance(key, int) and layout == PLAIN
+
+
+@lru_cache(maxsize=4)
+def _adder(edges: bytes) -> csr_array:
+    """It adds up the rows between these edges."""
+    bounds = np.frombuffer(edges, np.int32)
+    return csr_array((np.ones(bounds[-1]), np.arange(bounds[-1], dtype=np.int32), bounds))
+
+
 class Regressors:
     """Columns of regressors, the time bin of each row, and the link that each column is a term of.
 
@@ -57,9 +71,8 @@ class Regressors:
 
     @lazy
     def _adder(self) -> csr_array:
-        count, rows = self.bins.count, np.arange(len(self.steps), dtype=np.int32)
-        edges = np.searchsorted(self.bin_of_row, np.arange(count + 1)).astype(np.int32)
-        return csr_array((np.ones(len(rows)), rows, edges), shape=(count, len(rows)))
+        edges = self.bin_of_row.searchsorted(np.arange(self.bins.count + 1))
+        return copy(_adder(edges.astype(np.int32).tobytes()))  # `binned` gives it weights
 
     @lazy
     def matrix(self) -> np.ndarray:
@@ -100,16 +113,15 @@ class Sums:
     @lazy
     def scores(self) -> np.ndarray:
         """Each regressor's weighted product with the target."""
-        return (self.weights * self.target) @ self.regressors.matrix
+        return (self.weights * self.target).dot(self.regressors.matrix)
 
     @lazy
     def squares(self) -> np.ndarray:
         """Each regressor's weighted sum of squares."""
-        matrix = self.regressors.matrix
-        pieces = (
-            slice(start, start + 1024) for start in range(0, len(matrix), 1024)
-        )  # that stay in the cache
-        return np.sum([self.weights[piece] @ matrix[piece] ** 2 for piece in pieces], axis=0)
+        matrix, total = self.regressors.matrix, np.zeros(len(self.regressors.columns))
+        for start in range(0, len(matrix), 1024):  # in pieces that stay in the cache
+            total += self.weights[start : start + 1024].dot(np.square(matrix[start : start + 1024]))
+        return total
 
     def products(self, j: int) -> np.ndarray:
         """(bins, columns + 1): regressor `j` times every regressor, and the target."""
@@ -129,8 +141,8 @@ class Sums:
         return np.concatenate([np.empty((0, len(self.regressors.columns) + 1)), *rows])
 
     def _against_all(self, features: np.ndarray) -> np.ndarray:
-        weighted = features * self.weights
-        return np.concatenate([self.regressors.matrix.T @ weighted.T, self.target[None] @ weighted.T]).T
+        weighted = (features * self.weights).T
+        return np.concatenate([self.regressors.matrix.T.dot(weighted), self.target[None].dot(weighted)]).T
 
     def projection(self, key: Key, layout: Layout, columns: np.ndarray | None = None) -> np.ndarray:
         """(features, columns + 1): a block's features against every plain regressor, and the target.
@@ -145,15 +157,15 @@ class Sums:
             elif columns is None:
                 result = self.bins.project(self.products(key), layout)
             else:
-                return self.bins.project(self.products(key)[:, columns], layout)
+                return self.bins.project(self.products(key).take(columns, 1), layout)
             self._projections[key, layout] = result
         return result if columns is None else result[:, columns]
 
     def block(self, j: Key, rows: Layout, k: Key, columns: Layout) -> np.ndarray:
         """The Gram block of `j`'s features against `k`'s."""
-        if isinstance(k, int) and columns.size == 1:
+        if is_plain(k, columns):
             return self.projection(j, rows)[:, k : k + 1]
-        if (isinstance(k, int) and not isinstance(j, int)) or (isinstance(j, int) and rows.size == 1):
+        if (isinstance(k, int) and not isinstance(j, int)) or is_plain(j, rows):
             return self.block(k, columns, j, rows).T
         if (result := self._blocks.get((j, rows, k, columns))) is None:
             result = self._gram(j, rows, k, columns)

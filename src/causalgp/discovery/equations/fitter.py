@@ -16,7 +16,7 @@ from causalgp.discovery.workers import ALONE, Workers
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.blocks.cycle import LEVEL
 from causalgp.gp.likelihoods.discrete import Discrete
-from causalgp.gp.regression import Regression, regress, regressors_of, rekeyed, search_bins
+from causalgp.gp.regression import Regression, numbered, regress, regressors_of, rekeyed, search_bins
 from causalgp.scm.equation import Equation
 from causalgp.scm.terms import Term
 
@@ -58,9 +58,9 @@ class Fitter:
         regressors = regressors_of(
             list(columns.values()), target.steps, search_bins(int(target.steps[-1]) + 1)
         )
-        blocks = rekeyed(found.blocks, {key: j for j, key in enumerate(columns)})
+        blocks = rekeyed(found.blocks, numbered(columns))
         scatter = target.first_scatter(regressors, blocks, target.rows(columns.values()), None)
-        return self._as_fit(replace(found, scatter=scatter))
+        return self._as_fit(replace(found, scatter=scatter, jumpless=frozenset()))
 
     def _as_fit(self, found: Regression) -> Fit:
         _, rows, residual, noise = found.scatter

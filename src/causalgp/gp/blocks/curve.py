@@ -1,8 +1,8 @@
 """A regressor whose coefficient is a constant, or a curve over time."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-from math import exp, log1p
+from dataclasses import dataclass
+from math import exp, inf, log, log1p
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from causalgp.gp.blocks.modes import Modes
 from causalgp.gp.linalg import integrate_out, log_sum
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, SLAB_SD, VARYING
+from causalgp.gp.sums import PLAIN
 
 
 @dataclass(slots=True)
@@ -39,7 +40,7 @@ class Column:
 
     @property
     def required(self) -> bool:
-        return self.log_odds == np.inf
+        return self.log_odds == inf
 
     @property
     def cost(self) -> float:
@@ -47,7 +48,7 @@ class Column:
         return (0.0 if self.required else self.log_odds) - log1p(exp(self.varying_odds))
 
     def constant(self) -> BlockPrior:
-        return BlockPrior(Layout(), np.array([self.variance]), log_prior=self.cost)
+        return BlockPrior(PLAIN, np.array([self.variance]), log_prior=self.cost)
 
     def first_guess(self, bins: Bins) -> BlockPrior:
         """The prior with which a fresh search begins.
@@ -55,6 +56,8 @@ class Column:
         A trend or a jump looks much like a long memory, and a search that begins with the memory
         alone goes on to explain the rest by other series.
         """
+        if not (self.trend or self.shared or self.breaks):
+            return self.constant()
         breaks = tuple(sorted({step - step % bins.width for step in self.shared or self.breaks} - {0}))
         grid = grid_for(bins)
         rung = min(4, grid.rung_of(self.shortest)) if self.trend else -1
@@ -63,7 +66,7 @@ class Column:
         return BlockPrior(Layout(len(waves), breaks), variances, rung, self.cost)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Assessment:
     """A block's best prior given the others, and the evidence for it."""
 
@@ -85,20 +88,20 @@ def assess(
     """Weigh column `j` exactly. `fixed` is its part that has no cosines: by default, a constant."""
     fixed, grid = fixed or column.constant(), grid_for(rest.sums.bins)
     waves = len(grid.roots[0][rungs[-1]]) if rungs else 0
-    information, score = rest.conditional(j, fixed.layout._replace(waves=waves))
+    information, score = rest.conditional(j, Layout(waves, *fixed.layout[1:]))
     evidence, information, score = integrate_out(information, score, fixed.variances)
     evidence += rest.entry_odds[j]
     if not rungs:
         return Assessment(fixed, evidence + fixed.log_prior)
     table = grid.table(information, score, column.unit, rungs, kernels)
     weighted = table + grid_prior
-    odds = column.varying_odds + log_sum(weighted) + np.log(len(table) / kernels)
-    log_prior = fixed.log_prior + float(np.logaddexp(0, odds))
-    prior = replace(fixed, log_prior=log_prior)
+    odds = column.varying_odds + log_sum(weighted[:kernels, : rungs.stop]) + log(len(table) / kernels)
+    log_prior = fixed.log_prior + max(odds, 0) + log1p(exp(-abs(odds)))
+    prior = BlockPrior(fixed.layout, fixed.variances, fixed.rung, log_prior)
     if odds > 0:
         kernel, rung, amplitude = cell = np.unravel_index(weighted.argmax(), table.shape)
         variances = (column.unit * AMPLITUDES[amplitude] * grid.roots[kernel][rung][:waves]) ** 2
-        layout = fixed.layout._replace(waves=len(variances))
+        layout = Layout(len(variances), *fixed.layout[1:])
         prior = BlockPrior(
             layout, np.concatenate([fixed.variances, variances]), int(rung), log_prior - table[cell]
         )

@@ -167,7 +167,7 @@ def with_jumps(
     """
     bins, posterior = rest.sums.bins, rest.including({j: smooth.prior})
     information = rest.sums.products(j)[:, j]
-    score = posterior.scores()[:, j] + information * posterior.curves[j]
+    score = posterior.scores(j) + information * posterior.curves[j]
     found = partition(score, information, max(150, 2 * smooth.prior.layout.waves, 8 * known), log(bins.count))
     options = [(smooth.gain, column.constant())]
     if column.shared:

@@ -88,10 +88,10 @@ class LengthScaleGrid:
         shape = np.exp(-((frequency[:, None] * SCALES[: self.top + 1]) ** 2) / 2)
         ratio = shape[:, :, None] * np.array([0.5, 2, 8, 32, 256])
         prior = np.log(np.exp(CURVE_GRID).sum((0, 2)))[: self.top + 1, None] - np.log(ratio.shape[2])
-        filters = (ratio / (1 + ratio) / 2).reshape(len(ratio), -1).T
+        filters = (ratio / (1 + ratio) / 2).T.reshape(-1, len(ratio))
         occam = prior - np.log1p(ratio).sum(0) / 2
         # Tiny numbers would be subnormal in single precision, which is slow.
-        return np.where(filters > 1e-9, filters, 0).astype(np.float32), occam.astype(np.float32)
+        return np.where(filters > 1e-9, filters, 0).astype(np.float32, "C"), occam.T.astype(np.float32, "C")
 
     def screen(self, scores: np.ndarray, information: np.ndarray) -> np.ndarray:
         """(rungs, columns): `table` roughly, with the prior, for all regressors at once.
@@ -101,8 +101,9 @@ class LengthScaleGrid:
         filters, occam = self._filters
         standard = (scores / np.sqrt(2 * np.maximum(information, 1e-60))).astype(np.float32)
         spectrum = fft.dct(standard, n=self._screened, axis=0, overwrite_x=True)[1 : filters.shape[1] + 1]
-        fits = filters @ spectrum**2
-        return (fits.reshape(*occam.shape, -1) + occam[..., None]).max(1).astype(float)
+        fits = filters.dot(spectrum * spectrum)
+        fits += occam.reshape(-1, 1)
+        return fits.reshape(*occam.shape, -1).max(0).astype(float)
 
 
 grid_for = lru_cache(maxsize=8)(LengthScaleGrid)

@@ -23,10 +23,9 @@ class Scatter(NamedTuple):
 
     def sums(self, regressors: Regressors) -> Sums:
         """The Gaussian regression that stands in for the true one near these values."""
-        weights, response = np.zeros(len(self.rows)), self.fitted.copy()
-        weights[self.rows], working = self.noise.working(self.residual)
-        response[self.rows] += working
-        return Sums(regressors, weights, response)
+        weights, working = np.zeros(len(self.rows)), np.zeros(len(self.rows))
+        weights[self.rows], working[self.rows] = self.noise.working(self.residual)
+        return Sums(regressors, weights, self.fitted + working)
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Target:
         weights = np.zeros(len(rows))
         if start:
             weights[start.rows] = start.noise.working(start.residual)[0]
-        if np.count_nonzero(weights := weights * rows) < rows.sum() / 2:
+        if np.count_nonzero(weights := weights * rows) < np.count_nonzero(rows) / 2:
             # Wild values start out doubted, or a spike shared by two series would explain itself.
             weights = rows * 9 / np.maximum(9, self.robust * self.values**2)
         return self.rescored(Posterior(Sums(regressors, weights, self.values), blocks), rows, self.values)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -54,6 +55,7 @@ class CurveEvidence:
         self._hints = np.full(len(columns), -1)  # the rung that the last screen suggested; -1 for constant
         self.jumpless: dict[int, int] = {}  # the rung at which a curve was searched for jumps in vain
         self._screened: dict[int, tuple[float, int]] = {}  # a tuned curve's rough odds and rung at that time
+        self._factors = WeakKeyDictionary[Posterior, np.ndarray]()
         self._last: tuple[Posterior | None, tuple[np.ndarray, ...]] = None, ()  # that was screened, and how
 
     def forget(self) -> None:
@@ -78,33 +80,32 @@ class CurveEvidence:
 
     def constant_odds(self, posterior: Posterior) -> np.ndarray:
         """Of each absent column, as a constant."""
-        information, score = posterior.constants
-        odds = self.costs + posterior.entry_odds + log_bayes_factor(information, score**2, self.variances)
-        odds[posterior.columns] = -np.inf
-        return odds
+        if (factors := self._factors.get(posterior)) is None:
+            information, score = posterior.constants
+            factors = posterior.entry_odds + log_bayes_factor(information, score * score, self.variances)
+            factors.put(posterior.columns, -np.inf)
+            self._factors[posterior] = factors
+        return self.costs + factors
 
     def _screen(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rough log odds of each column and of its varying, and the rung that suits it."""
-        sums, gains, information = (
-            posterior.sums,
-            self.constant_odds(posterior),
-            posterior.constants[0].copy(),
-        )
-        scores = posterior.scores()
-        left = posterior.partialled(scores)
-        present, firsts = posterior.columns, [posterior.slices[j].start for j in posterior.columns]
-        left[:, present], information[present] = scores[:, present], sums.squares[present]
+        sums, gains, scores = posterior.sums, self.constant_odds(posterior), posterior.scores()
+        left, information = posterior.partialled(scores), posterior.constants[0].copy()
+        present = np.array(posterior.columns, int)
+        left[:, present], information[present] = scores.take(present, 1), sums.squares[present]
         for j, curve in posterior.curves.items():
             if len(curve) > 1:
                 own = sums.products(j)[:, j]
-                left[:, j] += own * (curve - curve @ own / max(own.sum(), 1e-300))
-        variances = (posterior.cov_factor[firsts] ** 2).sum(1)
+                left[:, j] += own * (curve - curve.dot(own) / max(sums.squares[j], 1e-300))
+        firsts = np.array([posterior.slices[j].start for j in posterior.columns], int)
+        rows = posterior.cov_factor.take(firsts, 0)
+        variances = np.vecdot(rows, rows)
         savage_dickey = posterior.mean[firsts] ** 2 / variances + np.log(variances / self.variances[present])
         gains[present] = (self.costs + sums.regressors.link_odds)[present] + savage_dickey / 2
         by_rung = self.grid.screen(left, information)
         free, dear = by_rung[: self.free + 1], by_rung[self.free + 1 :]
-        dear[dear - np.maximum(free.max(0), 0) < self._least] = -np.inf
-        by_rung[self._beyond] = -np.inf
+        np.putmask(dear, dear - free.max(0, initial=0) < self._least, -np.inf)
+        np.putmask(by_rung, self._beyond, -np.inf)
         best = by_rung.max(0)
         odds = self.varying_odds + best + np.log(np.exp(by_rung - best).sum(0))
         return gains + np.logaddexp(0, odds), odds, by_rung.argmax(0)
@@ -114,9 +115,9 @@ class CurveEvidence:
         self._last = posterior, screen
         self._hints, blocks = np.where(odds > -1, rungs, -1), posterior.blocks
         # The screen is exact for a constant. The terms of one link look alike, so they enter in turn.
-        promising = np.flatnonzero(gains > np.where(odds > -1, self.hope, 0))
+        promising = (gains > self.hope * (odds > -1)).nonzero()[0]
         entering: dict[int, int] = {}
-        for j in promising[np.argsort(-gains[promising])].tolist():
+        for j in sorted(promising.tolist(), key=gains.__getitem__, reverse=True):
             if j not in blocks and j not in weighed:
                 entering.setdefault(self.links[j], j)
 

@@ -128,9 +128,9 @@ class Selection:
         """With the few constant terms that pay best, one after the other."""
         for _ in range(4):
             odds = np.where(barred, -np.inf, self.curves.constant_odds(rest))
-            if odds.max() <= 0:
+            if odds[best := int(odds.argmax())] <= 0:
                 break
-            rest = rest.including({int(odds.argmax()): self.columns[odds.argmax()].constant()})
+            rest = rest.including({best: self.columns[best].constant()})
         return rest
 
     def _rivals(self, terms: list[int], barred: np.ndarray) -> Rivals:
@@ -265,8 +265,8 @@ class Selection:
         information, score = posterior.constants
         total = information + 1 / self.curves.variances
         rows = np.array([np.minimum(gains, overall[links]), varying, score / total, total**-0.5])
-        by_link = map(LinkOdds, overall[links].tolist(), given[links].tolist())
-        return list(map(Belief, *rows.tolist())), list(by_link)
+        by_link = {link: LinkOdds(float(overall[link]), float(given[link])) for link in set(links.tolist())}
+        return list(map(Belief, *rows.tolist())), [by_link[link] for link in links.tolist()]
 
     def _link_odds(self, terms: list[int]) -> tuple[float, np.ndarray]:
         """The log odds of a present link, and of each other link's column in its place, against neither."""
