@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal, norm
 
+import causalgp as cg
 from causalgp import Lever
 from causalgp.decision.design.acquisition import improvement
 from causalgp.decision.design.observing import hull_share
+from causalgp.decision.surrogate import residual
 from causalgp.decision.surrogate.residual import ResidualGP
 from causalgp.examples.problems import SYNTHETIC
 from causalgp.gp.additive import priors, regression
@@ -116,3 +118,19 @@ def test_costs_can_depend_on_the_value():
     assert Lever(0, 10, cost=2, unit_cost=0.5, baseline=4).cost_at(1) == 3.5
     assert Lever(0, 10, cost=lambda value: value**2).cost_at(3) == 9
     assert Lever(choices=["a", "b"], cost={"a": 1, "b": 4}).cost_at("b") == 4
+
+
+def test_the_trials_kernel_is_the_same_in_blocks_of_rows(monkeypatch):
+    rng, levers = np.random.default_rng(0), dict.fromkeys("ab", cg.Lever(0, 1))
+    log, settings = dict(zip("aby", rng.random((3, 40)))), rng.random((40, 2)).tolist()
+
+    def prediction():
+        study = cg.Study("{a, b} -> y", "y", levers, observations=log, surrogate="causal-gp")
+        for k, (a, b) in enumerate(settings):
+            study.add({"a": a, "b": b} if k % 3 else {"a": a}, np.sin(4 * a) + b)
+        found = study.predict({"a": 0.3, "b": 0.6})
+        return found.mean, found.sd
+
+    whole = prediction()
+    monkeypatch.setattr(residual, "CELLS", 1)
+    assert prediction() == pytest.approx(whole, rel=1e-6)
