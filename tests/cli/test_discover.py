@@ -255,7 +255,6 @@ def test_a_small_fit_does_without_the_slow_imports(run):
     slow = {
         "networkx",
         "xarray",
-        "loky",
         "pyfive",
         "scipy.optimize",
         "scipy.stats",

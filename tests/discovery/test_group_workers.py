@@ -116,18 +116,24 @@ def test_a_program_with_another_thread_is_not_forked():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are helpers forked")
-def test_a_fork_repeats_no_output_and_holds_no_pipe_open():
+def test_a_forked_helper_leaves_the_program_s_output_pipes_and_own_forks_alone():
     program = """
-import multiprocessing, os, numpy, causalgp
+import os, sys, numpy, causalgp
 print("before")
 theirs, ours = os.pipe()
 causalgp.discover(numpy.random.default_rng(0).normal(size=(300, 4)), n_jobs=2)
 os.close(ours)
 os.set_blocking(theirs, False)
-print(os.read(theirs, 1), [type(each).__name__ for each in multiprocessing.active_children()])
+print(os.read(theirs, 1), flush=True)
+if not (child := os.fork()):
+    sys.exit()
+os.waitpid(child, 0)
+print("the helper lives:", os.waitpid(-1, os.WNOHANG) == (0, 0))
 """
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
-    assert (done.stdout, done.stderr) == ("before\nb'' ['ForkProcess']\n", "")
+    patient = "from causalgp.discovery.processes import IDLE; IDLE['fork'] = 60"
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", patient + program]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=50)
+    assert (done.stdout, done.stderr) == ("before\nb''\nthe helper lives: True\n", "")
 
 
 def test_threads_give_each_result_its_place():

@@ -4,6 +4,7 @@ A job takes a few milliseconds, about as long as an executor's threads need to p
 whole *hand* of jobs through its own pipe, and this process takes back those that it has not begun.
 """
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -13,7 +14,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib import import_module
@@ -21,6 +22,7 @@ from math import ceil
 from multiprocessing.connection import wait
 from time import monotonic, process_time
 from typing import Any, TypeVar
+from warnings import catch_warnings
 
 from causalgp.gp.threads import one_thread
 
@@ -40,8 +42,12 @@ def _start_method() -> str:
     return "fork" if sys.platform == "linux" and len(sys._current_frames()) == 1 else "loky"
 
 
-def _let_go_of_files(kept: int) -> None:
-    """A fork must not keep the program's pipes open, or its files locked."""
+def _part_from_the_program(kept: int) -> None:
+    """A fork must not finalise the program's objects, run its signal handlers, or keep its files locked."""
+    gc.freeze()
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
     nothing = os.open(os.devnull, os.O_RDWR)
     for descriptor in {*map(int, os.listdir("/proc/self/fd"))} - {2, kept, nothing}:
         os.dup2(nothing, descriptor)
@@ -49,12 +55,11 @@ def _let_go_of_files(kept: int) -> None:
 
 def _serve(pipe: Any, unbegun: Any, method: str) -> None:
     """A helper's life. It ends without a word if a job fails, which then fails in the program too."""
+    if method == "fork":
+        _part_from_the_program(pipe.fileno())
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
-    if method == "fork":
-        _let_go_of_files(pipe.fileno())
     import_module("causalgp.discovery.api")
-    gc.freeze()
     with suppress(Exception), one_thread():
         function: Any = None
         pipe.send(([], True))
@@ -86,9 +91,12 @@ class Helper:
     def __init__(self, method: str) -> None:
         context = import_module("multiprocessing" if method == "fork" else "loky.backend").get_context(method)
         (self.pipe, theirs), self._unbegun = context.Pipe(), context.Semaphore(0)
-        self.process = context.Process(target=_serve, args=(theirs, self._unbegun, method), daemon=True)
-        with theirs:
+        self.process = context.Process(target=_serve, args=(theirs, self._unbegun, method))
+        # Python warns of a fork beside the threads of native libraries too, and a helper needs none of those.
+        with theirs, catch_warnings(action="ignore") if method == "fork" else nullcontext():
             self.process.start()
+        # Or a fork that the program makes itself would end this one too when it exits, and fail to join it.
+        multiprocessing.process._children.discard(self.process)  # type: ignore[attr-defined]
         self.alive, self.started, self.ready, self._function = True, False, False, b""
         self.hand: deque[int] = deque()  # the places of the jobs whose results are to come
 
@@ -115,6 +123,7 @@ class Helper:
     def end(self) -> None:
         self.alive = self.ready = False
         self.process.terminate()
+        self.process.join()
         self.pipe.close()
 
 
@@ -133,6 +142,12 @@ _pool = _Pool()
 def may_start_processes() -> bool:
     """Not in another's worker, which may be a daemon, nor in a fork, which has its parent's pipes."""
     return multiprocessing.parent_process() is None and os.getpid() == _pool.owner
+
+
+@atexit.register
+def _dismiss() -> None:
+    for helper in _pool.free if may_start_processes() else ():
+        helper.end()
 
 
 class Processes:

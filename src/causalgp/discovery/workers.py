@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from itertools import starmap
 from operator import call
 from typing import Any, TypeVar
@@ -90,12 +91,18 @@ def check_n_jobs(n_jobs: Any) -> None:
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
 
 
+def _available() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # A container may see all of its host's cores and have the time of two. loky knows, but is slow to import.
+    return int(import_module("loky").cpu_count()) if cores > 4 else cores
+
+
 def local_workers(n_jobs: int | None, progress: Progress, sizes: Sequence[int], jobs: int) -> Workers:
     """For tables of that many values each, whose work falls into about that many jobs."""
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if n_jobs is None and not may_start_processes():  # whoever started it has shared out the cores
-        available = 1
-    cores = min(jobs, n_jobs if n_jobs and n_jobs > 0 else max(available + 1 + (n_jobs or -1), 1))
+    wanted = n_jobs or (
+        -1 if may_start_processes() else 1
+    )  # whoever started a worker has shared out the cores
+    cores = min(jobs, wanted if wanted > 0 else max(_available() + 1 + wanted, 1))
     if cores < 2 or max(sizes) >= HUGE or not may_start_processes():
         return Workers(cores, progress)
     return Workers(cores, progress, Processes(cores - 1, n_jobs is None and sum(sizes) < LARGE))
