@@ -107,6 +107,30 @@ def test_hands_of_any_size_give_each_result_its_place(helper, count):
         assert [(len(each), each[0]) for each in found] == [(n, 100 * turn + i) for i, n in enumerate(sizes)]
 
 
+def after(seconds):
+    time.sleep(seconds)
+    return os.getpid()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are helpers forked")
+def test_a_new_fork_gets_work_though_a_job_outlasts_its_patience(monkeypatch):
+    monkeypatch.setattr(processes, "_start_method", lambda: "fork")
+    monkeypatch.setattr(processes, "_pool", pool := processes._Pool())
+    monkeypatch.setitem(processes.IDLE, "fork", 0.2)
+    assert len(set(workers.Workers(2, print, processes.Processes(1, False)).map(after, [(0.5,)] * 3))) == 2
+    for each in pool.free:
+        each.end()
+
+
+def test_a_failing_progress_function_ends_the_helper(helper):
+    pid = in_both(helper, os.getpid)[1]
+    with pytest.raises(ZeroDivisionError) as kept:
+        workers.Workers(2, lambda *_: 1 / 0, helper).map(time.sleep, [(0.01,)] * 4, "stage")
+    assert kept.traceback
+    with pytest.raises(OSError):
+        os.kill(pid, 0)
+
+
 def test_a_program_with_another_thread_is_not_forked():
     thread = threading.Thread(target=(done := threading.Event()).wait)
     thread.start()

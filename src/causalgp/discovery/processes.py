@@ -12,7 +12,7 @@ import pickle
 import signal
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
@@ -62,7 +62,8 @@ def _serve(pipe: Any, unbegun: Any, method: str) -> None:
     import_module("causalgp.discovery.api")
     with suppress(Exception), one_thread():
         function: Any = None
-        pipe.send(([], True))
+        if method != "fork":  # which is ready from the start
+            pipe.send(([], True))
         while pipe.poll(IDLE[method]):
             pickled, hand = pipe.recv()
             # The last function and jobs live until now, so that the new ones find their series at hand.
@@ -76,7 +77,7 @@ def _play(function: Callable[..., Any], jobs: Jobs, pipe: Any, unbegun: Any) -> 
     results, since = [], monotonic()
     with ThreadPoolExecutor(1) as outbox:  # so that the work goes on while a message waits to be read
         for job in jobs:
-            if not unbegun.acquire(False):
+            if pipe.poll() or not unbegun.acquire(False):  # nothing comes during a hand but the program's end
                 break
             results.append(function(*job))
             if monotonic() > since + _REPORT:
@@ -97,7 +98,7 @@ class Helper:
             self.process.start()
         # Or a fork that the program makes itself would end this one too when it exits, and fail to join it.
         multiprocessing.process._children.discard(self.process)  # type: ignore[attr-defined]
-        self.alive, self.started, self.ready, self._function = True, False, False, b""
+        self.alive, self.started, self.ready, self._function = True, False, method == "fork", b""
         self.hand: deque[int] = deque()  # the places of the jobs whose results are to come
 
     def deal(self, function: bytes, jobs: Jobs, places: list[int]) -> None:
@@ -155,8 +156,9 @@ class Processes:
         """`patient` ones only start a new interpreter once the program has spent some time on fits."""
         self.count, self.patient, self._clock = count, patient, process_time()
 
-    def _muster(self, helpers: list[Helper], count: int) -> None:
-        """Add free helpers, and new ones in the place of those that have left."""
+    def _muster(self, helpers: list[Helper], jobs: int) -> None:
+        """Add free helpers for these jobs, and new ones in the place of those that have left."""
+        count = min(self.count, jobs)
         _pool.spent, self._clock = _pool.spent + process_time() - self._clock, process_time()
         with suppress(IndexError):
             while len(helpers) < count:
@@ -167,14 +169,15 @@ class Processes:
                     return
                 helpers.append(Helper(method))
 
-    def each(self, function: Callable[..., T], jobs: Jobs) -> Iterator[tuple[int, T]]:
+    def each(self, function: Callable[..., T], jobs: Jobs) -> Generator[tuple[int, T]]:
         """This process works from the first job on, and the helpers from the last."""
         waiting, sent = deque(range(len(jobs))), cache(partial(_pickled, function))
         helpers: list[Helper] = []
         try:
+            self._muster(helpers, len(waiting) - 1)
             while waiting or any(helper.hand for helper in helpers):
-                self._muster(helpers, min(self.count, len(waiting) - 1))
                 yield from self._gather(helpers, waiting)
+                self._muster(helpers, len(waiting) - 1)
                 ready = [helper for helper in helpers if helper.ready]
                 busy = sorted((helper for helper in helpers if helper.hand), key=lambda one: -len(one.hand))
                 for helper in busy:

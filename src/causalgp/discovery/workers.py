@@ -1,13 +1,12 @@
 """Running independent fits side by side: in threads, in processes or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from itertools import starmap
 from operator import call
 from typing import Any, TypeVar
 
@@ -52,14 +51,15 @@ class Workers:
             results = _on_cluster(
                 self.client, [partial(_run, i, function, job) for i, job in enumerate(jobs)]
             )
-        for done, result in enumerate(results, 1):
-            yield result
-            if stage:
-                self.progress(stage, done, len(jobs))
+        with closing(results):  # or a traceback that is kept would keep the helpers at work
+            for done, result in enumerate(results, 1):
+                yield result
+                if stage:
+                    self.progress(stage, done, len(jobs))
 
-    def _here(self, function: Callable[..., T], jobs: Jobs) -> Iterator[tuple[int, T]]:
+    def _here(self, function: Callable[..., T], jobs: Jobs) -> Generator[tuple[int, T]]:
         if self.cores < 2 or len(jobs) < 2:
-            return enumerate(starmap(function, jobs))
+            return ((place, function(*job)) for place, job in enumerate(jobs))
         return (
             self.processes.each(function, jobs) if self.processes else _in_threads(function, jobs, self.cores)
         )
@@ -68,7 +68,7 @@ class Workers:
 ALONE = Workers(1, progress_for(False))
 
 
-def _in_threads(function: Callable[..., T], jobs: Jobs, threads: int) -> Iterator[tuple[int, T]]:
+def _in_threads(function: Callable[..., T], jobs: Jobs, threads: int) -> Generator[tuple[int, T]]:
     pool = ThreadPoolExecutor(threads)
     try:
         places = {pool.submit(function, *job): place for place, job in enumerate(jobs)}
@@ -77,7 +77,7 @@ def _in_threads(function: Callable[..., T], jobs: Jobs, threads: int) -> Iterato
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
+def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Generator[T]:
     """Each call carries its data, so the scheduler can repeat it if a worker dies."""
     import distributed
 
@@ -99,9 +99,8 @@ def _available() -> int:
 
 def local_workers(n_jobs: int | None, progress: Progress, sizes: Sequence[int], jobs: int) -> Workers:
     """For tables of that many values each, whose work falls into about that many jobs."""
-    wanted = n_jobs or (
-        -1 if may_start_processes() else 1
-    )  # whoever started a worker has shared out the cores
+    # In another's worker, whoever started it has shared out the cores.
+    wanted = n_jobs or (-1 if may_start_processes() else 1)
     cores = min(jobs, wanted if wanted > 0 else max(_available() + 1 + wanted, 1))
     if cores < 2 or max(sizes) >= HUGE or not may_start_processes():
         return Workers(cores, progress)
