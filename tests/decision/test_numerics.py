@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from scipy.stats import multivariate_normal, norm
+from scipy.stats import multivariate_normal
+from scipy.stats import t as student
 
 import causalgp as cg
 from causalgp import Lever
@@ -95,10 +96,12 @@ def test_the_joint_posterior_is_the_textbook_one():
     assert belief.sd**2 == pytest.approx(np.diag(posterior.covariance(belief, belief)))
 
 
-def test_improvement_is_classical_without_noise_and_bounds_the_simulated_gain():
-    classical = 2 * (norm.pdf(-0.25) - 0.25 * norm.cdf(-0.25))
-    assert improvement(np.array([[0, 0.5]]), np.array([[0, 2.0]])) == pytest.approx(classical)
-    rng, z = np.random.default_rng(0), norm.ppf((np.arange(20_000) + 0.5) / 20_000)
+def test_improvement_is_the_student_t_integral_for_one_challenger_and_bounds_the_simulated_gain():
+    for behind in (0, 0.5, 40):
+        integral = student(4, -behind, 2).expect(lb=0)
+        assert improvement(np.array([[0, behind]]), np.array([[0, 2.0]])) == pytest.approx(integral, rel=1e-5)
+    assert improvement(np.array([[0, 1e100, 0]]), np.zeros((1, 3))) == 0
+    rng, z = np.random.default_rng(0), student.ppf((np.arange(100_000) + 0.5) / 100_000, 4)
     behind, moves = rng.random((20, 6)) * (np.arange(6) > 0), rng.normal(size=(20, 6))
     simulated = (moves[..., None] * z - behind[..., None]).max(1).mean(1)
     assert np.all(

@@ -25,9 +25,14 @@ def improvement(behind: Array, moves: Array) -> Array:
 
     A good and a bad surprise each count their best challenger. That bounds the gain from below, and
     stays exact in the tails, where quadrature gives 0.
+
+    The surprise is Student-t with 4 degrees of freedom, as the model's variances are themselves in doubt.
+    Under normal tails a study polishes its leader, and never tries what an extrapolation has ruled out.
     """
     speed = moves - moves[:, :1]
-    gains = overtaking(behind, speed)
+    z = behind / np.maximum(np.abs(speed), 1e-50 * behind + 1e-300)
+    root = np.sqrt(4 + z * z)
+    gains = 2 * np.abs(speed) / (root * (2 + z * (z + root)))  # E[max(0, |speed| T - behind)]
     return np.where(speed > 0, gains, 0).max(1) + np.where(speed < 0, gains, 0).max(1)
 
 
