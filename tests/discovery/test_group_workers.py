@@ -1,11 +1,13 @@
 import multiprocessing
 import os
+import pickle
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +17,10 @@ from threadpoolctl import threadpool_info
 
 import causalgp as cg
 from causalgp.discovery import processes, workers
+from causalgp.discovery.design import Design
+from causalgp.discovery.helper import IDLE
+from causalgp.scm.terms import Term
+from causalgp.tables.panel import to_panel
 
 distributed = pytest.importorskip("distributed")
 
@@ -53,9 +59,9 @@ def in_both(started, function):
 @pytest.fixture(params=["fork", "loky"] if sys.platform == "linux" else ["loky"])
 def helper(request, monkeypatch):
     """A helper process that is up, as it would be some way into a long fit."""
-    monkeypatch.setattr(processes, "_start_method", lambda: request.param)
+    monkeypatch.setattr(processes, "start_method", lambda: request.param)
     monkeypatch.setattr(processes, "_pool", pool := processes._Pool())
-    monkeypatch.setitem(processes.IDLE, "fork", 60)
+    monkeypatch.setitem(IDLE, "fork", 60)
     started = processes.Processes(1, patient=False)
     while len(set(in_both(started, os.getpid))) < 2:
         pass
@@ -79,6 +85,14 @@ def test_the_equations_of_one_record_come_out_the_same_on_two_cores(helper, mode
     assert len(one.links) >= 5
     pd.testing.assert_frame_equal(one.edges, two.edges, rtol=1e-9)
     pd.testing.assert_frame_equal(one.forecast(3), two.forecast(3), rtol=1e-7)
+
+
+def test_equal_series_that_were_sent_keep_the_lags_of_their_own_record(data):
+    whole = Design.of(to_panel(data[["x", "y"]][:150]))
+    gappy = replace(whole, steps=whole.steps + (whole.steps > 50))
+    first, second = (pickle.loads(pickle.dumps(design)) for design in (whole, gappy))
+    assert first.series["x"] is second.series["x"]
+    assert [(~each.regressor(Term("x", 1), "y")[1]).sum() for each in (first, second)] == [1, 2]
 
 
 def test_the_work_of_a_helper_that_dies_is_done_here(helper):
@@ -114,9 +128,9 @@ def after(seconds):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are helpers forked")
 def test_a_new_fork_gets_work_though_a_job_outlasts_its_patience(monkeypatch):
-    monkeypatch.setattr(processes, "_start_method", lambda: "fork")
+    monkeypatch.setattr(processes, "start_method", lambda: "fork")
     monkeypatch.setattr(processes, "_pool", pool := processes._Pool())
-    monkeypatch.setitem(processes.IDLE, "fork", 0.2)
+    monkeypatch.setitem(IDLE, "fork", 0.2)
     assert len(set(workers.Workers(2, print, processes.Processes(1, False)).map(after, [(0.5,)] * 3))) == 2
     for each in pool.free:
         each.end()
@@ -134,7 +148,7 @@ def test_a_failing_progress_function_ends_the_helper(helper):
 def test_a_program_with_another_thread_is_not_forked():
     thread = threading.Thread(target=(done := threading.Event()).wait)
     thread.start()
-    method = processes._start_method()
+    method = processes.start_method()
     done.set()
     assert method == "loky"
 
@@ -154,7 +168,7 @@ if not (child := os.fork()):
 os.waitpid(child, 0)
 print("the helper lives:", os.waitpid(-1, os.WNOHANG) == (0, 0))
 """
-    patient = "from causalgp.discovery.processes import IDLE; IDLE['fork'] = 60"
+    patient = "from causalgp.discovery.helper import IDLE; IDLE['fork'] = 60"
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", patient + program]
     done = subprocess.run(command, capture_output=True, text=True, timeout=50)
     assert (done.stdout, done.stderr) == ("before\nb''\nthe helper lives: True\n", "")

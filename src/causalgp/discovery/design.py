@@ -187,17 +187,22 @@ class Design:
         places, source, own = self._grid(max(len(sizes), RUN))
         return np.convolve(usable[source] & own, sizes)[places] > 0.6 * sizes.sum()
 
+    @lazy
+    def _calendar(self) -> int:
+        """Tells the regressors of equal series apart, where they come from records with different gaps."""
+        return hash(self.steps.tobytes())
+
     def filtered(self, cause: str, taps: tuple[float, ...]) -> Filtered:
         """A smoothed series gets the cause's variance, and counts as measured where most lags are."""
-        one = self.series[cause]
-        if taps not in one.regressors:
+        one, key = self.series[cause], (self._calendar, taps)
+        if key not in one.regressors:
             places, source, _ = self._grid(max(len(taps), RUN))
             values = np.convolve(one.filled[source], taps)[places]
             present = self._covered((one.usable.tobytes(), taps))
             scale = 1.0 if min(taps) < 0 else one.spread / max(float(values.std()), 0.05)
             usable = bool(np.count_nonzero(present) > 0.7 * np.count_nonzero(one.present))
-            one.regressors[taps] = Filtered(scale * values, present, scale, usable)
-        return one.regressors[taps]
+            one.regressors[key] = Filtered(scale * values, present, scale, usable)
+        return one.regressors[key]
 
     @_once
     def _sources(self, lag: int) -> tuple[np.ndarray, np.ndarray]:
@@ -209,10 +214,10 @@ class Design:
         """The term's value on each row, and whether that was measured."""
         one, lag = self.series[term.cause], term.lag
         if lag:
-            if lag not in one.regressors:
+            if (key := (self._calendar, lag)) not in one.regressors:
                 source, exact = self._sources(lag)
-                one.regressors[lag] = one.filled[source], one.usable[source] & exact
-            return one.regressors[lag]
+                one.regressors[key] = one.filled[source], one.usable[source] & exact
+            return one.regressors[key]
         if (term.cause, effect) not in self.windows:
             return one.filled, one.usable
         acts = in_force(self.windows, term, effect, self.steps)

@@ -1,6 +1,7 @@
 """One series in standard units, and what it shows by itself."""
 
 import pickle
+from collections.abc import Hashable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -42,8 +43,8 @@ class Series:
         return pickle.dumps([getattr(self, each.name) for each in fields(self)], pickle.HIGHEST_PROTOCOL)
 
     @lazy
-    def regressors(self) -> dict[int | tuple[float, ...], Any]:
-        """By lag or by taps, those that have been made of it. All designs that have it share them."""
+    def regressors(self) -> dict[Hashable, Any]:
+        """Those that have been made of it. All designs that have it share them."""
         return {}
 
     @lazy

@@ -10,7 +10,8 @@ from importlib import import_module
 from operator import call
 from typing import Any, TypeVar
 
-from causalgp.discovery.processes import Jobs, Processes, may_start_processes
+from causalgp.discovery.helper import Jobs
+from causalgp.discovery.processes import Processes, may_start_processes
 from causalgp.discovery.progress import Progress, progress_for
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
