@@ -58,13 +58,13 @@ class OrderSearch:
 
     def _sweep(self) -> bool:
         """Move each variable in turn to its best place, and say whether any moved."""
-        moved, fetched = False, set[str]()
-        for done, name in enumerate(self.names):
-            ahead = [one for one in self._undisturbed(self.names[done:]) if one not in fetched]
-            self._fetch([choice for one in ahead for choice in self._needed(one)])
-            fetched.update(ahead)
-            moved |= self._place(name)
-            self.progress("Ordering same-time causes", done + 1, len(self.names))
+        moved, left = False, list(self.names)
+        while together := list(self._undisturbed(left)):
+            self._fetch([choice for name in together for choice in self._needed(name)])
+            for name in together:
+                moved |= self._place(name)
+                left.remove(name)
+                self.progress("Ordering same-time causes", len(self.names) - len(left), len(self.names))
         return moved
 
     def _undisturbed(self, names: list[str]) -> Iterator[str]:
@@ -85,6 +85,8 @@ class OrderSearch:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""
         for _ in range(8):
             if self._sweep():
+                # Few will move again, so what they need is worth fitting all at once.
+                self._fetch([choice for name in self.names for choice in self._needed(name)])
                 continue
             # Take up a rival that turns out better: it makes a move that no single variable can.
             rivals = self.rivals()
