@@ -161,18 +161,18 @@ def test_the_best_ramp_is_that_of_weighted_least_squares():
 
 
 def test_pooling_blurs_as_a_gaussian_filter_does():
-    table = np.random.default_rng(0).normal(size=CURVE_GRID.shape)
-    np.testing.assert_allclose(_near(table), gaussian_filter(np.exp(table), (0.45, 0.6, 1.0)))
+    table = np.random.default_rng(0).random(CURVE_GRID.shape)
+    np.testing.assert_allclose(_near(table[None])[0], gaussian_filter(table, (0.45, 0.6, 1.0)))
 
 
 def test_pooling_moves_a_vague_curve_towards_the_others_but_not_towards_itself():
     sharp = np.zeros(CURVE_GRID.shape)
     sharp[0, 7, 10] = 40
-    *_, (prior, odds) = pooled_priors([sharp, sharp, sharp, np.zeros(CURVE_GRID.shape)], [0.0] * 4)
+    (*_, prior), (*_, odds) = pooled_priors(np.array([sharp, sharp, sharp, 0 * sharp]), np.zeros(4))
     assert np.unravel_index(prior.argmax(), prior.shape) == (0, 7, 10)
     assert odds > 0.5
     assert log_sum(prior) == pytest.approx(0, abs=1e-9)
-    [(alone, odds)] = pooled_priors([sharp], [0.0])
+    [alone], [odds] = pooled_priors(sharp[None], np.zeros(1))
     np.testing.assert_allclose(alone, CURVE_GRID, atol=0.3)
     assert odds == pytest.approx(0)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from math import sqrt
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -197,9 +198,9 @@ class Design:
         one, key = self.series[cause], (self._calendar, taps)
         if key not in one.regressors:
             places, source, _ = self._grid(max(len(taps), RUN))
-            values = np.convolve(one.filled[source], taps)[places]
-            present = self._covered((one.usable.tobytes(), taps))
-            scale = 1.0 if min(taps) < 0 else one.spread / max(float(values.std()), 0.05)
+            values, rows = np.convolve(one.filled.take(source), taps).take(places), len(places)
+            sd = sqrt(max(values.dot(values) / rows - (values.sum() / rows) ** 2, 0.05**2))
+            scale, present = 1.0 if min(taps) < 0 else one.spread / sd, self._covered((one.pattern, taps))
             usable = bool(np.count_nonzero(present) > 0.7 * np.count_nonzero(one.present))
             one.regressors[key] = Filtered(scale * values, present, scale, usable)
         return one.regressors[key]

@@ -53,6 +53,11 @@ class Series:
         return self.present if self.idle is None else self.present | self.idle
 
     @lazy
+    def pattern(self) -> bytes:
+        """`usable` as a key, since most series have the same."""
+        return self.usable.tobytes()
+
+    @lazy
     def spread(self) -> float:
         return float(self.filled.std())
 

@@ -1,8 +1,8 @@
 """Letting curves share what they know of how smooth and how large curves are."""
 
 import numpy as np
+from scipy.special import expit, logit
 
-from causalgp.gp.linalg import log_sum
 from causalgp.gp.priors import ALIKE, CURVE_GRID
 
 
@@ -14,47 +14,48 @@ def _blur(size: int, sd: float) -> np.ndarray:
 
 
 _KERNELS, _RUNGS, _AMPLITUDES = map(_blur, CURVE_GRID.shape, (0.45, 0.6, 1.0))
-_UNLIKE = (1 - ALIKE) * np.exp(CURVE_GRID)
+_USUAL = np.exp(CURVE_GRID)
+Priors = tuple[np.ndarray, np.ndarray]  # by curve: a log prior over the grid, and log odds of varying
 
 
-def _near(log_mass: np.ndarray) -> np.ndarray:
-    """The mass, spread to nearby cells. The least is raised, because exp is slow where it underflows."""
-    mass = _RUNGS @ np.exp(np.maximum(log_mass, -100.0)) @ _AMPLITUDES
-    return _KERNELS.dot(mass.reshape(len(mass), -1)).reshape(mass.shape)
+def _near(mass: np.ndarray) -> np.ndarray:
+    """Each curve's mass, spread to nearby cells."""
+    mass = _RUNGS @ (mass.reshape(-1, len(_AMPLITUDES)) @ _AMPLITUDES).reshape(mass.shape)
+    return (_KERNELS @ mass.reshape(-1, len(_KERNELS), CURVE_GRID[0].size)).reshape(mass.shape)
 
 
-def pooled_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[tuple[np.ndarray, float]]:
+def _scaled(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each curve's values as shares of its largest, and the log of that. exp is slow where it underflows."""
+    top = logs.max((1, 2, 3), keepdims=True)
+    return np.exp(np.maximum(logs - top, -100.0)), top
+
+
+def pooled_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
     """For each curve, the log prior over the grid and the log odds of varying that the others imply.
 
     Curves' hyperparameters scatter round an unknown centre, which is averaged over. A curve is left
     out of its own prior, so none of its evidence counts twice.
     """
-    votes, chances = [], []
-    for table, odds in zip(tables, varying_odds):
-        total = log_sum(table + CURVE_GRID)
-        chance = float(np.exp(-np.logaddexp(0, -odds - total)))
-        votes.append(np.log1p(ALIKE * chance * (_near(table - total) - 1)))
-        chances.append(chance)
-    priors, everyone = [], CURVE_GRID + sum(votes)
-    for vote, chance, odds in zip(votes, chances, varying_odds):
-        centre = everyone - vote
-        others, prior = sum(chances) - chance, 1 / (1 + np.exp(-odds))
-        # The default counts as four curves.
-        share = (others + 4 * prior) / (len(tables) - 1 + 4)
-        near = _near(centre - log_sum(centre))
-        priors.append((np.log(ALIKE * near + _UNLIKE), float(np.log(share / (1 - share)))))
-    return priors
+    factors, top = _scaled(tables)
+    totals = (factors * _USUAL).sum((1, 2, 3), keepdims=True)
+    chances = expit(varying_odds + (top + np.log(totals)).ravel())
+    votes = np.log1p(ALIKE * chances[:, None, None, None] * (_near(factors) / totals - 1))
+    centres = _scaled(CURVE_GRID + votes.sum(0) - votes)[0]
+    near = _near(centres) * (ALIKE / centres.sum((1, 2, 3), keepdims=True))
+    # The default counts as four curves.
+    shares = (chances.sum() - chances + 4 * expit(varying_odds)) / (len(tables) - 1 + 4)
+    return np.log(near + (1 - ALIKE) * _USUAL), logit(shares)
 
 
-def shared_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[tuple[np.ndarray, float]]:
+def shared_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
     """The same, where all curves that vary have the one cell of greatest marginal likelihood."""
-    total = CURVE_GRID + sum(np.logaddexp(0, table + odds) for table, odds in zip(tables, varying_odds))
-    return [(np.where(total == total.max(), 0.0, -np.inf), odds) for odds in varying_odds]
+    total = CURVE_GRID + np.logaddexp(0, tables + varying_odds[:, None, None, None]).sum(0)
+    return np.broadcast_to(np.where(total == total.max(), 0.0, -np.inf), tables.shape), varying_odds
 
 
-def separate_priors(tables: list[np.ndarray], varying_odds: list[float]) -> list[tuple[np.ndarray, float]]:
+def separate_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
     """The same, where curves learn nothing from each other."""
-    return [(CURVE_GRID, odds) for odds in varying_odds]
+    return np.broadcast_to(CURVE_GRID, tables.shape), varying_odds
 
 
 SMOOTHNESS = {"pooled": pooled_priors, "shared": shared_priors, "separate": separate_priors}

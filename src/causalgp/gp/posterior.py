@@ -234,6 +234,8 @@ class Posterior:
 
     def conditional(self, key: Key, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """Information and score of a new block's weights, with the blocks here integrated out."""
+        if is_plain(key, layout):
+            return self.constants[0][key, None, None], self.constants[1][key, None]
         shared, own = self._overlap(key, layout), self.sums.block(key, layout, key, layout)
         information = own - shared.T.dot(shared)
         information.ravel("K")[:: len(own) + 1] += 1e-11 * own.diagonal()
@@ -245,14 +247,15 @@ class Posterior:
         information = np.maximum(self.sums.squares - (self._shared**2).sum(0), 1e-11 * self.sums.squares)
         return information, self.sums.scores - self._target @ self._shared
 
-    def joint_information(self, columns: list[int]) -> np.ndarray:
-        """The information of these regressors together as constant terms."""
-        shared, roots = self._shared[:, columns], np.sqrt(self.sums.weights)[:, None]
-        information = -shared.T @ shared
-        for start in range(0, len(roots), 8192):
-            piece = self.sums.regressors.matrix[start : start + 8192].take(columns, 1)
-            piece *= roots[start : start + 8192]
-            information += piece.T @ piece
+    def joint_information(self, columns: list[int], roots: np.ndarray) -> np.ndarray:
+        """The information of these regressors together as constant terms, good to 1% of their priors'."""
+        sums, shared = self.sums, self._shared[:, columns]
+        kind = np.float32 if (sums.squares[columns] * roots**2).max() < 1e4 else float  # twice as quick
+        information, weights = -shared.T @ shared, np.sqrt(sums.weights).astype(kind)
+        for rows in (slice(start, start + 8192) for start in range(0, len(weights), 8192)):
+            piece = np.array([sums.regressors.columns[j][rows] for j in columns], kind)
+            piece *= weights[rows]
+            information += piece @ piece.T
         return information
 
     @lazy

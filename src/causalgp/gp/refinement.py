@@ -12,7 +12,7 @@ from causalgp.gp.basis import Bins, Curves, Layout
 from causalgp.gp.blocks.component import Component, assess_component
 from causalgp.gp.blocks.curve import Column, assess
 from causalgp.gp.blocks.jumps import with_jumps
-from causalgp.gp.blocks.length_scales import SLOW, affordable_rung, grid_for, rungs_up_to
+from causalgp.gp.blocks.length_scales import NEGLIGIBLE, SLOW, affordable_rung, grid_for, rungs_up_to
 from causalgp.gp.likelihoods.target import Scatter, Target
 from causalgp.gp.linalg import log_sum
 from causalgp.gp.pooling import SMOOTHNESS
@@ -40,7 +40,7 @@ class Tabulated(NamedTuple):
     """One curve's evidence."""
 
     fixed: BlockPrior  # its part without cosines
-    table: np.ndarray  # log Bayes factors of varying, over the grid
+    table: np.ndarray  # log Bayes factors of varying, over the grid as far as the rungs that were tried
     waves: int  # the cosines that the grid reaches
 
 
@@ -104,7 +104,7 @@ class Refinement:
             found = assess(rest, j, column, rungs, kernels, fixed)
         assert found.table is not None
         waves = len(self.grid.roots[0][rungs[-1]])
-        return Tabulated(fixed, found.table, waves), rest.including({j: found.prior})
+        return Tabulated(fixed, found.table[:, : rungs.stop].copy(), waves), rest.including({j: found.prior})
 
     def finish(self, draft: Draft, priors: Priors, doubt: str = "") -> Refined:
         """`doubt` is "" to take the chosen links as certain, or else "select" or "shrink"."""
@@ -178,19 +178,18 @@ class Refinement:
     ) -> tuple[BlockPrior, float, float]:
         """Term `j`'s prior with each variance at its posterior mean, "constant" being one of the cases."""
         (fixed, table, waves), span = draft.curves[self.keys[j]], self.grid.bins.span
-        total = log_sum(table + log_prior)
-        mass, odds = np.exp(table + log_prior - total), prior_odds + total
+        total = log_sum(joint := table + log_prior[:, : table.shape[1]])
+        mass, odds = np.exp(joint - total), prior_odds + total
         power = mass @ (self.columns[j].unit * AMPLITUDES) ** 2 * expit(odds)
-        variances = np.zeros(waves)
-        for kernel, rung in zip(*np.nonzero(power[:, : self.grid.top + 1])):
-            roots = self.grid.roots[kernel][rung][: len(variances)]
-            variances[: len(roots)] += power[kernel, rung] * roots**2
+        variances = power.ravel() @ self.grid.spectra[:, : table.shape[1], :waves].reshape(-1, waves)
         # Cosines after the last that can move are left out. An oscillating kernel has idle ones first.
         moving = np.flatnonzero(variances * information > 0.03)
         variances = variances[: moving[-1] + 1 if len(moving) else 0].clip(1e-14)
         layout = fixed.layout._replace(waves=len(variances))
         prior = BlockPrior(layout, np.concatenate([fixed.variances, variances]))
-        timescale = span * float(np.exp(mass.sum((0, 2)) @ np.log(SCALES))) if odds > 0 else np.inf
+        timescale = (
+            span * float(np.exp(mass.sum((0, 2)) @ np.log(SCALES[: table.shape[1]]))) if odds > 0 else np.inf
+        )
         if fixed.layout.breaks:
             return prior, np.inf, min(timescale, span / fixed.layout.fixed)
         return prior, odds, timescale
@@ -207,5 +206,9 @@ class Refinement:
 def priors_together(drafts: list[Draft], smoothness: str) -> list[Priors]:
     """For several regressions, whose curves share hyperparameters in one of the ways of `SMOOTHNESS`."""
     members = [(draft.curves[key].table, odds) for draft in drafts for key, odds in draft.pooled.items()]
-    priors = iter(SMOOTHNESS[smoothness]([table for table, _ in members], [odds for _, odds in members]))
+    tables = np.full((len(members), *CURVE_GRID.shape), NEGLIGIBLE)
+    for whole, (table, _) in zip(tables, members):
+        whole[:, : table.shape[1]] = table
+    found = zip(*SMOOTHNESS[smoothness](tables, np.array([odds for _, odds in members])), members)
+    priors = ((prior[:, : table.shape[1]].copy(), float(odds)) for prior, odds, (table, _) in found)
     return [{key: next(priors) for key in draft.pooled} for draft in drafts]

@@ -17,7 +17,6 @@ from causalgp.gp.selection.curves import Clear, CurveEvidence
 from causalgp.gp.selection.evidence import Belief
 from causalgp.gp.selection.search import LinkOdds, Selection, structure_of
 from causalgp.gp.selection.shortlist import promise
-from causalgp.gp.sums import Sums
 
 T = TypeVar("T")
 MOST_BINS = 8192
@@ -112,12 +111,12 @@ def regress(
     if not all(c.spread or _measured(target, c) for c in columns.values()):
         columns = {key: c for key, c in columns.items() if _measured(target, c)}
     begun = _first_blocks(target, columns, bins, set(first), start.blocks if start else guess or {})
-    scatter = None
-    if len(optional := _optional_responses(columns, begun)) >= MANY_SPREAD:
-        few = {key: c for key, c in columns.items() if key in begun}
-        regressors = regressors_of(list(few.values()), target.steps, bins)
-        scatter = _first_scatter(target, regressors, rekeyed(begun, numbered(few)), start)
-        columns = _shortlisted(columns, optional, scatter.sums(regressors), scatter.fitted)
+    scatter, optional = None, _optional_responses(columns, begun)
+    if optional:  # a first fit is much quicker without all those
+        scatter = scatter_of(
+            target, {key: c for key, c in columns.items() if key in begun}, bins, begun, start
+        )
+        columns = _shortlisted(columns, optional, scatter) if len(optional) >= MANY_SPREAD else columns
     keys, numbers, priors = dict(enumerate(columns)), numbered(columns), list(columns.values())
     regressors, blocks = regressors_of(priors, target.steps, bins), rekeyed(begun, numbers)
     scatter = scatter or _first_scatter(target, regressors, blocks, start)
@@ -166,6 +165,18 @@ def _measured(target: Target, column: Column) -> bool:
     return column.required or target.count(column) > LEAST_ROWS
 
 
+def scatter_of(
+    target: Target,
+    columns: Mapping[Any, Column],
+    bins: Bins,
+    blocks: Mapping[Any, BlockPrior],
+    start: Regression | None = None,
+) -> Scatter:
+    """Round a first fit of these blocks, near that of `start` if there is one."""
+    regressors = regressors_of(list(columns.values()), target.steps, bins)
+    return _first_scatter(target, regressors, rekeyed(blocks, numbered(columns)), start)
+
+
 def _first_scatter(
     target: Target, regressors: ModalRegressors, blocks: dict[Any, BlockPrior], start: Regression | None
 ) -> Scatter:
@@ -180,10 +191,10 @@ def _optional_responses(columns: Mapping[Any, Column], begun: Mapping[Any, Block
 
 
 def _shortlisted(
-    columns: Mapping[Any, Column], optional: list[Any], sums: Sums, fitted: np.ndarray
+    columns: Mapping[Any, Column], optional: list[Any], scatter: Scatter
 ) -> Mapping[Any, Column]:
     """Among many series, most columns are spread responses that a first fit leaves nothing to explain."""
-    odds = promise([columns[key].values for key in optional], sums.weights, sums.target - fitted)
+    odds = promise([columns[key].values for key in optional], *scatter.working)
     dropped = {optional[j] for j in np.argsort(odds, kind="stable")[:-SHORTLIST].tolist()}
     return {key: column for key, column in columns.items() if key not in dropped}
 

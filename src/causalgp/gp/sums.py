@@ -141,8 +141,11 @@ class Sums:
         return np.concatenate([np.empty((0, len(self.regressors.columns) + 1)), *rows])
 
     def _against_all(self, features: np.ndarray) -> np.ndarray:
-        weighted = (features * self.weights).T
-        return np.concatenate([self.regressors.matrix.T.dot(weighted), self.target[None].dot(weighted)]).T
+        weighted, matrix = features * self.weights, self.regressors.matrix
+        # A matrix product first copies the matrix, which costs as much as several products with a vector.
+        few = len(features) <= 5 and matrix.size < 300_000
+        products = (weighted[:, None] @ matrix)[:, 0] if few else matrix.T.dot(weighted.T).T
+        return np.concatenate([products, weighted.dot(self.target)[:, None]], axis=1)
 
     def projection(self, key: Key, layout: Layout, columns: np.ndarray | None = None) -> np.ndarray:
         """(features, columns + 1): a block's features against every plain regressor, and the target.

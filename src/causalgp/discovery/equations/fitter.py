@@ -16,7 +16,7 @@ from causalgp.discovery.workers import ALONE, Workers
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.blocks.cycle import LEVEL
 from causalgp.gp.likelihoods.discrete import Discrete
-from causalgp.gp.regression import Regression, numbered, regress, regressors_of, rekeyed, search_bins
+from causalgp.gp.regression import Regression, regress, scatter_of, search_bins
 from causalgp.scm.equation import Equation
 from causalgp.scm.terms import Term
 
@@ -55,11 +55,7 @@ class Fitter:
         """A fit that was made to fewer rows, with its terms and odds as they are and its noise on these."""
         target, found = self.design.target(effect), fit.state
         columns = columns_for(self.design, effect, list(found.averages), self.bends)
-        regressors = regressors_of(
-            list(columns.values()), target.steps, search_bins(int(target.steps[-1]) + 1)
-        )
-        blocks = rekeyed(found.blocks, numbered(columns))
-        scatter = target.first_scatter(regressors, blocks, target.rows(columns.values()), None)
+        scatter = scatter_of(target, columns, search_bins(int(target.steps[-1]) + 1), found.blocks)
         return self._as_fit(replace(found, scatter=scatter, jumpless=frozenset()))
 
     def _as_fit(self, found: Regression) -> Fit:
@@ -84,7 +80,7 @@ class Fitter:
         columns: dict[Any, Column] = {
             name: Column(left.series[name].filled, log_odds=odds) for name in others
         }
-        columns[LEVEL] = Column(LEVEL.at(left.steps), varying_odds=-20)
+        columns[LEVEL] = Column(left.wave(LEVEL), varying_odds=-20)
         found = {name for name in regress(left.target(effect), columns).blocks if isinstance(name, str)}
         if self.bends:
             offered = dict.fromkeys([*(Term(name, 0) for name in others), *sorted(lagged.terms)], odds)

@@ -48,7 +48,7 @@ class PooledSearch:
 
     def start(self, rules: Rules) -> None:
         """Begin again under these rules, keeping the fits made so far."""
-        self.orders = OrderSearch(self.names, rules, self._fit_many, self.workers.progress)
+        self.orders = OrderSearch(self.names, rules, self._fit_many)
         self.orders.link(self.links)
 
     def _fit_many(self, wanted: list[tuple[str, frozenset[str], Fit | None]]) -> list[Fit]:
@@ -59,7 +59,7 @@ class PooledSearch:
             if (left := [c for c in choices if c[0] in record.terms and not _recall(made, *c)])
         ]
         jobs = [(self.records[i], left, self.orders.neighbours) for i, left in missing]
-        for (i, _), made in zip(missing, self.workers.map(_fit_choices, jobs)):
+        for (i, _), made in zip(missing, self.workers.map(_fit_choices, jobs, "Ordering same-time causes")):
             self.made[i] |= made
         lengths = [len(record.design.steps) for record in self.records]
         summed = (

@@ -25,7 +25,7 @@ def _fit(
     fitter: Fitter, effect: str, offered: Mapping[Term, float], start: Fit | None, thorough: bool
 ) -> Fit:
     fit = fitter.fit(effect, offered, start, thorough)
-    return replace(fit, state=without_idle_responses(fit.state))
+    return replace(fit, state=without_idle_responses(fit.state)) if thorough else fit
 
 
 class Equations:

@@ -5,12 +5,11 @@ non-Gaussian noise, on changing coefficients and on sparsity at once. Each varia
 its best place, as in the best-order score search of Andrews et al. (2023).
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from causalgp.discovery.progress import Progress
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.search.precedence import Edge, nearest_order
 from causalgp.discovery.terms import Comparison, Fit, compare
@@ -36,8 +35,8 @@ class Rival:
 
 
 class OrderSearch:
-    def __init__(self, names: list[str], rules: Rules, fit_many: FitMany, progress: Progress) -> None:
-        self.names, self.rules, self.fit_many, self.progress = names, rules, fit_many, progress
+    def __init__(self, names: list[str], rules: Rules, fit_many: FitMany) -> None:
+        self.names, self.rules, self.fit_many = names, rules, fit_many
         self.neighbours: dict[str, set[str]] = {name: set() for name in names}
         self._barred = {b: {a for a in names if not rules.allows(Term(a, 0), b)} for b in names}
         self.known: dict[str, dict[frozenset[str], Fit]] = {name: {} for name in names}
@@ -58,22 +57,10 @@ class OrderSearch:
 
     def _sweep(self) -> bool:
         """Move each variable in turn to its best place, and say whether any moved."""
-        moved, left = False, list(self.names)
-        while together := list(self._undisturbed(left)):
-            self._fetch([choice for name in together for choice in self._needed(name)])
-            for name in together:
-                moved |= self._place(name)
-                left.remove(name)
-                self.progress("Ordering same-time causes", len(self.names) - len(left), len(self.names))
-        return moved
-
-    def _undisturbed(self, names: list[str]) -> Iterator[str]:
-        """Those whose fits no move of an earlier one can change, so that they can be made side by side."""
-        near: set[str] = set()
-        for name in names:
-            if name not in near:
-                yield name
-            near.update(self.neighbours[name], *(self.neighbours[other] for other in self.neighbours[name]))
+        # Few fits are made in vain by making them all at once. The present ones give the others a start.
+        self.fits(self.order)
+        self._fetch([choice for name in self.names for choice in self._needed(name)])
+        return any([self._place(name) for name in self.names])
 
     def _needed(self, name: str) -> list[Choice]:
         orders = self._placings(name)[1]
@@ -85,8 +72,6 @@ class OrderSearch:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""
         for _ in range(8):
             if self._sweep():
-                # Few will move again, so what they need is worth fitting all at once.
-                self._fetch([choice for name in self.names for choice in self._needed(name)])
                 continue
             # Take up a rival that turns out better: it makes a move that no single variable can.
             rivals = self.rivals()

@@ -65,4 +65,4 @@ class OrderFits:
                 offered = {term: odds for term, odds in offered.items() if term.lag == 0}
             jobs.append((name, offered, start))
         fitter = equations.family(self._left if self.on_residuals else equations.sample)
-        return equations.workers.map(partial(_scored, fitter), jobs)
+        return equations.workers.map(partial(_scored, fitter), jobs, "Ordering same-time causes")

@@ -28,7 +28,7 @@ class Search:
         self.design, self.rules, self.names = design, rules, design.names
         self.equations = Equations(family, design, rules, workers)
         self.order_fits = OrderFits(self.equations)
-        self.orders = OrderSearch(self.names, rules, self.order_fits, workers.progress)
+        self.orders = OrderSearch(self.names, rules, self.order_fits)
         self.hidden = HiddenSearch(self.equations, rules)
         self.thorough: dict[str, tuple[dict[Term, float], Fit]] = {}  # the last offers, and their fits
         self.doubts: dict[Edge, str] = {}  # why a lagged link is a guess
@@ -53,7 +53,7 @@ class Search:
             )
         # Staggered readings fit no order of this model, and can make a wrong one look decided.
         rules = with_precedence(self.hidden.rules, staggered(self.design))
-        self.orders = OrderSearch(self.names, rules, self.order_fits, self.orders.progress)
+        self.orders = OrderSearch(self.names, rules, self.order_fits)
         self._find_neighbours(neighbours)
         rivals = self.orders.run()
         order, starts = self.orders.order, self._starts()

@@ -30,7 +30,7 @@ def affordable_rung(rest: Posterior) -> int:
     costs cubic time, and says nothing about change.
     """
     budget = min(max(len(rest.sums.weights) // 3, 300), 2500)
-    return int((budget - len(rest.roots) >= WAVES).sum()) - 1
+    return bisect_right(WAVES, budget - len(rest.roots)) - 1
 
 
 def rungs_up_to(top: int) -> range:
@@ -64,6 +64,15 @@ class LengthScaleGrid:
             ]
             for kernel in range(len(KERNELS))
         ]
+
+    @cached_property
+    def spectra(self) -> np.ndarray:
+        """(kernels, rungs, cosines): the squares of `roots`, as far as a curve can have cosines."""
+        spectra = np.zeros((len(KERNELS), self.top + 1, len(self.roots[0][-1])))
+        for kernel, rung in np.ndindex(spectra.shape[:2]):
+            roots = self.roots[kernel][rung][: spectra.shape[2]]
+            spectra[kernel, rung, : len(roots)] = roots**2
+        return spectra
 
     def table(
         self, information: np.ndarray, score: np.ndarray, unit: float, rungs: range, kernels: int

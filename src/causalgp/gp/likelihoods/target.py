@@ -21,11 +21,16 @@ class Scatter(NamedTuple):
     residual: np.ndarray  # on those rows, in standard units
     noise: Noise | Discrete
 
+    @property
+    def working(self) -> tuple[np.ndarray, np.ndarray]:
+        """On every row, the weights and residuals of a Gaussian regression that stands in for the true one."""
+        weights, residual = np.zeros(len(self.rows)), np.zeros(len(self.rows))
+        weights[self.rows], residual[self.rows] = self.noise.working(self.residual)
+        return weights, residual
+
     def sums(self, regressors: Regressors) -> Sums:
-        """The Gaussian regression that stands in for the true one near these values."""
-        weights, working = np.zeros(len(self.rows)), np.zeros(len(self.rows))
-        weights[self.rows], working[self.rows] = self.noise.working(self.residual)
-        return Sums(regressors, weights, self.fitted + working)
+        weights, residual = self.working
+        return Sums(regressors, weights, self.fitted + residual)
 
 
 @dataclass(frozen=True)
@@ -88,10 +93,7 @@ class Target:
             level = np.log(mean / (1 - mean) if self.likelihood == "bernoulli" else mean)
             last = start.fitted if start else np.full(len(rows), level)
             return self.rescored(Posterior(self.scatter(last, rows, 0).sums(regressors), blocks), rows, last)
-        weights = np.zeros(len(rows))
-        if start:
-            weights[start.rows] = start.noise.working(start.residual)[0]
-        if np.count_nonzero(weights := weights * rows) < np.count_nonzero(rows) / 2:
+        if not start or np.count_nonzero(weights := start.working[0] * rows) < np.count_nonzero(rows) / 2:
             # Wild values start out doubted, or a spike shared by two series would explain itself.
             weights = rows * 9 / np.maximum(9, self.robust * self.values**2)
         return self.rescored(Posterior(Sums(regressors, weights, self.values), blocks), rows, self.values)

@@ -198,7 +198,7 @@ class CurveEvidence:
     def together(self, posterior: Posterior, outside: list[int]) -> Posterior:
         """With those of these absent columns that only matter together, such as the two ends of a flow."""
         roots = np.sqrt(self.variances[outside])
-        factor = factorise(precision(posterior.joint_information(outside), roots))
+        factor = factorise(precision(posterior.joint_information(outside, roots), roots))
         inverse = cov_factor(factor, np.ones(len(roots)))
         mean, variance = inverse @ ((roots * posterior.constants[1][outside]) @ inverse), (inverse**2).sum(1)
         gains = (mean**2 / variance + np.log(variance)) / 2 + (self.costs + posterior.entry_odds)[outside]
@@ -212,8 +212,8 @@ class CurveEvidence:
             peers and near_miss.gain > self.hope and self.columns[j].pooled and near_miss.table is not None
         ):
             return near_miss
-        prior, odds = pooled_priors(
-            [*peers.values(), near_miss.table], self.varying_odds[[*peers, j]].tolist()
-        )[-1]
-        column = replace(self.columns[j], varying_odds=odds)
-        return assess(posterior, j, column, range(min(7, self.limits[j]) + 1), grid_prior=prior)
+        priors, odds = pooled_priors(
+            np.array([*peers.values(), near_miss.table]), self.varying_odds[[*peers, j]]
+        )
+        column = replace(self.columns[j], varying_odds=float(odds[-1]))
+        return assess(posterior, j, column, range(min(7, self.limits[j]) + 1), grid_prior=priors[-1])
