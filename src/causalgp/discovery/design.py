@@ -99,7 +99,7 @@ class Design:
         series = {}
         for name, fit in fits.items():
             unit = max(1.25 * float(np.abs(fit.residual).mean()), 1e-12)  # the sd, were they Gaussian
-            values = np.nan_to_num(on_rows(fit.residual / unit, fit.rows))
+            values = on_rows(fit.residual / unit, fit.rows, 0.0)
             own = self.series[name]
             series[name] = Series(
                 0.0, unit, values, fit.rows, 1.0, own.sticky, [], resolution=own.resolution / unit

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.terms import Fit
+from causalgp.discovery.terms import Fit, on_rows
 from causalgp.discovery.workers import Workers
 from causalgp.scm.terms import Term
 from causalgp.stats.hsic import hsic, kernel_features, normal_scores
@@ -41,9 +42,8 @@ def measured(design: Design, term: Term, effect: str) -> np.ndarray:
 
 def _scores(values: np.ndarray) -> np.ndarray:
     """Normal scores, zero where blank."""
-    rows, scores = ~np.isnan(values), np.zeros(len(values))
-    scores[rows] = normal_scores(values[rows])
-    return scores
+    rows = ~np.isnan(values)
+    return on_rows(normal_scores(values[rows]), rows, 0.0)
 
 
 def _bends(values: np.ndarray) -> list[np.ndarray]:
@@ -55,43 +55,57 @@ def _bends(values: np.ndarray) -> list[np.ndarray]:
     return [squares - z.dot(z) / len(z), z * (squares - squares.dot(squares) / max(z.dot(z), 1e-9))]
 
 
-def _autocorrelation(shocks: np.ndarray, apart: list[np.ndarray]) -> tuple[float, float]:
-    """At lag 1, and the Box-Pierce p-value. `apart` says by lag which rows are that many steps apart."""
-    rows, values, statistics = ~np.isnan(shocks), np.zeros(len(shocks)), []
+def _autocorrelation(shocks: np.ndarray, steps: np.ndarray) -> tuple[float, float]:
+    """At lag 1, and the Box-Pierce p-value."""
+    rows, statistics = ~np.isnan(shocks), []
     seen = shocks[rows].clip(-4, 4)
-    values[rows] = seen - seen.sum() / len(seen)
-    for lag, pairs in enumerate(apart, 1):
-        products = values[lag:] * values[:-lag] * pairs
+    values = on_rows(seen - seen.sum() / len(seen), rows, 0.0)
+    for lag in range(1, min(11, len(steps) // 4)):
+        products = values[lag:] * values[:-lag] * (steps[lag:] - steps[:-lag] == lag)
         statistics.append((products.sum(), products.dot(products) + 1e-12))
     total = sum(value**2 / variance for value, variance in statistics)
     return float(statistics[0][0] / (values @ values + 1e-12)), float(chdtrc(len(statistics), total))
 
 
-def _independent_of_causes(design: Design, name: str, shocks: np.ndarray, terms: list[Term]) -> float:
-    return independence(shocks, [measured(design, term, name) for term in terms], jointly=True)
+def _against(noises: np.ndarray, bends: np.ndarray) -> np.ndarray:
+    """The chi-square of each noise against each bend, both in rows."""
+    return (noises @ bends.T) ** 2 / (noises**2 @ (bends**2).T + 1e-9)
+
+
+class _Alone(NamedTuple):
+    """What one equation shows without the others."""
+
+    checks: tuple[float, ...]
+    noise: np.ndarray  # its normal scores
+    bends: np.ndarray  # of its series a step earlier, and of its shocks
+    further: np.ndarray  # the chi-squares of the noise against the bends of its terms at other lags than 1
+
+
+def _alone(design: Design, name: str, shocks: np.ndarray, terms: list[Term]) -> _Alone:
+    rows = _spread_out(np.ones(len(shocks), dtype=bool))
+    causes = {term: measured(design, term, name) for term in terms}
+    noise, count = _scores(shocks[rows]), np.count_nonzero(~np.isnan(shocks))
+    further = [_bends(values[rows]) for term, values in causes.items() if term.lag != 1]
+    return _Alone(
+        (count, independence(shocks, [*causes.values()], True), *_autocorrelation(shocks, design.steps)),
+        noise,
+        np.array([*_bends(measured(design, Term(name, 1), name)[rows]), *_bends(shocks[rows])]),
+        _against(noise, np.reshape(further, (-1, len(rows)))),
+    )
 
 
 def check(design: Design, fits: Mapping[str, Fit], workers: Workers) -> pd.DataFrame:
     """For each variable: rows used, and the p-values of its checks."""
-    rows, table = _spread_out(np.ones(len(design.steps), dtype=bool)), []
-    shocks, earlier = {name: fit.shocks for name, fit in fits.items()}, design.earlier
+    jobs = [(name, fit.shocks, sorted(fit.terms)) for name, fit in fits.items()]
+    found, earlier, table = workers.map(partial(_alone, design), jobs), design.earlier, []
     # A cause that only acts through a bend is in no linear equation, so every series is tried.
-    last = [_bends(measured(design, Term(name, 1), name)[rows]) for name in fits]
-    common = np.array([last, [_bends(shocks[name][rows]) for name in fits]]).reshape(-1, len(rows))
-    squares, steps = common**2, design.steps
-    apart = [steps[lag:] - steps[:-lag] == lag for lag in range(1, min(11, len(steps) // 4))]
-    jobs = [(name, shocks[name], sorted(fit.terms)) for name, fit in fits.items()]
-    for (name, _, terms), hsic_p in zip(jobs, workers.map(partial(_independent_of_causes, design), jobs)):
+    across = _against(np.array([one.noise for one in found]), np.concatenate([one.bends for one in found]))
+    for name, one, squares in zip(fits, found, across.reshape(len(fits), len(fits), -1)):
         # The categories of one column exclude each other, so their shocks are dependent under any model.
-        own = [n == name or n in earlier.get(name, ()) or name in earlier.get(n, ()) for n in fits]
-        tried = np.repeat([True] * len(fits) + [not each for each in own], 2)
-        further = [_bends(measured(design, term, name)[rows]) for term in terms if term.lag != 1]
-        bends, noise = np.reshape(further, (-1, len(rows))), _scores(shocks[name][rows])
-        products = np.concatenate([(common @ noise)[tried], bends @ noise])
-        variances = np.concatenate([(squares @ noise**2)[tried], bends**2 @ noise**2])
-        strongest = (products**2 / (variances + 1e-9)).max()
-        count = np.count_nonzero(~np.isnan(shocks[name]))
-        nonlinearity_p = min(1.0, len(products) * float(chdtrc(1, strongest)))
-        table.append((count, hsic_p, *_autocorrelation(shocks[name], apart), nonlinearity_p))
+        apart = [
+            n != name and n not in earlier.get(name, ()) and name not in earlier.get(n, ()) for n in fits
+        ]
+        tried = np.concatenate([squares[:, :2], squares[apart, 2:], one.further], axis=None)
+        table.append((*one.checks, min(1.0, len(tried) * float(chdtrc(1, tried.max())))))
     columns = ["rows", "hsic_p", "autocorrelation", "autocorrelation_p", "nonlinearity_p"]
     return pd.DataFrame(table, pd.Index(list(fits), name="variable"), columns)

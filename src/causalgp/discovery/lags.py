@@ -67,8 +67,8 @@ def farther_lags(design: Design, fitter: Fitter, fits: Mapping[str, Fit]) -> dic
     steps = outages_cut(design.steps, longest + 1)
     shocks = np.zeros((steps[-1] + 1, len(names)), dtype=np.float32)
     # Not `Fit.shocks`: the random part of a discrete series' quantile residuals would drown its rare events.
-    pearson = [on_rows(fits[name].residual / fits[name].noise.scale, fits[name].rows) for name in names]
-    shocks[steps] = np.nan_to_num(pearson).clip(-4, 4).T
+    pearson = [on_rows(fits[name].residual / fits[name].noise.scale, fits[name].rows, 0.0) for name in names]
+    shocks[steps] = np.clip(pearson, -4, 4).T
     squares = shocks**2
     unseen = fitter.delays(fits, range(NEAR + 1, longest + 1))
     found = {name: unseen[name] | fits[name].terms for name in names}

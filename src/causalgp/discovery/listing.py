@@ -1,29 +1,36 @@
 """Which links are reported: as many as the false discovery rate allows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from causalgp.scm.equation import Equation, Link
 from causalgp.stats.fdr import discoveries
 
 
-def listed(table: Any, required: Sequence[bool], fdr: float) -> np.ndarray:
-    """Which rows of an edge table pass. It may be a dictionary of columns.
+def _listed(
+    pairs: Iterable[tuple[str, str]], chances: ArrayLike, required: ArrayLike, fdr: float
+) -> np.ndarray:
+    """Which of these (cause, effect) pass.
 
     Own lags and required edges are judged apart: they are all but certain, and would buy room for
     doubtful edges between series.
     """
-    causes, effects, chances = (np.asarray(table[name]) for name in ("cause", "effect", "probability"))
-    kind, chosen = np.where(required, 2, causes == effects), np.zeros(len(chances), dtype=bool)
+    kind, chances = np.where(required, 2, [cause == effect for cause, effect in pairs]), np.asarray(chances)
+    chosen = np.zeros(len(chances), dtype=bool)
     for each in range(3):
         chosen[kind == each] = discoveries(chances[kind == each], fdr)
     return chosen
+
+
+def listed_rows(table: pd.DataFrame, fdr: float) -> np.ndarray:
+    """Which rows of a table of causes, effects and log odds pass. Infinite odds mean required."""
+    return _listed(zip(table.cause, table.effect), expit(table.log_odds), table.log_odds == np.inf, fdr)
 
 
 def with_listing(equations: Mapping[str, Equation], fdr: float, select: bool) -> dict[str, Equation]:
@@ -40,14 +47,8 @@ def with_listing(equations: Mapping[str, Equation], fdr: float, select: bool) ->
         for term, belief in each.beliefs.items()
         if belief.log_odds == np.inf
     }
-    table = {
-        "cause": [c for c, _ in links],
-        "effect": [e for _, e in links],
-        "probability": [*links.values()],
-    }
-    shown = set(
-        compress(links, listed(table, [pair in required for pair in links], fdr)) if select else links
-    )
+    passed = _listed(links, [*links.values()], [pair in required for pair in links], fdr)
+    shown = set(compress(links, passed) if select else links)
     return {
         effect: replace(
             each,
@@ -69,7 +70,7 @@ def with_links(equations: Mapping[str, Equation], fdr: float) -> dict[str, Equat
         if (belief := equation.beliefs[term]).log_odds >= 0
     ]
     table = pd.DataFrame(rows, columns=["cause", "lag", "effect", "log_odds"]).astype({"log_odds": float})
-    table = table[listed(table.assign(probability=expit(table.log_odds)), table.log_odds == np.inf, fdr)]
+    table = table[listed_rows(table, fdr)]
     shown = set(zip(table.cause, table.lag, table.effect))
 
     def link(cause: str, effect: str) -> Link:

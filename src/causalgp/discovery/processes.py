@@ -53,12 +53,12 @@ class Processes:
     def _muster(self, helpers: list[Helper], jobs: int) -> None:
         """Add free helpers for these jobs, and new ones in the place of those that have left."""
         count = min(self.count, jobs)
-        _pool.spent, self._clock = _pool.spent + process_time() - self._clock, process_time()
         with suppress(IndexError):
             while len(helpers) < count:
                 helpers.append(_pool.free.pop())
         with suppress(OSError):  # the system has no room for one
             while len(helpers) < count:
+                _pool.spent, self._clock = _pool.spent + process_time() - self._clock, process_time()
                 if (method := start_method()) != "fork" and self.patient and _pool.spent < PATIENCE:
                     return
                 helpers.append(Helper(method))

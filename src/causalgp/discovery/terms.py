@@ -42,8 +42,8 @@ class Fit:
         return on_rows(self.residual / self.noise.scale, self.rows)
 
 
-def on_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    full = np.full(len(rows), np.nan)
+def on_rows(values: np.ndarray, rows: np.ndarray, blank: float = np.nan) -> np.ndarray:
+    full = np.full(len(rows), blank)
     full[rows] = values
     return full
 

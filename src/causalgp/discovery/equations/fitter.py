@@ -70,11 +70,11 @@ class Fitter:
         beliefs = {key: belief for key, belief in found.beliefs.items() if isinstance(key, Term)}
         return Fit(frozenset(terms), rows, residual, noise, found.complexity, beliefs, found, dict(strengths))
 
-    def neighbours(self, left: Design, effect: str, others: Sequence[str], lagged: Fit) -> set[str]:
-        """Which others may share a same-time link with `effect`, given its fit without such links.
+    def neighbours(self, left: Design, effect: str, others: Sequence[str], lagged: Fit | None) -> set[str]:
+        """Which others may share a same-time link with `effect`.
 
         What the lags have `left` of it is regressed on what they left of the others (eq. 10). A bend shows
-        only in the series themselves.
+        only in the series themselves, and is looked for beside the `lagged` fit if that is given.
         """
         odds = min(-0.5, 1.5 - np.log(len(others)))  # liberal: the order search drops what is false
         columns: dict[Any, Column] = {
@@ -82,7 +82,7 @@ class Fitter:
         }
         columns[LEVEL] = Column(left.wave(LEVEL), varying_odds=-20)
         found = {name for name in regress(left.target(effect), columns).blocks if isinstance(name, str)}
-        if self.bends:
+        if lagged:
             offered = dict.fromkeys([*(Term(name, 0) for name in others), *sorted(lagged.terms)], odds)
             found |= {term.cause for term in self.fit(effect, offered, lagged, False).terms if not term.lag}
         return found

@@ -45,6 +45,6 @@ def _smooth(design: Design, name: str) -> np.ndarray | None:
         return None
     polynomial = np.array([1, *(-fit.averages.get(term, 0.0) for term in own)])
     polynomial /= max(1, np.abs(np.roots(polynomial)).max()) ** np.arange(3)  # keeps it stable
-    noise = np.nan_to_num(on_rows(fit.scatter.residual, fit.scatter.rows))
+    noise = on_rows(fit.scatter.residual, fit.scatter.rows, 0.0)
     added = dtbtrs(np.repeat(polynomial[:, None], len(noise), axis=1), noise[:, None], uplo="L")[0]
     return design.series[name].filled - added[:, 0]

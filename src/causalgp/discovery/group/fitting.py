@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from causalgp.analysis.edges import SETTLED
 from causalgp.discovery.fitting import Fitted
@@ -19,7 +18,7 @@ from causalgp.discovery.group.measuring import MEASURES, Measured, measure
 from causalgp.discovery.group.records import Record, common_likelihoods, hints, links, own_lags
 from causalgp.discovery.group.selection import LEAK_PRIOR, LEAKS, select
 from causalgp.discovery.lags import Candidates, longest_lag
-from causalgp.discovery.listing import listed
+from causalgp.discovery.listing import listed_rows
 from causalgp.discovery.search.precedence import with_precedence
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.workers import Workers
@@ -133,8 +132,7 @@ def _listed_links(tried: pd.DataFrame, found: pd.DataFrame, cohort: Cohort) -> p
     """Those that the rate allows, among the targets and what leads to them."""
     found = _upstream(tried, found, cohort.targets)
     if cohort.settings.select:
-        table = found.assign(probability=expit(found.log_odds))
-        found = found[listed(table, list(found.log_odds == np.inf), cohort.settings.fdr)]
+        found = found[listed_rows(found, cohort.settings.fdr)]
     return _upstream(tried, found, cohort.targets).reset_index(drop=True)
 
 

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from causalgp import container
 from causalgp.discovery import storage
 from causalgp.discovery.group.fitting import LINKS, PAIR, TRIED, Pooled
 from causalgp.discovery.group.gains import Totals, gain
 from causalgp.discovery.group.measuring import MEASURES
-from causalgp.discovery.listing import listed
+from causalgp.discovery.listing import listed_rows
 from causalgp.discovery.settings import Settings
 
 
@@ -57,8 +56,8 @@ def read(groups: dict[str, container.Group]) -> Pooled:
 def _with_links(stored: dict[str, Any], measures: np.ndarray) -> dict[str, Any]:
     """Version 1 weighed terms one by one, and kept no covariances. These are the links that they make up."""
     tried = pd.DataFrame(stored["tried"]).astype({"log_odds": float})
-    likely = tried.assign(probability=expit(tried.log_odds))[tried.log_odds > 0]
-    edges = likely[listed(likely, list(likely.log_odds == np.inf), stored["settings"]["fdr"])]
+    likely = tried[tried.log_odds > 0]
+    edges = likely[listed_rows(likely, stored["settings"]["fdr"])]
     means, errors, shown = (measures[:, MEASURES.index(name)] for name in ("mean", "error", "shown"))
     links = []
     for (cause, effect), terms in edges.groupby(PAIR, sort=False):

@@ -60,7 +60,8 @@ class OrderSearch:
         # Few fits are made in vain by making them all at once. The present ones give the others a start.
         self.fits(self.order)
         self._fetch([choice for name in self.names for choice in self._needed(name)])
-        return any([self._place(name) for name in self.names])
+        moves = [self._place(name) for name in self.names]
+        return any(moves)
 
     def _needed(self, name: str) -> list[Choice]:
         orders = self._placings(name)[1]

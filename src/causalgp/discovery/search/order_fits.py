@@ -38,9 +38,10 @@ class OrderFits:
     def neighbour_jobs(self, is_open: Callable[[Edge], bool]) -> dict[Question, Callable[[], set[str]]]:
         """Calls that find which of the open pairs may share a same-time link."""
         equations, names = self.equations, self.equations.design.names
-        find = partial(equations.family(equations.sample).neighbours, self._left)
+        fitter = equations.family(equations.sample)
+        find = partial(fitter.neighbours, self._left)
         return {
-            (name, others): partial(find, name, others, equations.reduced[name])
+            (name, others): partial(find, name, others, equations.reduced[name] if fitter.bends else None)
             for name in names
             if (others := tuple(other for other in names if is_open((name, other))))
         }

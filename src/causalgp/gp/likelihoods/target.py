@@ -23,7 +23,7 @@ class Scatter(NamedTuple):
 
     @property
     def working(self) -> tuple[np.ndarray, np.ndarray]:
-        """On every row, the weights and residuals of a Gaussian regression that stands in for the true one."""
+        """On every row, the weights and residuals of the Gaussian regression that stands in here."""
         weights, residual = np.zeros(len(self.rows)), np.zeros(len(self.rows))
         weights[self.rows], residual[self.rows] = self.noise.working(self.residual)
         return weights, residual
