@@ -138,6 +138,7 @@ class Design:
             if name in seen or i < MOST_SHARED_CYCLES
         ]
 
+    @_once
     def target(self, name: str) -> Target:
         one = self.series[name]
         present = one.present if self.hidden is None else one.present & ~self.hidden
@@ -157,13 +158,9 @@ class Design:
             1.0 * (one.filled > (low + high) / 2), present, self.steps, False, "bernoulli", 1 / (high - low)
         )
 
-    def excluded(self, name: str) -> np.ndarray | None:
+    def excluded(self, name: str) -> np.ndarray:
         """The rows on which an earlier category of the same column holds."""
-        return (
-            np.any([self.target(n).values > 0 for n in self.earlier[name]], axis=0)
-            if self.earlier.get(name)
-            else None
-        )
+        return np.logical_or.reduce([self.target(other).values > 0 for other in self.earlier[name]])
 
     @lazy
     def smoothed(self) -> "Design":

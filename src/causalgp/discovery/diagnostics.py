@@ -84,7 +84,7 @@ class _Alone(NamedTuple):
 def _alone(design: Design, name: str, shocks: np.ndarray, terms: list[Term]) -> _Alone:
     rows = _spread_out(np.ones(len(shocks), dtype=bool))
     causes = {term: measured(design, term, name) for term in terms}
-    noise, count = _scores(shocks[rows]), np.count_nonzero(~np.isnan(shocks))
+    noise, count = _scores(shocks[rows]), int(np.count_nonzero(~np.isnan(shocks)))
     further = [_bends(values[rows]) for term, values in causes.items() if term.lag != 1]
     return _Alone(
         (count, independence(shocks, [*causes.values()], True), *_autocorrelation(shocks, design.steps)),

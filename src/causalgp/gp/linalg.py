@@ -6,6 +6,7 @@ With features Φ, weights W on the rows and prior standard deviations R, the *in
 
 from itertools import accumulate
 from math import log, log1p
+from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import dtrsm
@@ -52,7 +53,7 @@ def log_sum(values: np.ndarray) -> float:
     return float(top) + log(np.exp(np.maximum(values - top, -60)).sum())
 
 
-def log_bayes_factor(information: np.ndarray, square: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def log_bayes_factor(information: Any, square: Any, variance: Any) -> Any:
     """Of one weight with this prior variance against none, from its information and squared score."""
     ratio = variance * information
     return (variance * square / (1 + ratio) - np.log1p(ratio)) / 2

@@ -88,11 +88,20 @@ class Posterior:
         self._without: dict[tuple[Key, ...], Posterior] = {}
 
     def _factorised(self) -> Factor:
-        sums, blocks = self.sums, self.blocks
-        roots = np.sqrt(np.concatenate([np.empty(0), *(prior.variances for prior in blocks.values())]))
-        gram, (columns, places, others) = np.empty((len(roots),) * 2), self._kinds
-        plain = np.empty((len(roots), len(sums.regressors.columns) + 1))
-        plain[places] = sums.constants(columns.tolist())
+        roots = np.sqrt(np.concatenate([np.empty(0), *(prior.variances for prior in self.blocks.values())]))
+        gram, plain = self._products()
+        upper = factorise(precision(gram, roots).T)
+        return Factor(roots, upper, whiten(upper, roots[:, None] * plain))
+
+    def _products(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the features with each other, and with X and y."""
+        sums, (columns, places, others) = self.sums, self._kinds
+        constants = sums.constants(columns.tolist())
+        if not others:
+            return constants.take(columns, 1), constants
+        size = len(columns) + sum(part.stop - part.start for *_, part in others)
+        gram, plain = np.empty((size, size)), np.empty((size, constants.shape[1]))
+        plain[places] = constants
         for key, layout, part in others:
             plain[part] = sums.projection(key, layout)
         gram[places] = (crossed := plain.take(columns, 1)).T
@@ -100,8 +109,7 @@ class Posterior:
         for (j, rows, first), (k, layout, second) in combinations_with_replacement(others, 2):
             gram[first, second] = block = sums.block(j, rows, k, layout)
             gram[second, first] = block.T
-        upper = factorise(precision(gram, roots).T)
-        return Factor(roots, upper, whiten(upper, roots[:, None] * plain))
+        return gram, plain
 
     @lazy
     def _kinds(self) -> tuple[np.ndarray, np.ndarray, list[tuple[Key, Layout, slice]]]:
@@ -234,8 +242,6 @@ class Posterior:
 
     def conditional(self, key: Key, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """Information and score of a new block's weights, with the blocks here integrated out."""
-        if is_plain(key, layout):
-            return self.constants[0][key, None, None], self.constants[1][key, None]
         shared, own = self._overlap(key, layout), self.sums.block(key, layout, key, layout)
         information = own - shared.T.dot(shared)
         information.ravel("K")[:: len(own) + 1] += 1e-11 * own.diagonal()

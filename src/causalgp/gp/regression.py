@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,26 +26,10 @@ SLIGHT = 0.03  # a change in the noise's variance, or in the rows, that leaves a
 MANY_SPREAD, SHORTLIST = 128, 32  # spread responses of absent links; of that many, only the best are searched
 
 
+@lru_cache(maxsize=8)
 def search_bins(span: int, widest: int = 4) -> Bins:
     """Bins that are fine enough to choose terms by."""
     return Bins(span, max(min(widest, span // 200), -(-span // MOST_BINS), 1))
-
-
-def widest_bin(values: np.ndarray) -> int:
-    """How many rows a bin may have before a trend's rise within it shows above the noise.
-
-    Series with a common trend would share that sawtooth. A trend's squared change grows with the square
-    of the distance, a random walk's only in proportion.
-    """
-    if len(values) < 400:
-        return 1
-    changes = [values[k:] - values[:-k] for k in (1, 8, 16)]
-    (one, near, far), bends = (each @ each / len(each) for each in changes), changes[0][1:] - changes[0][:-1]
-    # White noise round a trend makes these correlate at -2/3. Without it, the series' own lags do better.
-    if far - one <= 2.8 * max(near - one, 0) or bends[1:] @ bends[:-1] > -0.55 * bends @ bends:
-        return MOST_BINS
-    slope, noise = np.sqrt((far - one) / 255), np.sqrt(np.mean(bends**2) / 6)
-    return max(1, int(0.35 * noise / slope))
 
 
 @dataclass(frozen=True)
@@ -106,7 +91,7 @@ def regress(
     widest = (
         1 if any(c.shared for c in columns.values()) else 4 if thorough else max(8, 2 * span // MOST_BINS)
     )
-    bins = search_bins(span, min(widest, widest_bin(target.values)))
+    bins = search_bins(span, min(widest, target.widest_bin))
     # A series that is measured every third row has no lag 1 of its own to try.
     if not all(c.spread or _measured(target, c) for c in columns.values()):
         columns = {key: c for key, c in columns.items() if _measured(target, c)}

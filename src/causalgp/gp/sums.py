@@ -134,11 +134,11 @@ class Sums:
 
     def constants(self, columns: list[int]) -> np.ndarray:
         """`projection` of several plain regressors, in one pass over the rows."""
-        if missing := [j for j in columns if (j, PLAIN) not in self._projections]:
-            found = self._against_all(np.array([self.regressors.columns[j] for j in missing]))
-            self._projections |= {(j, PLAIN): found[i : i + 1] for i, j in enumerate(missing)}
-        rows = (self._projections[j, PLAIN] for j in columns)
-        return np.concatenate([np.empty((0, len(self.regressors.columns) + 1)), *rows])
+        if not columns:
+            return np.empty((0, len(self.regressors.columns) + 1))
+        found = self._against_all(np.array([self.regressors.columns[j] for j in columns]))
+        self._projections |= {(j, PLAIN): found[i : i + 1] for i, j in enumerate(columns)}
+        return found
 
     def _against_all(self, features: np.ndarray) -> np.ndarray:
         weighted, matrix = features * self.weights, self.regressors.matrix

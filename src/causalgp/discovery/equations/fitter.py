@@ -46,8 +46,10 @@ class Fitter:
         first: list[Any] = [] if thorough else [term for term in candidates if not term.lag]
         if start is None:
             first = [Term(effect, 1), *own_waves(design, effect, columns)]
+        target = design.target(effect)
         # Orders are compared by their joint likelihood, in which a category depends on the ones before it.
-        target = replace(design.target(effect), excluded=None if thorough else design.excluded(effect))
+        if design.earlier.get(effect) and not thorough:
+            target = replace(target, excluded=design.excluded(effect))
         found = regress(target, columns, first, start.state if start else None, thorough, filters)
         return self._as_fit(found)
 

@@ -9,7 +9,7 @@ import numpy as np
 from causalgp.gp.basis import Bins, Layout
 from causalgp.gp.blocks.length_scales import grid_for
 from causalgp.gp.blocks.modes import Modes
-from causalgp.gp.linalg import integrate_out, log_sum
+from causalgp.gp.linalg import integrate_out, log_bayes_factor, log_sum
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, SLAB_SD, VARYING
 from causalgp.gp.sums import PLAIN
@@ -86,6 +86,10 @@ def assess(
     grid_prior: np.ndarray = CURVE_GRID,
 ) -> Assessment:
     """Weigh column `j` exactly. `fixed` is its part that has no cosines: by default, a constant."""
+    if not (rungs or fixed):
+        information, score = (each.item(j) for each in rest.constants)
+        evidence = log_bayes_factor(information, score**2, column.variance) + rest.entry_odds[j]
+        return Assessment(constant := column.constant(), float(evidence) + constant.log_prior)
     fixed, grid = fixed or column.constant(), grid_for(rest.sums.bins)
     waves = len(grid.roots[0][rungs[-1]]) if rungs else 0
     information, score = rest.conditional(j, Layout(waves, *fixed.layout[1:]))

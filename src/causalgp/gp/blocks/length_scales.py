@@ -20,7 +20,7 @@ WAVES = np.ceil(4 * PADDING / (np.pi * SCALES)).astype(int).clip(max=1800)
 REACH = (1, 3, 1)  # by kernel, how many times that many; the Matérn spectrum has a long tail
 SLOW = 11  # the finest rung that is cheap
 NEGLIGIBLE = -1e9
-_FINER = (-SCALES).tolist()
+_FINER, _WAVES = (-SCALES).tolist(), WAVES.tolist()
 
 
 def affordable_rung(rest: Posterior) -> int:
@@ -30,7 +30,7 @@ def affordable_rung(rest: Posterior) -> int:
     costs cubic time, and says nothing about change.
     """
     budget = min(max(len(rest.sums.weights) // 3, 300), 2500)
-    return bisect_right(WAVES, budget - len(rest.roots)) - 1
+    return bisect_right(_WAVES, budget - len(rest.roots)) - 1
 
 
 def rungs_up_to(top: int) -> range:
@@ -108,7 +108,7 @@ class LengthScaleGrid:
         It takes the information to be spread evenly over time, which makes the cosines independent.
         """
         filters, occam = self._filters
-        standard = (scores / np.sqrt(2 * np.maximum(information, 1e-60))).astype(np.float32)
+        standard = (scores * (2 * information + 1e-60) ** -0.5).astype(np.float32)
         spectrum = fft.dct(standard, n=self._screened, axis=0, overwrite_x=True)[1 : filters.shape[1] + 1]
         fits = filters.dot(spectrum * spectrum)
         fits += occam.reshape(-1, 1)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalgp.gp.blocks.curve import Column
+from causalgp.gp.lazy import lazy
 from causalgp.gp.likelihoods.discrete import Discrete
 from causalgp.gp.likelihoods.student import Noise, fit_noise
 from causalgp.gp.posterior import BlockPrior, Posterior
@@ -45,6 +46,23 @@ class Target:
 
     resolution: float = 0.0  # the least noise that its rounding allows
     excluded: np.ndarray | None = None  # rows on which a discrete value can only be 0
+
+    @lazy
+    def widest_bin(self) -> int:
+        """How many rows a bin may have before a trend's rise within it shows above the noise.
+
+        Series with a common trend would share that sawtooth. A trend's squared change grows with the square
+        of the distance, a random walk's only in proportion.
+        """
+        if len(values := self.values) < 400:
+            return 1
+        changes = [values[k:] - values[:-k] for k in (1, 8, 16)]
+        (one, near, far), bends = (each @ each / len(each) for each in changes), np.diff(changes[0])
+        # White noise round a trend makes these correlate at -2/3. Without it, the series' own lags do better.
+        if far - one <= 2.8 * max(near - one, 0) or bends[1:] @ bends[:-1] > -0.55 * bends @ bends:
+            return len(values)
+        slope, noise = np.sqrt((far - one) / 255), np.sqrt(np.mean(bends**2) / 6)
+        return max(1, int(0.35 * noise / slope))
 
     def rows(self, columns: Iterable[Column]) -> np.ndarray:
         """The rows on which it and these regressors were measured."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import lru_cache
+from math import log
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -30,6 +32,12 @@ def _climbing(found: Assessment, top: int) -> bool:
     return top == 0 or found.table[:, top].max() > found.table[:, top - 1].max() + 1
 
 
+@lru_cache(maxsize=16)
+def _least_promise(free: int, top: int, least: float) -> np.ndarray:
+    """What each rung after the `free` one must gain on those, as a column."""
+    return np.maximum(WAVES[free + 1 : top + 1, None] / 4, least)
+
+
 class Clear(NamedTuple):
     """What is left of a tuned curve's assessment for the next search."""
 
@@ -48,11 +56,9 @@ class CurveEvidence:
         limits = {shortest: self.grid.rung_of(shortest) for shortest in {c.shortest for c in columns}}
         self.limits = np.array([limits[column.shortest] for column in columns])
         (self.free, share), self.hope, self.sharp = BUDGETS[thorough], HOPE[thorough], SHARP[thorough]
-        rungs = np.arange(self.grid.top + 1)[:, None]
-        self._beyond = rungs > self.limits
-        self._least = np.maximum(WAVES[rungs[self.free + 1 :]] / 4, share * len(regressors.steps))
+        self._beyond = np.arange(self.grid.top + 1)[:, None] > self.limits
+        self._least = _least_promise(self.free, self.grid.top, share * len(regressors.steps))
         self.tuned: dict[int, Assessment] = {}  # curves whose hyperparameters need no second look
-        self._hints = np.full(len(columns), -1)  # the rung that the last screen suggested; -1 for constant
         self.jumpless: dict[int, int] = {}  # the rung at which a curve was searched for jumps in vain
         self._screened: dict[int, tuple[float, int]] = {}  # a tuned curve's rough odds and rung at that time
         self._factors = WeakKeyDictionary[Posterior, np.ndarray]()
@@ -97,11 +103,13 @@ class CurveEvidence:
             if len(curve) > 1:
                 own = sums.products(j)[:, j]
                 left[:, j] += own * (curve - curve.dot(own) / max(sums.squares[j], 1e-300))
-        firsts = np.array([posterior.slices[j].start for j in posterior.columns], int)
-        rows = posterior.cov_factor.take(firsts, 0)
-        variances = np.vecdot(rows, rows)
-        savage_dickey = posterior.mean[firsts] ** 2 / variances + np.log(variances / self.variances[present])
-        gains[present] = (self.costs + sums.regressors.link_odds)[present] + savage_dickey / 2
+        spreads = np.vecdot(posterior.cov_factor, posterior.cov_factor)
+        for j in posterior.columns:  # the Savage-Dickey ratio of its constant
+            column, first = self.columns[j], posterior.slices[j].start
+            mean, spread = posterior.mean.item(first), spreads.item(first)
+            gains[j] = (
+                self.costs[j] + column.link_odds + (mean**2 / spread + log(spread / column.variance)) / 2
+            )
         by_rung = self.grid.screen(left, information)
         free, dear = by_rung[: self.free + 1], by_rung[self.free + 1 :]
         np.putmask(dear, dear - free.max(0, initial=0) < self._least, -np.inf)
@@ -111,13 +119,12 @@ class CurveEvidence:
         return gains + np.logaddexp(0, odds), odds, by_rung.argmax(0)
 
     def due(self, posterior: Posterior, weighed: Collection[Key]) -> list[Key]:
-        gains, odds, rungs = screen = self._screen(posterior)
-        self._last = posterior, screen
-        self._hints, blocks = np.where(odds > -1, rungs, -1), posterior.blocks
+        self._last = posterior, self._screen(posterior)
+        (gains, odds, rungs), blocks = (each.tolist() for each in self._last[1]), posterior.blocks
         # The screen is exact for a constant. The terms of one link look alike, so they enter in turn.
-        promising = (gains > self.hope * (odds > -1)).nonzero()[0]
+        promising = [j for j, gain in enumerate(gains) if gain > 0 or (gain > self.hope and odds[j] > -1)]
         entering: dict[int, int] = {}
-        for j in sorted(promising.tolist(), key=gains.__getitem__, reverse=True):
+        for j in sorted(promising, key=gains.__getitem__, reverse=True):
             if j not in blocks and j not in weighed:
                 entering.setdefault(self.links[j], j)
 
@@ -142,12 +149,9 @@ class CurveEvidence:
         return [*plain, *list(entering.values())[:6], *varying]
 
     def weigh(self, posterior: Posterior, key: Key) -> tuple[Assessment, Posterior]:
-        old, rest, column, hint = (
-            posterior.blocks.get(key),
-            posterior.without(key),
-            self.columns[key],
-            self._hints[key],
-        )
+        old, rest, column = posterior.blocks.get(key), posterior.without(key), self.columns[key]
+        _, odds, rungs = self._last[1]
+        hint = int(rungs[key]) if odds[key] > -1 else -1
         start = max(hint, old.rung if old else -1)
         limit = min(self.limits[key], affordable_rung(rest), max(self.free, hint + (hint > self.free), start))
         top = min(max(start, 4), limit) if start >= 0 else -1
@@ -159,10 +163,10 @@ class CurveEvidence:
         # A smooth curve mimics a jump badly, and leaves a ripple that other series would explain.
         sharp = found.prior.rung >= self.sharp and found.prior.rung != self.jumpless.get(key)
         if column.may_jump and (sharp or (jumps and found.prior.rung >= 0)):
-            rungs = rungs_up_to(min(top, SHARP[False]))
-            fixed = with_jumps(rest, key, column, found, rungs, jumps)
+            slow = rungs_up_to(min(top, SHARP[False]))
+            fixed = with_jumps(rest, key, column, found, slow, jumps)
             if fixed.layout.breaks:
-                found = replace(assess(rest, key, column, rungs, fixed=fixed), varying_odds=np.inf)
+                found = replace(assess(rest, key, column, slow, fixed=fixed), varying_odds=np.inf)
             else:
                 self.jumpless[key] = found.prior.rung
         self.tuned.pop(key, None)
