@@ -187,3 +187,18 @@ def test_a_series_with_many_effects_is_no_hidden_cause_under_slow_sampling():
         return cg.discover(pd.DataFrame(np.vstack([hub, effects]).T[::3], columns=list("habcd")))
 
     assert all(pairs(found(seed)) >= {("h", each) for each in "abcd"} for seed in range(3))
+
+
+def test_a_changing_memory_beside_a_strong_trend_is_no_sensor_noise():
+    t = np.arange(2000) / 100
+    memory = np.column_stack([np.sin(t) / 2, 0.35 * np.cos(t) + 0.35])
+    x = 0.1 * np.random.default_rng(10).standard_normal((2000, 2))
+    x += [0.3, 0.2] * np.cos(2 * (t[:, None] - [0.01, 0]) + 0.5)
+    for row in range(1, 2000):
+        x[row] += memory[row] * x[row - 1]
+    found = cg.discover(pd.DataFrame(x, columns=["a", "b"]))
+    assert not found.sensor_noise.any()
+    assert list(zip(found.edges.cause, found.edges.lag, found.edges.varying)) == [
+        ("a", 1, True),
+        ("b", 1, True),
+    ]

@@ -188,3 +188,15 @@ def test_grid_evidence_of_a_singular_information_equals_its_eigendecomposition(s
         ratios = size * np.outer(amplitudes, singular) ** 2
         fit = amplitudes[:, None] ** 2 * ((roots * score)[:n] @ vectors) ** 2 / (1 + ratios)
         np.testing.assert_allclose(row, (fit - np.log1p(ratios)).sum(1) / 2, rtol=1e-8)
+
+
+def test_a_present_constant_is_screened_by_what_the_other_columns_leave_of_it(problem):
+    steps, columns, weights, target, sums = problem
+    blocks = {j: BlockPrior(Layout(waves), np.full(waves + 1, 0.3)) for j, waves in enumerate((0, 0, 8))}
+    posterior = Posterior(sums, blocks)
+    others = np.column_stack([columns[0], sums.bins.interval.features(Layout(8), steps)])
+    gram = others.T * weights @ others + np.eye(10) / 0.3
+    left = columns[1] - others @ np.linalg.solve(gram, others.T @ (weights * columns[1]))
+    scores, information = posterior.apart(posterior.scores(), 1)
+    np.testing.assert_allclose(scores[steps], left * weights * (target - posterior.fitted), atol=1e-8)
+    assert information == pytest.approx(left @ (weights * columns[1]))

@@ -271,10 +271,21 @@ class Posterior:
 
     def partialled(self, scores: np.ndarray) -> np.ndarray:
         """`scores` of what is left of each regressor once the columns here have explained it."""
-        left = scores - scores.take(self._kinds[0], 1) @ self.overlaps.take(self._kinds[1], 0)
+        return scores - self._combined(scores, self.overlaps)
+
+    def apart(self, scores: np.ndarray, j: int) -> tuple[np.ndarray, float]:
+        """`partialled` for a constant that is here, against the other columns; and its information."""
+        first = self.slices[j].start
+        covariance = self.cov_factor.dot(self.cov_factor[first])
+        information = max(1 / covariance[first] - self.roots[first] ** -2, 1e-11 * self.sums.squares[j])
+        return self._combined(scores, covariance[:, None] / covariance[first])[:, 0], information
+
+    def _combined(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The scores of the sums of features here that each column of `weights` makes."""
+        total = scores.take(self._kinds[0], 1) @ weights.take(self._kinds[1], 0)
         for j, layout, part in self._kinds[2]:
             if isinstance(j, int):
-                curves = self.sums.bins.curves(self.overlaps[part], layout)
+                curves = self.sums.bins.curves(weights[part], layout)
                 curves *= scores[:, j : j + 1]
-                left -= curves
-        return left
+                total += curves
+        return total

@@ -102,7 +102,7 @@ class _Link:
 
     def column(self, key: Term | Filter, regressor: Sequence[Any], odds: float) -> Column:
         """`regressor` begins with the values and where they were measured."""
-        spread = isinstance(key, Filter)
+        spread, memory = isinstance(key, Filter), self.cause == self.effect
         return Column(
             regressor[0],
             regressor[1],
@@ -113,9 +113,8 @@ class _Link:
             link=self.cause,
             link_odds=self.odds,
             spread=spread,
-            smooth=None
-            if self.effect == self.cause
-            else partial(_smooth_part, self.design, key, self.effect),
+            memory=memory,
+            smooth=None if memory else partial(_smooth_part, self.design, key, self.effect),
         )
 
 

@@ -99,10 +99,13 @@ class CurveEvidence:
         left, information = posterior.partialled(scores), posterior.constants[0].copy()
         present = np.array(posterior.columns, int)
         left[:, present], information[present] = scores.take(present, 1), sums.squares[present]
+        trend = any(self.columns[j].nuisance and len(curve) > 1 for j, curve in posterior.curves.items())
         for j, curve in posterior.curves.items():
             if len(curve) > 1:
                 own = sums.products(j)[:, j]
                 left[:, j] += own * (curve - curve.dot(own) / max(sums.squares[j], 1e-300))
+            elif trend and self.columns[j].memory:  # it is mostly that trend, which would hide its changes
+                left[:, j], information[j] = posterior.apart(scores, j)
         spreads = np.vecdot(posterior.cov_factor, posterior.cov_factor)
         for j in posterior.columns:  # the Savage-Dickey ratio of its constant
             column, first = self.columns[j], posterior.slices[j].start
