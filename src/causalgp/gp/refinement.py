@@ -104,7 +104,10 @@ class Refinement:
             found = assess(rest, j, column, rungs, kernels, fixed)
         assert found.table is not None
         waves = len(self.grid.roots[0][rungs[-1]])
-        return Tabulated(fixed, found.table[:, : rungs.stop].copy(), waves), rest.including({j: found.prior})
+        tabulated = Tabulated(fixed, found.table[:, : rungs.stop].copy(), waves)
+        return tabulated, posterior if old.constant and found.prior.constant else rest.including(
+            {j: found.prior}
+        )
 
     def finish(self, draft: Draft, priors: Priors, doubt: str = "") -> Refined:
         """`doubt` is "" to take the chosen links as certain, or else "select" or "shrink"."""
