@@ -72,9 +72,13 @@ class HiddenParts:
         return self.pairs(self.best.system.confounded)
 
     @property
+    def same_time(self) -> set[Pair]:
+        return self.pairs(self.best.has.edges[0])
+
+    @property
     def pinned(self) -> list[Pair]:
         """The same-time edges under a hidden cause, where the noise's shape is a false guide to direction."""
-        return sorted(self.confounded & self.pairs(self.best.has.edges[0]))
+        return sorted(self.confounded & self.same_time)
 
     def terms(self, effect: str) -> set[Term]:
         has = self.best.has.edges[:, self.names.index(effect)]

@@ -44,6 +44,10 @@ class OrderSearch:
             rules.precedes, tuple(sorted(names, key=lambda n: n not in rules.exogenous))
         )
 
+    def begin_with(self, edges: Iterable[Edge]) -> None:
+        """Take an order that has these edges, unless the rules forbid that."""
+        self.order = nearest_order([*self.rules.precedes, *edges], self.order) or self.order
+
     def link(self, pairs: Iterable[Edge]) -> bool:
         """Let these pairs share a same-time edge, and say whether that is news."""
         new = [(a, b) for a, b in pairs if b not in self.neighbours[a]]

@@ -54,6 +54,8 @@ class Search:
         # Staggered readings fit no order of this model, and can make a wrong one look decided.
         rules = with_precedence(self.hidden.rules, staggered(self.design))
         self.orders = OrderSearch(self.names, rules, self.order_fits)
+        if self.hidden.parts is not None:  # a system fits the spectrum, and most of its directions will stand
+            self.orders.begin_with(self.hidden.parts.same_time)
         self._find_neighbours(neighbours)
         rivals = self.orders.run()
         order, starts = self.orders.order, self._starts()
