@@ -52,8 +52,8 @@ def assert_same(found, serial):
 
 def in_both(started, function):
     """What it gives here and, once that is up, in the helper."""
-    calls = [partial(time.sleep, 0.05), function]
-    return function(), workers.Workers(2, print, started).results(dict(enumerate(calls)))[1]
+    _, theirs = workers.Workers(2, print, started).beside(partial(time.sleep, 0.05), {0: function}, "")
+    return function(), theirs[0]
 
 
 @pytest.fixture(params=["fork", "loky"] if sys.platform == "linux" else ["loky"])
@@ -108,7 +108,7 @@ def test_a_pool_s_worker_may_ask_for_two_cores(data, serial, helper):
 
 def test_a_helper_s_error_reaches_the_caller(helper):
     with pytest.raises(ValueError, match="invalid literal"):
-        workers.Workers(2, print, helper).results({0: partial(time.sleep, 0.1), 1: partial(int, "one")})
+        workers.Workers(2, print, helper).beside(partial(time.sleep, 0.1), {1: partial(int, "one")}, "")
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -19,7 +19,6 @@ from causalgp.discovery.helper import Helper, Jobs, start_method
 T = TypeVar("T")
 # CPU seconds. That is about what a new interpreter takes, so those who fit one small table never pay for it.
 PATIENCE = 0.7
-_FEW = 32  # jobs, which are all dealt: the one that stays here may take as long as they do together
 
 
 @dataclass
@@ -63,7 +62,7 @@ class Processes:
                     return
                 helpers.append(Helper(method))
 
-    def each(self, function: Callable[..., T], jobs: Jobs) -> Generator[tuple[int, T]]:
+    def each(self, function: Callable[..., T], jobs: Jobs, long_first: bool) -> Generator[tuple[int, T]]:
         """This process works from the first job on, and the helpers from the last."""
         waiting, sent = (
             deque(range(len(jobs))),
@@ -82,7 +81,7 @@ class Processes:
                         waiting.extend(helper.take_back(-(-len(helper.hand) // 2) if ready else 1))
                 if waiting:
                     place = waiting.popleft()
-                    for helper, places in zip(ready, _hands(waiting, len(ready))):
+                    for helper, places in zip(ready, _hands(waiting, len(ready), long_first and not place)):
                         helper.deal(sent(), jobs, places)
                     yield place, function(*jobs[place])
                 elif busy:
@@ -103,8 +102,8 @@ class Processes:
                 self.count -= not helper.started  # another would fare no better
 
 
-def _hands(waiting: deque[int], count: int) -> list[list[int]]:
-    """More than the helpers' share, so that they are seldom idle; not all of many, which are slow to send."""
-    share = max(ceil(1.2 * (len(waiting) + 1) * count / (count + 1)), _FEW if count else 0)
-    dealt = [waiting.pop() for _ in range(min(share, len(waiting)))]
+def _hands(waiting: deque[int], count: int, everything: bool) -> list[list[int]]:
+    """More than the helpers' share, so that they are seldom idle; not all, since sending takes time."""
+    share = ceil(1.2 * (len(waiting) + 1) * count / (count + 1))
+    dealt = [waiting.pop() for _ in range(len(waiting) if everything and count else min(share, len(waiting)))]
     return [dealt[i::count] for i in range(min(count, len(dealt)))]

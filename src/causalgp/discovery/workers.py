@@ -18,6 +18,7 @@ from causalgp.gp.threads import one_thread
 
 K = TypeVar("K")
 T = TypeVar("T")
+U = TypeVar("U")
 CONNECTING = 10  # seconds to wait for a scheduler, and for its first worker
 LARGE = 20_000  # values, from which processes are started at once
 HUGE = 1_000_000  # values in one table, from which threads take their place: those share its regressors
@@ -40,14 +41,20 @@ class Workers:
         results = dict(self.each(function, jobs, stage))
         return [results[place] for place in range(len(jobs))]
 
-    def results(self, calls: Mapping[K, Callable[[], T]], stage: str = "") -> dict[K, T]:
-        """Of calls of any kind. The first is begun at once."""
-        return dict(zip(calls, self.map(call, list(zip(calls.values())), stage)))
+    def beside(
+        self, long: Callable[[], T], calls: Mapping[K, Callable[[], U]], stage: str
+    ) -> tuple[T, dict[K, U]]:
+        """The results of one long call, which is begun at once, and of others on the cores it leaves."""
+        jobs = list(zip([long, *calls.values()]))
+        results: dict[int, Any] = dict(self.each(call, jobs, stage, long_first=True))
+        return results[0], {key: results[place] for place, key in enumerate(calls, 1)}
 
-    def each(self, function: Callable[..., T], jobs: Jobs, stage: str = "") -> Iterator[tuple[int, T]]:
+    def each(
+        self, function: Callable[..., T], jobs: Jobs, stage: str = "", long_first: bool = False
+    ) -> Iterator[tuple[int, T]]:
         """Each job's place in `jobs` and its result, as soon as it is done."""
         if self.client is None:
-            results = self._here(function, jobs)
+            results = self._here(function, jobs, long_first)
         else:
             results = _on_cluster(
                 self.client, [partial(_run, i, function, job) for i, job in enumerate(jobs)]
@@ -58,11 +65,13 @@ class Workers:
                 if stage:
                     self.progress(stage, done, len(jobs))
 
-    def _here(self, function: Callable[..., T], jobs: Jobs) -> Generator[tuple[int, T]]:
+    def _here(self, function: Callable[..., T], jobs: Jobs, long_first: bool) -> Generator[tuple[int, T]]:
         if self.cores < 2 or len(jobs) < 2:
             return ((place, function(*job)) for place, job in enumerate(jobs))
         return (
-            self.processes.each(function, jobs) if self.processes else _in_threads(function, jobs, self.cores)
+            self.processes.each(function, jobs, long_first)
+            if self.processes
+            else _in_threads(function, jobs, self.cores)
         )
 
 

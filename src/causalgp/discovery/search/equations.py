@@ -21,11 +21,15 @@ def same_time(causes: Iterable[str]) -> set[Term]:
     return {Term(cause, 0) for cause in causes}
 
 
-def _fit(
-    fitter: Fitter, effect: str, offered: Mapping[Term, float], start: Fit | None, thorough: bool
+def fit_one(
+    fitter: Fitter, effect: str, offered: Mapping[Term, float], start: Fit | None, thorough: bool = False
 ) -> Fit:
+    """`Fitter.fit`, made ready to be sent from the core that made it."""
     fit = fitter.fit(effect, offered, start, thorough)
-    return replace(fit, state=without_idle_responses(fit.state)) if thorough else fit
+    if thorough:
+        return replace(fit, state=without_idle_responses(fit.state))
+    fit.scored  # noqa: B018  (orders are compared by it)
+    return fit
 
 
 class Equations:
@@ -45,7 +49,7 @@ class Equations:
         thorough: bool = False,
     ) -> dict[str, Fit]:
         jobs = [(name, each, starts.get(name), thorough) for name, each in offered.items()]
-        return dict(zip(offered, self.workers.map(partial(_fit, self.family(design)), jobs, stage)))
+        return dict(zip(offered, self.workers.map(partial(fit_one, self.family(design)), jobs, stage)))
 
     def offer(self, terms: Mapping[str, Iterable[Term]]) -> dict[str, dict[Term, float]]:
         return {name: self.candidates.of(name, each) for name, each in terms.items()}

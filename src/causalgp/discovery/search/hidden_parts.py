@@ -62,9 +62,8 @@ class HiddenSearch:
             return {}
         clear = standing_out(spectrum, allowed.loadings)
         most_links = DENSE * len(names) if clear else np.inf
-        calls: dict[Any, Callable[[], Any]] = {self: partial(comparison.rivals, most_links), **meanwhile}
-        done = equations.workers.results(calls, "Looking for hidden causes") if self.hopeful else {}
-        rivals = done.pop(self, [])
+        search, beside = partial(comparison.rivals, most_links), equations.workers.beside
+        rivals, done = beside(search, meanwhile, "Looking for hidden causes") if self.hopeful else ([], {})
         if rivals and spectrum.misfit(explained, rivals[0].likelihood.ratio) < MOST_MISFIT:
             self.parts = parts = self._confirmed(HiddenParts(names, allowed, rivals))
             self.confounded = parts.confounded

@@ -26,6 +26,10 @@ def same_time_causes(fit: Fit) -> frozenset[str]:
     return frozenset(term.cause for term in fit.terms if term.lag == 0)
 
 
+def _steps(orders: list[Order]) -> list[tuple[Order, Order]]:
+    return list(zip(orders[1:], orders))
+
+
 @dataclass(frozen=True)
 class Rival:
     """The best order found in which one edge points the other way, and how much worse it is."""
@@ -63,15 +67,13 @@ class OrderSearch:
         """Move each variable in turn to its best place, and say whether any moved."""
         # Few fits are made in vain by making them all at once. The present ones give the others a start.
         self.fits(self.order)
-        self._fetch([choice for name in self.names for choice in self._needed(name)])
+        self._prepare(pair for name in self.names for pair in _steps(self._placings(name)[1]))
         moves = [self._place(name) for name in self.names]
         return any(moves)
 
-    def _needed(self, name: str) -> list[Choice]:
-        orders = self._placings(name)[1]
-        return [
-            choice for pair in zip(orders[1:], orders) for both in self._changes(*pair) for choice in both
-        ]
+    def _prepare(self, pairs: Iterable[tuple[Order, Order]]) -> None:
+        """Make the fits by which these orders will be compared."""
+        self._fetch([choice for pair in pairs for both in self._changes(*pair) for choice in both])
 
     def run(self) -> dict[Edge, Rival]:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""
@@ -132,7 +134,7 @@ class OrderSearch:
     def _place(self, name: str) -> bool:
         """Move one variable to its best place."""
         places, orders = self._placings(name)
-        gains = np.cumsum([0, *(step.log_odds for step in self._compare(list(zip(orders[1:], orders))))])
+        gains = np.cumsum([0, *(step.log_odds for step in self._compare(_steps(orders)))])
         now = int(np.searchsorted(places, self.order.index(name), side="right")) - 1
         if gains.max() < gains[now] + WORTHWHILE:
             return False

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.equations.fitter import Fitter
 from causalgp.discovery.lags import Candidates
-from causalgp.discovery.search.equations import Equations, same_time
+from causalgp.discovery.search.equations import Equations, fit_one, same_time
 from causalgp.discovery.search.precedence import Edge
 from causalgp.discovery.terms import Fit
 from causalgp.gp.lazy import lazy
@@ -17,12 +16,6 @@ from causalgp.scm.terms import Term
 MOST_WORK = 120
 
 Question = tuple[str, tuple[str, ...]]  # a series, and the others with which it may share a same-time link
-
-
-def _scored(fitter: Fitter, effect: str, offered: Mapping[Term, float], start: Fit | None) -> Fit:
-    fit = fitter.fit(effect, offered, start, False)
-    fit.scored  # noqa: B018  (worked out on the core that made the fit)
-    return fit
 
 
 class OrderFits:
@@ -66,4 +59,4 @@ class OrderFits:
                 offered = {term: odds for term, odds in offered.items() if term.lag == 0}
             jobs.append((name, offered, start))
         fitter = equations.family(self._left if self.on_residuals else equations.sample)
-        return equations.workers.map(partial(_scored, fitter), jobs, "Ordering same-time causes")
+        return equations.workers.map(partial(fit_one, fitter), jobs, "Ordering same-time causes")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import permutations
+from operator import call
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family
@@ -127,7 +128,8 @@ class Search:
     def _find_neighbours(self, known: Mapping[Question, set[str]]) -> None:
         jobs, reduced = self.order_fits.neighbour_jobs(self._open), self.equations.reduced
         left = {question: job for question, job in jobs.items() if question not in known}
-        found = {**known, **self.equations.workers.results(left, "Finding same-time links")}
+        answers = self.equations.workers.map(call, list(zip(left.values())), "Finding same-time links")
+        found = {**known, **dict(zip(left, answers))}
         self.orders.link((question[0], other) for question in jobs for other in found[question])
         self.orders.link(edges_of(reduced))  # the required ones
         self.order_fits.prepare(self.orders.neighbours)
