@@ -174,6 +174,16 @@ print("the helper lives:", os.waitpid(-1, os.WNOHANG) == (0, 0))
     assert (done.stdout, done.stderr) == ("before\nb''\nthe helper lives: True\n", "")
 
 
+def test_the_largest_jobs_are_begun_first_and_their_results_keep_their_places():
+    begun = []
+    assert workers.ALONE.map(lambda k: begun.append(k) or -k, [(1,), (2,), (3,)], sizes=[5, 1, 9]) == [
+        -1,
+        -2,
+        -3,
+    ]
+    assert begun == [3, 1, 2]
+
+
 def test_threads_give_each_result_its_place():
     assert workers.Workers(3, print).map(pow, [(2, k) for k in range(40)]) == [2**k for k in range(40)]
 

@@ -63,11 +63,10 @@ class Processes:
                 helpers.append(Helper(method))
 
     def each(self, function: Callable[..., T], jobs: Jobs, long_first: bool) -> Generator[tuple[int, T]]:
-        """This process works from the first job on, and the helpers from the last."""
-        waiting, sent = (
-            deque(range(len(jobs))),
-            cache(partial(pickle.dumps, function, pickle.HIGHEST_PROTOCOL)),
-        )
+        """This process works from the front of a queue, and helpers from its back. Early jobs are at both."""
+        places = range(len(jobs))
+        waiting = deque([*places[::2], *reversed(places[1::2])])
+        sent = cache(partial(pickle.dumps, function, pickle.HIGHEST_PROTOCOL))
         helpers: list[Helper] = []
         try:
             self._muster(helpers, len(waiting) - 1)
@@ -81,8 +80,8 @@ class Processes:
                         waiting.extend(helper.take_back(-(-len(helper.hand) // 2) if ready else 1))
                 if waiting:
                     place = waiting.popleft()
-                    for helper, places in zip(ready, _hands(waiting, len(ready), long_first and not place)):
-                        helper.deal(sent(), jobs, places)
+                    for helper, hand in zip(ready, _hands(waiting, len(ready), long_first and not place)):
+                        helper.deal(sent(), jobs, hand)
                     yield place, function(*jobs[place])
                 elif busy:
                     wait([helper.pipe for helper in busy])

@@ -36,9 +36,12 @@ class Workers:
     processes: Processes | None = None  # without them, further cores are used by threads
     client: Any = None  # of a Dask cluster, which then takes the jobs
 
-    def map(self, function: Callable[..., T], jobs: Jobs, stage: str = "") -> list[T]:
-        """`function(*job)` for each job, in order."""
-        results = dict(self.each(function, jobs, stage))
+    def map(
+        self, function: Callable[..., T], jobs: Jobs, stage: str = "", sizes: Sequence[int] = ()
+    ) -> list[T]:
+        """`function(*job)` for each job, in order. Those with the largest `sizes` are begun first."""
+        places = sorted(range(len(jobs)), key=lambda place: -sizes[place] if sizes else 0)
+        results = {places[i]: each for i, each in self.each(function, [jobs[p] for p in places], stage)}
         return [results[place] for place in range(len(jobs))]
 
     def beside(

@@ -46,6 +46,11 @@ class Regression:
     links: dict[Any, LinkOdds] = field(default_factory=dict)
     jumpless: frozenset[Any] = frozenset()  # the curves that it searched for jumps in vain
 
+    @property
+    def size(self) -> int:
+        """The number of weights."""
+        return sum(len(prior.variances) for prior in self.blocks.values())
+
 
 def regressors_of(columns: list[Column], steps: np.ndarray, bins: Bins) -> ModalRegressors:
     first: dict[Hashable, int] = {}

@@ -33,10 +33,11 @@ def finish(
     # A faint curve can only borrow from the others at length scales at which it was weighed.
     reach = min(int(np.median([rung for rung in rungs if rung >= 0] or [0])) + 1, SLOW)
     finisher, states = _Finisher(design, bends, doubt), {name: fit.state for name, fit in fits.items()}
+    sizes = [state.size for state in states.values()]
     jobs = [(name, _kept_only(state), reach) for name, state in states.items()]
-    drafts = workers.map(finisher.draft, jobs, "Weighing the curves")
-    priors = priors_together(drafts, smoothness)
-    return dict(zip(fits, workers.map(finisher.equation, list(zip(states, states.values(), drafts, priors)))))
+    drafts = workers.map(finisher.draft, jobs, "Weighing the curves", sizes)
+    weighed = list(zip(states, states.values(), drafts, priors_together(drafts, smoothness)))
+    return dict(zip(fits, workers.map(finisher.equation, weighed, sizes=sizes)))
 
 
 def _kept_only(fit: Regression) -> Regression:

@@ -49,7 +49,8 @@ class Equations:
         thorough: bool = False,
     ) -> dict[str, Fit]:
         jobs = [(name, each, starts.get(name), thorough) for name, each in offered.items()]
-        return dict(zip(offered, self.workers.map(partial(fit_one, self.family(design)), jobs, stage)))
+        sizes = [starts[name].state.size if name in starts else 0 for name in offered]
+        return dict(zip(offered, self.workers.map(partial(fit_one, self.family(design)), jobs, stage, sizes)))
 
     def offer(self, terms: Mapping[str, Iterable[Term]]) -> dict[str, dict[Term, float]]:
         return {name: self.candidates.of(name, each) for name, each in terms.items()}

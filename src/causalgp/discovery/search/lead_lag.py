@@ -36,8 +36,9 @@ def leads(design: Design) -> dict[tuple[str, str], Lead]:
     memory, since a real delay makes the follower correlate with its own past, and staggering doesn't.
     """
     (now, past), size = _now_and_past(design), len(design.names)
-    own = [past[:, [i, i + size]] for i in range(size)]
-    news = np.array([x - lags @ np.linalg.lstsq(lags, x)[0] for x, lags in zip(now.T, own)])
+    own = past.T.reshape(2, size, -1).swapaxes(0, 1)  # by series, lag and row
+    slopes = np.linalg.pinv(own @ own.swapaxes(1, 2), hermitian=True) @ (own @ now.T[:, :, None])
+    news = now.T - (slopes.swapaxes(1, 2) @ own)[:, 0]
     news = (news / news.std(1, keepdims=True).clip(1e-12)).clip(-4, 4)
     news = (news - news.mean(1, keepdims=True)) / news.std(1, keepdims=True).clip(1e-12)
     rows, memory = len(now), (now * past[:, :size]).sum(0) / (now**2).sum(0).clip(1e-12)

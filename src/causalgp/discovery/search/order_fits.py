@@ -59,4 +59,5 @@ class OrderFits:
                 offered = {term: odds for term, odds in offered.items() if term.lag == 0}
             jobs.append((name, offered, start))
         fitter = equations.family(self._left if self.on_residuals else equations.sample)
-        return equations.workers.map(partial(fit_one, fitter), jobs, "Ordering same-time causes")
+        sizes = [start.state.size if start else 0 for *_, start in jobs]
+        return equations.workers.map(partial(fit_one, fitter), jobs, "Ordering same-time causes", sizes)
