@@ -14,6 +14,7 @@ from causalgp.discovery.terms import Fit, on_rows, outages_cut
 from causalgp.discovery.workers import ALONE, Workers
 from causalgp.gp.blocks.cycle import Wave, harmonics
 from causalgp.gp.blocks.jumps import level_shifts
+from causalgp.gp.blocks.lag_response import lag_responses
 from causalgp.gp.lazy import lazy
 from causalgp.gp.likelihoods.target import Target
 from causalgp.scm.terms import Term, Windows, in_force
@@ -201,6 +202,14 @@ class Design:
             usable = bool(np.count_nonzero(present) > 0.7 * np.count_nonzero(one.present))
             one.regressors[key] = Filtered(scale * values, present, scale, usable)
         return one.regressors[key]
+
+    @lazy
+    def responses(self) -> tuple[list[tuple[str, tuple[float, ...]]], np.ndarray]:
+        """The cause and taps of every usable spread response, and its values as a row in single precision."""
+        every = ((name, each.taps) for name in self.series for each in lag_responses(self.longest))
+        keys = [key for key in every if self.filtered(*key).usable]
+        values = np.array([self.filtered(*key).values for key in keys], np.float32)
+        return keys, values.reshape(len(keys), len(self.steps))
 
     @_once
     def _sources(self, lag: int) -> tuple[np.ndarray, np.ndarray]:

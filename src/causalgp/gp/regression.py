@@ -1,6 +1,6 @@
 """Regression with coefficients that vary over time: choosing its blocks and its noise in turn."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -17,13 +17,12 @@ from causalgp.gp.selection.components import ComponentEvidence
 from causalgp.gp.selection.curves import Clear, CurveEvidence
 from causalgp.gp.selection.evidence import Belief
 from causalgp.gp.selection.search import LinkOdds, Selection, structure_of
-from causalgp.gp.selection.shortlist import promise
 
 T = TypeVar("T")
 MOST_BINS = 8192
 LEAST_ROWS = 12
 SLIGHT = 0.03  # a change in the noise's variance, or in the rows, that leaves a choice of terms as it is
-MANY_SPREAD, SHORTLIST = 128, 32  # spread responses of absent links; of that many, only the best are searched
+FEW = 24  # columns
 
 
 @lru_cache(maxsize=8)
@@ -84,10 +83,12 @@ def regress(
     start: Regression | None = None,
     thorough: bool = False,
     guess: Mapping[Any, BlockPrior] | None = None,
+    further: Callable[[Scatter], Mapping[Any, Column]] | None = None,
 ) -> Regression:
     """Choose among `columns`, beginning with the blocks of `start` and the columns named in `first`.
 
-    Without a start, it may begin with the blocks in `guess`, which a sample of the rows chose.
+    Without a start, it may begin with the blocks in `guess`, which a sample of the rows chose. `further`
+    gives more columns to choose among, in view of what those first blocks leave.
 
     A blank costs only the rows of terms that are in the model: an absent term is tried on its
     filled-in values, and once it is in it has to hold on the rows where it was measured.
@@ -101,12 +102,10 @@ def regress(
     if not all(c.spread or _measured(target, c) for c in columns.values()):
         columns = {key: c for key, c in columns.items() if _measured(target, c)}
     begun = _first_blocks(target, columns, bins, set(first), start.blocks if start else guess or {})
-    scatter, optional = None, _optional_responses(columns, begun)
-    if optional:  # a first fit is much quicker without all those
-        scatter = scatter_of(
-            target, {key: c for key, c in columns.items() if key in begun}, bins, begun, start
-        )
-        columns = _shortlisted(columns, optional, scatter) if len(optional) >= MANY_SPREAD else columns
+    scatter = None
+    if further or len(columns) > FEW:  # a first fit is much quicker without the absent columns
+        scatter = scatter_of(target, {k: c for k, c in columns.items() if k in begun}, bins, begun, start)
+        columns = {**columns, **further(scatter)} if further else columns
     keys, numbers, priors = dict(enumerate(columns)), numbered(columns), list(columns.values())
     regressors, blocks = regressors_of(priors, target.steps, bins), rekeyed(begun, numbers)
     scatter = scatter or _first_scatter(target, regressors, blocks, start)
@@ -172,21 +171,6 @@ def _first_scatter(
 ) -> Scatter:
     rows = target.rows(regressors.priors[j] for j in blocks if isinstance(j, int))
     return target.first_scatter(regressors, blocks, rows, start.scatter if start else None)
-
-
-def _optional_responses(columns: Mapping[Any, Column], begun: Mapping[Any, BlockPrior]) -> list[Any]:
-    """The spread responses of the links that a search begins without."""
-    linked = {columns[key].link for key in begun if key in columns}
-    return [key for key, column in columns.items() if column.spread and column.link not in linked]
-
-
-def _shortlisted(
-    columns: Mapping[Any, Column], optional: list[Any], scatter: Scatter
-) -> Mapping[Any, Column]:
-    """Among many series, most columns are spread responses that a first fit leaves nothing to explain."""
-    odds = promise([columns[key].values for key in optional], *scatter.working)
-    dropped = {optional[j] for j in np.argsort(odds, kind="stable")[:-SHORTLIST].tolist()}
-    return {key: column for key, column in columns.items() if key not in dropped}
 
 
 def _first_blocks(

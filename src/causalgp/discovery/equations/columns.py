@@ -54,42 +54,72 @@ def columns_of(
 
     Args:
         candidates: With their prior log odds of being a link's only term.
-        filters: The only spread responses to try; None for all.
+        filters: The only spread responses of the past to try; None for all.
         bends: Whether the candidates may enter nonlinear components.
     """
-    columns = _confounder(design, effect)
-    links = {
-        cause: _Link(design, cause, effect, odds) for cause, odds in _link_odds(design, effect, candidates)
-    }
-    for term, odds in candidates.items():
-        regressor = design.regressor(term, effect)
-        columns[term] = links[term.cause].column(term, regressor, odds + bends * priors.STRAIGHT)
-        if bends:
-            columns[term].modes = design.series[term.cause].modes
-    for (cause, lag), odds in candidates.items():
-        if lag != 1 or (cause, effect) in design.sharp:
-            continue
-        at_once = Term(cause, 0) in candidates and (cause, effect) not in design.windows
-        link = links[cause]
-        first = link.odds + priors.FURTHER_TERM if odds == np.inf else odds
-        for key, response in _filters(cause, design.longest, cause == effect):
-            if (at_once if response.taps[0] else filters is None or key in filters) and (
-                (filtered := design.filtered(*key)).usable or key in (filters or ())
-            ):
-                columns[key] = link.column(key, filtered, first + response.log_odds)
-    return columns
+    offer = Offer(design, effect, candidates)
+    return offer.single(bends) | offer.spread(offer.spreading, filters)
+
+
+class Offer:
+    """The columns of `columns_of`, part by part. No curve has a length scale under `shortest` steps."""
+
+    def __init__(
+        self, design: Design, effect: str, candidates: Mapping[Term, float], shortest: float = 0.0
+    ) -> None:
+        self.design, self.effect, self.candidates, self._shortest = design, effect, candidates, shortest
+        links = _link_odds(design, effect, candidates)
+        self._links = {cause: _Link(design, cause, effect, odds, shortest) for cause, odds in links}
+        # The causes that may act through filters, each with the odds of its lag 1.
+        self.spreading = {
+            cause: self._links[cause].odds + priors.FURTHER_TERM if odds == np.inf else odds
+            for (cause, lag), odds in candidates.items()
+            if lag == 1 and (cause, effect) not in design.sharp
+        }
+
+    def single(self, bends: bool) -> dict[Any, Column]:
+        design, columns = self.design, _confounder(self.design, self.effect, self._shortest)
+        for term, odds in self.candidates.items():
+            regressor = design.regressor(term, self.effect)
+            columns[term] = self._links[term.cause].column(term, regressor, odds + bends * priors.STRAIGHT)
+            if bends:
+                columns[term].modes = design.series[term.cause].modes
+        return columns
+
+    def shapes(self, cause: str) -> dict[Filter, float]:
+        """The filters that this cause may act through, with their log odds against lag 1."""
+        at_once = (cause, 0) in self.candidates and (cause, self.effect) not in self.design.windows
+        return _shapes(cause, self.design.longest, cause == self.effect, at_once)
+
+    def spread(self, causes: Iterable[str], filters: Any = None) -> dict[Any, Column]:
+        """Those in `filters`, and of the others that are measured often enough, all or the same-time ones."""
+        columns, named = {}, filters or ()
+        for cause in causes:
+            link, first = self._links[cause], self.spreading[cause]
+            for key, odds in self.shapes(cause).items():
+                if key in named or ((filters is None or key.taps[0]) and self.design.filtered(*key).usable):
+                    columns[key] = link.column(key, self.design.filtered(*key), first + odds)
+        return columns
+
+    def response(self, key: Filter) -> Column:
+        odds = self.spreading[key.cause] + self.shapes(key.cause)[key]
+        return self._links[key.cause].column(key, self.design.filtered(*key), odds)
 
 
 @lru_cache(maxsize=1024)
-def _filters(cause: str, longest: int, own: bool) -> list[tuple[Filter, LagResponse]]:
-    """A series' `own` past can only fade."""
-    return [(Filter(cause, each.taps), each) for each in lag_responses(longest) if each.decays or not own]
+def _shapes(cause: str, longest: int, own: bool, at_once: bool) -> dict[Filter, float]:
+    """A series' `own` past can only fade, and only a cause that may act `at_once` has a same-time filter."""
+    return {
+        Filter(cause, each.taps): each.log_odds
+        for each in lag_responses(longest)
+        if (each.decays or not own) and (at_once or not each.taps[0])
+    }
 
 
 class _Link:
     """What the columns of one cause in one equation have in common."""
 
-    def __init__(self, design: Design, cause: str, effect: str, odds: float) -> None:
+    def __init__(self, design: Design, cause: str, effect: str, odds: float, shortest: float) -> None:
         self.design, self.cause, self.effect, self.odds = design, cause, effect, odds
         series, target = design.series[cause], design.series[effect]
         # A series that moves little from step to step can only have small coefficients on quick causes.
@@ -98,7 +128,7 @@ class _Link:
         )
         self.variance = (priors.SLAB_SD * self.unit) ** 2
         # A curve that is quicker than a rare cause's events would fit each of them.
-        self.shortest = [priors.SHORTEST * float(rows) for rows in series.spacing]
+        self.shortest = [max(priors.SHORTEST * float(rows), shortest) for rows in series.spacing]
 
     def column(self, key: Term | Filter, regressor: Sequence[Any], odds: float) -> Column:
         """`regressor` begins with the values and where they were measured."""
@@ -141,7 +171,7 @@ def _link_odds(design: Design, effect: str, candidates: Mapping[Term, float]) ->
         yield cause, 0.0 if cause == effect else min(0.0, odds - priors.FURTHER_TERM)
 
 
-def _confounder(design: Design, effect: str) -> dict[Any, Column]:
+def _confounder(design: Design, effect: str, shortest: float) -> dict[Any, Column]:
     """g(t) of eq. 2: a level that may drift and jump, and cycles."""
     steps, series = design.steps, design.series[effect]
     size = series.innovation if series.likelihood == "gaussian" else 1.0
@@ -150,7 +180,7 @@ def _confounder(design: Design, effect: str) -> dict[Any, Column]:
         variance=priors.LEVEL_SD**2,
         unit=max(2 * size, 0.05),
         varying_odds=0.0,
-        shortest=max(priors.SHORTEST_LEVEL, 0.99 * priors.SCALES[SLOW] * steps[-1]),
+        shortest=max(priors.SHORTEST_LEVEL, 0.99 * priors.SCALES[SLOW] * steps[-1], shortest),
         pooled=False,
         nuisance=True,
         trend=series.innovation < 0.9,
@@ -160,7 +190,7 @@ def _confounder(design: Design, effect: str) -> dict[Any, Column]:
     columns = {LEVEL: level}
     for frequency in design.cycles_for(effect):
         # A cycle's size and phase may drift, but only over many turns.
-        slowly = max(3 / frequency, steps[-1] / 20)
+        slowly = max(3 / frequency, steps[-1] / 20, shortest)
         for wave in (Wave(frequency), Wave(frequency, 0.25))[: 1 if frequency == 0.5 else 2]:
             columns[wave] = Column(
                 design.wave(wave),

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from causalgp.discovery.design import Design
-from causalgp.discovery.equations.columns import Filter, columns_for, columns_of, own_waves, taps_of, terms_of
+from causalgp.discovery.equations.columns import Filter, Offer, columns_for, own_waves, taps_of, terms_of
 from causalgp.discovery.equations.delays import bent_delays
 from causalgp.discovery.equations.finishing import finish
+from causalgp.discovery.equations.shortlist import shortlist, shortlisted_causes
 from causalgp.discovery.terms import Fit
 from causalgp.discovery.workers import ALONE, Workers
 from causalgp.gp.blocks.curve import Column
@@ -39,18 +41,20 @@ class Fitter:
             # The sample's regular gaps make a slow curve look like a quick one, which is dear to weigh.
             pilot = replace(self, design=sample, bends=False, shortest=design.steps[-1] / 100)
             filters = pilot.fit(effect, candidates, None, False).state.blocks
-        columns = columns_of(design, effect, candidates, filters, self.bends)
-        if self.shortest:
-            columns = {key: replace(c, shortest=max(c.shortest, self.shortest)) for key, c in columns.items()}
+        offer = Offer(design, effect, candidates, self.shortest)
+        columns = offer.single(self.bends)
         # Starting with the likely terms saves a round of the search.
         first: list[Any] = [] if thorough else [term for term in candidates if not term.lag]
         if start is None:
             first = [Term(effect, 1), *own_waves(design, effect, columns)]
+        absent = shortlisted_causes(offer, start.state.blocks if start else first) if filters is None else ()
+        columns |= offer.spread([cause for cause in offer.spreading if cause not in absent], filters)
+        further = partial(shortlist, offer, absent) if absent else None
         target = design.target(effect)
         # Orders are compared by their joint likelihood, in which a category depends on the ones before it.
         if design.earlier.get(effect) and not thorough:
             target = replace(target, excluded=design.excluded(effect))
-        found = regress(target, columns, first, start.state if start else None, thorough, filters)
+        found = regress(target, columns, first, start.state if start else None, thorough, filters, further)
         return self._as_fit(found)
 
     def rescored(self, effect: str, fit: Fit) -> Fit:
