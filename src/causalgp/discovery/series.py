@@ -97,7 +97,8 @@ def _likelihood(panel: Panel, column: int) -> str:
     return "poisson" if small else "gaussian"
 
 
-def standardise(panel: Panel, column: int, cyclic: bool = True) -> Series:
+def standardise(panel: Panel, column: int, cyclic: bool = True, earlier: Series | None = None) -> Series:
+    """Given the series over its `earlier` rows, it keeps the cycles, shifts and likelihood of that."""
     raw, steps = panel.values[:, column], panel.timeline.steps
     present = ~np.isnan(raw)
     # The median leaves a valve that is mostly shut at exactly zero, where it can teach nothing.
@@ -115,9 +116,12 @@ def standardise(panel: Panel, column: int, cyclic: bool = True) -> Series:
     moves = np.abs(values - before)[pairs]
     # Two readings rounded to a step s differ by an error of sd s / sqrt(6). Repeats show that this matters.
     resolution = float(np.median(moves[moves > 0]) * np.sqrt((moves == 0).mean() / 6)) if moves.any() else 0.0
-    shifts = tuple(steps[present][level_shifts(values[present].clip(-5, 5))].tolist())
-    cycles, likelihood = find_cycles(steps[pairs], news) if cyclic else [], _likelihood(panel, column)
-    shifts = () if sticky or likelihood != "gaussian" else shifts
+    if earlier:
+        cycles, shifts, likelihood = earlier.cycles, earlier.shifts, earlier.likelihood
+    else:
+        cycles, likelihood = find_cycles(steps[pairs], news) if cyclic else [], _likelihood(panel, column)
+        rows = [] if sticky or likelihood != "gaussian" else level_shifts(values[present].clip(-5, 5))
+        shifts = tuple(steps[present][rows].tolist())
     series = Series(
         float(centre), unit, filled, present, innovation, bool(sticky), cycles, shifts, likelihood, resolution
     )

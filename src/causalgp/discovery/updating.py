@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from causalgp.discovery.design import Design
 from causalgp.discovery.families import family_of
 from causalgp.discovery.fitting import Chosen, Fitted, checked, design_of, finish
 from causalgp.discovery.rules import rules_for
 from causalgp.discovery.search.stages import Search
+from causalgp.discovery.series import standardise
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.workers import ALONE
 from causalgp.gp.threads import one_thread
@@ -39,9 +39,8 @@ def refitted(
 
 def carried_on(chosen: Chosen, settings: Settings, panel: Panel) -> SCM:
     """The model on a longer record with the same terms and odds. Its curves and noise are fitted anew."""
-    old, new = chosen.design, Design.of(panel, cycles=False).series
-    series = {n: replace(new[n], cycles=s.cycles, likelihood=s.likelihood) for n, s in old.series.items()}
-    design = replace(old, steps=panel.timeline.steps, series=series, smooth={})
+    series = {n: standardise(panel, panel.names.index(n), earlier=s) for n, s in chosen.design.series.items()}
+    design = replace(chosen.design, steps=panel.timeline.steps, series=series, smooth={})
     fitter = family_of(settings.model, settings.smoothness)(design)
     fits = {name: fitter.rescored(name, fit) for name, fit in chosen.fits.items()}
     return finish(panel, settings, chosen._replace(design=design, fits=fits))

@@ -17,6 +17,13 @@ from scipy import fft
 PADDING = 1.5  # the interval's length over the record's, which keeps its ends from bending the curves
 
 
+def _multiples(phases: np.ndarray, most: int) -> np.ndarray:
+    """(phases, most + 1): cos(k x) for each phase x."""
+    if len(phases) < 128:
+        return np.cos(phases[:, None] * np.arange(most + 1))
+    return chebvander(np.cos(phases), most)  # they are Chebyshev polynomials of cos(x), which is quicker
+
+
 class Layout(NamedTuple):
     """A curve's features, in this order: the constant, a rise of one from each break, `waves` cosines."""
 
@@ -52,9 +59,8 @@ class Interval:
     def features(self, layout: Layout, steps: np.ndarray) -> np.ndarray:
         # A cosine series mirrors itself past the end; holding its last value is the safer forecast.
         phase = np.pi * np.clip((steps - self.origin) / self.length, 0, 1)
-        # cos(k x) is a Chebyshev polynomial of cos(x), and their recursion is quicker than the cosines.
-        cosines = chebvander(np.cos(phase), layout.waves)[:, 1:]
-        return np.hstack([layout.rises(steps), cosines])
+        cosines = _multiples(phase, layout.waves)
+        return np.hstack([layout.rises(steps), cosines[:, 1:]]) if layout.breaks else cosines
 
     def spectrum(self, kernel: int, scale: float, waves: int) -> np.ndarray:
         """Prior variance of each cosine's weight, for a GP of unit variance and length scale `scale`."""
@@ -173,10 +179,8 @@ class Bins:
 @lru_cache(maxsize=16)
 def _cosines(bins: Bins) -> np.ndarray:
     """(cosines, bins): the first ones, for which a matrix product is quicker than a DCT."""
-    orders = np.arange(min(bins.padded, 256, 2**18 // bins.count))
-    odd = 2 * np.arange(bins.record.start, bins.record.stop) + 1
-    circle = np.cos(np.pi / (2 * bins.padded) * np.arange(4 * bins.padded))
-    return circle[np.outer(orders, odd) % len(circle)]
+    phases = np.pi / bins.padded * (np.arange(bins.record.start, bins.record.stop) + 0.5)
+    return np.ascontiguousarray(_multiples(phases, min(bins.padded, 256, 2**18 // bins.count) - 1).T)
 
 
 @lru_cache(maxsize=32)
