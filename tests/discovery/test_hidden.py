@@ -6,6 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import causalgp as cg
+from causalgp.discovery.hidden.comparison import Comparison, score
 
 LINKS = {("a", "b"), ("b", "e"), ("c", "d")}
 
@@ -202,3 +203,27 @@ def test_a_changing_memory_beside_a_strong_trend_is_no_sensor_noise():
         ("a", 1, True),
         ("b", 1, True),
     ]
+
+
+@pytest.mark.parametrize("column", ["hour", "sine", "delayed copy"])
+def test_a_column_that_follows_a_rule_hides_no_hidden_cause(column):
+    data, rows = tanks(2), np.arange(2000)
+    ruled = {"hour": rows % 24 * 1.0, "sine": np.sin(0.3 * rows), "delayed copy": data.a.shift()}
+    found = cg.discover(data.assign(z=ruled[column]))
+    assert len(found.hidden)
+    assert {pair for pair in pairs(found) if "z" not in pair} == LINKS
+
+
+def test_one_wild_reading_hides_no_hidden_cause():
+    data = tanks(2)
+    data.iloc[700, 1] = 3000.5
+    found = cg.discover(data)
+    assert len(found.hidden)
+    assert pairs(found) == LINKS
+
+
+def test_among_random_walks_every_kind_of_system_gets_a_fair_fit(monkeypatch):
+    found, rivals = [], Comparison.rivals
+    monkeypatch.setattr(Comparison, "rivals", lambda *both: found.extend(rivals(*both)) or found)
+    cg.discover(tanks(4, rows=600).cumsum())
+    assert score(found[0]) - score(found[-1]) < 1000

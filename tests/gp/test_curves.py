@@ -11,7 +11,7 @@ from causalgp.gp.basis import Bins, Layout
 from causalgp.gp.blocks.curve import Column, assess
 from causalgp.gp.blocks.jumps import _ramp, partition
 from causalgp.gp.linalg import grid_evidence, log_sum
-from causalgp.gp.pooling import _near, pooled_priors
+from causalgp.gp.pooling import _near, pooled_priors, shared_priors
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, SCALES
 from causalgp.gp.sums import Regressors, Sums
@@ -175,6 +175,14 @@ def test_pooling_moves_a_vague_curve_towards_the_others_but_not_towards_itself()
     [alone], [odds] = pooled_priors(sharp[None], np.zeros(1))
     np.testing.assert_allclose(alone, CURVE_GRID, atol=0.3)
     assert odds == pytest.approx(0)
+
+
+def test_a_curve_that_was_not_weighed_at_the_shared_length_scale_is_constant():
+    sharp = np.zeros(CURVE_GRID.shape)
+    sharp[0, 7, 10] = 40
+    [prior], _ = shared_priors(sharp[None], np.zeros(1))
+    assert log_sum(prior) == pytest.approx(0, abs=1e-9)
+    assert -np.inf < log_sum(prior[:, :6]) < -1000
 
 
 @pytest.mark.parametrize("size", [1.0, 1e13])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from causalgp.gp.priors import ALIKE, CURVE_GRID
+from causalgp.gp.priors import ALIKE, CURVE_GRID, NEGLIGIBLE
 
 
 def _blur(size: int, sd: float) -> np.ndarray:
@@ -50,7 +50,7 @@ def pooled_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
 def shared_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
     """The same, where all curves that vary have the one cell of greatest marginal likelihood."""
     total = CURVE_GRID + np.logaddexp(0, tables + varying_odds[:, None, None, None]).sum(0)
-    return np.broadcast_to(np.where(total == total.max(), 0.0, -np.inf), tables.shape), varying_odds
+    return np.broadcast_to(np.where(total == total.max(), 0.0, NEGLIGIBLE), tables.shape), varying_odds
 
 
 def separate_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:

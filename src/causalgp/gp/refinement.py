@@ -12,12 +12,12 @@ from causalgp.gp.basis import Bins, Curves, Layout
 from causalgp.gp.blocks.component import Component, assess_component
 from causalgp.gp.blocks.curve import Column, assess
 from causalgp.gp.blocks.jumps import with_jumps
-from causalgp.gp.blocks.length_scales import NEGLIGIBLE, SLOW, affordable_rung, grid_for, rungs_up_to
+from causalgp.gp.blocks.length_scales import SLOW, affordable_rung, grid_for, rungs_up_to
 from causalgp.gp.likelihoods.target import Scatter, Target
 from causalgp.gp.linalg import log_sum
 from causalgp.gp.pooling import SMOOTHNESS
 from causalgp.gp.posterior import BlockPrior, Posterior
-from causalgp.gp.priors import AMPLITUDES, COMPONENT_SIZES, CURVE_GRID, KERNELS, SCALES
+from causalgp.gp.priors import AMPLITUDES, COMPONENT_SIZES, CURVE_GRID, KERNELS, NEGLIGIBLE, SCALES
 from causalgp.gp.regression import MOST_BINS, Regression, numbered, regressors_of, rekeyed
 
 Priors = Mapping[Any, tuple[np.ndarray, float]]  # by key: a log prior over the grid, and log odds of varying
@@ -104,10 +104,9 @@ class Refinement:
             found = assess(rest, j, column, rungs, kernels, fixed)
         assert found.table is not None
         waves = len(self.grid.roots[0][rungs[-1]])
-        tabulated = Tabulated(fixed, found.table[:, : rungs.stop].copy(), waves)
-        return tabulated, posterior if old.constant and found.prior.constant else rest.including(
-            {j: found.prior}
-        )
+        if not (old.constant and found.prior.constant):
+            posterior = rest.including({j: found.prior})
+        return Tabulated(fixed, found.table[:, : rungs.stop].copy(), waves), posterior
 
     def finish(self, draft: Draft, priors: Priors, doubt: str = "") -> Refined:
         """`doubt` is "" to take the chosen links as certain, or else "select" or "shrink"."""
@@ -213,5 +212,6 @@ def priors_together(drafts: list[Draft], smoothness: str) -> list[Priors]:
     for whole, (table, _) in zip(tables, members):
         whole[:, : table.shape[1]] = table
     found = zip(*SMOOTHNESS[smoothness](tables, np.array([odds for _, odds in members])), members)
+    # Cut to their tables, they are quicker to send.
     priors = ((prior[:, : table.shape[1]].copy(), float(odds)) for prior, odds, (table, _) in found)
     return [{key: next(priors) for key in draft.pooled} for draft in drafts]

@@ -14,6 +14,7 @@ from causalgp.discovery.terms import Fit, on_rows, outages_cut
 from causalgp.scm.terms import Term
 
 WILD = 50  # times the noise's scale
+RULED = 0.02  # a series whose typical residual is under this share of its typical move follows a rule
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,37 @@ class Reduced:
         return table
 
     @cached_property
+    def _ruled(self) -> list[str]:
+        """The series that follow a rule, such as a clock or a delayed copy.
+
+        They have no spectrum that a system could fit, so unlinked white noise takes their place.
+        """
+        moves = {n: np.median(abs(np.diff(s.filled[s.present]))) for n, s in self.design.series.items()}
+        return [n for n, move in moves.items() if np.median(abs(self.fits[n].residual)) < RULED * move]
+
+    @cached_property
     def restless(self) -> np.ndarray:
-        """What moves in rare steps, such as a set-point, is read exactly and has no quick hidden cause."""
-        return np.array([not s.sticky and s.likelihood == "gaussian" for s in self.design.series.values()])
+        """What follows a rule, or moves in rare steps, is read exactly and has no quick hidden cause."""
+        exact = {*self._ruled, *(name for name, one in self.design.series.items() if one.sticky)}
+        return np.array(
+            [n not in exact and s.likelihood == "gaussian" for n, s in self.design.series.items()]
+        )
+
+    @cached_property
+    def _raw(self) -> np.ndarray:
+        left, rng = {n: self.fits[n].residual for n in self.design.names}, np.random.default_rng(0)
+        left |= {name: rng.standard_normal(len(left[name])) for name in self._ruled}
+        return self._table(on_rows(values, self.fits[name].rows) for name, values in left.items())
+
+    @cached_property
+    def _wild(self) -> np.ndarray:
+        """Where a restless series has a value that no filter should spread."""
+        return self.restless & (abs(self._raw) > WILD * self.scales)
 
     @cached_property
     def residuals(self) -> np.ndarray:
-        """NaN where blank, and where a restless series has a wild value, which no filter should spread."""
-        table = self._table(on_rows(self.fits[n].residual, self.fits[n].rows) for n in self.design.names)
-        return np.where(self.restless & (abs(table) > WILD * self.scales), np.nan, table)
+        """NaN where blank or wild."""
+        return np.where(self._wild, np.nan, self._raw) if self._wild.any() else self._raw
 
     @cached_property
     def scales(self) -> np.ndarray:
@@ -56,7 +79,8 @@ class Reduced:
         table = np.zeros((longest + 1, len(names), len(names)))
         for effect, name in enumerate(names):
             for (cause, lag), strength in self.fits[name].strengths.items():
-                table[lag, effect, names.index(cause)] = strength
+                if name not in self._ruled and cause not in self._ruled:
+                    table[lag, effect, names.index(cause)] = strength
         return table
 
     @cached_property
@@ -79,7 +103,7 @@ class Reduced:
         for lag, effect, cause in np.argwhere(old != new).tolist():
             values, present = design.regressor(Term(design.names[cause], lag), "")
             change[:, effect] += (old[lag, effect, cause] - new[lag, effect, cause]) * values
-            known[:, effect] &= present
+            known[:, effect] &= present & ~self._wild[(self.steps - lag).clip(0), cause]
         for column, rows in zip(change.T, known.T):
             if rows.any():
                 column[~rows] = np.interp(design.steps[~rows], design.steps[rows], column[rows])

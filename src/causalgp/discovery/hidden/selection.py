@@ -11,6 +11,7 @@ from causalgp.discovery.hidden.stepwise import Prices, stepwise, swept
 from causalgp.discovery.hidden.whittle import Likelihood, System
 
 LARGEST = 100.0  # keeps a wild trial step computable
+LENGTHS = (1, 0.4, 0.1, 0.02, 4e-3, 8e-4, 1e-4)  # of a step; among random walks a start can be very far off
 TRUSTED = 1.5  # how far the quadratic approximation may move a parameter
 
 
@@ -98,7 +99,7 @@ class Selection:
             if expected < 0.05 or (done and best.score + 3 * expected < beat):
                 break
             before, far = best, abs(start.like(step).edges).max()
-            for length in (1, 0.4, 0.1, 0.02):
+            for length in LENGTHS:
                 if (trial := at(best.system.values + length * step, length * far > 0.05)).score > best.score:
                     best = trial
                     break

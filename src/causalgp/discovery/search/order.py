@@ -67,13 +67,10 @@ class OrderSearch:
         """Move each variable in turn to its best place, and say whether any moved."""
         # Few fits are made in vain by making them all at once. The present ones give the others a start.
         self.fits(self.order)
-        self._prepare(pair for name in self.names for pair in _steps(self._placings(name)[1]))
+        steps = (pair for name in self.names for pair in _steps(self._placings(name)[1]))
+        self._fetch([choice for pair in steps for both in self._changes(*pair) for choice in both])
         moves = [self._place(name) for name in self.names]
         return any(moves)
-
-    def _prepare(self, pairs: Iterable[tuple[Order, Order]]) -> None:
-        """Make the fits by which these orders will be compared."""
-        self._fetch([choice for pair in pairs for both in self._changes(*pair) for choice in both])
 
     def run(self) -> dict[Edge, Rival]:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""

@@ -13,13 +13,12 @@ from scipy import fft
 from causalgp.gp.basis import PADDING, Bins
 from causalgp.gp.linalg import grid_evidence
 from causalgp.gp.posterior import Posterior
-from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, KERNELS, SCALES, SHORTEST
+from causalgp.gp.priors import AMPLITUDES, CURVE_GRID, KERNELS, NEGLIGIBLE, SCALES, SHORTEST
 
 # Cosines that a rung needs: the squared exponential's spectrum is spent at 4 / scale.
 WAVES = np.ceil(4 * PADDING / (np.pi * SCALES)).astype(int).clip(max=1800)
 REACH = (1, 3, 1)  # by kernel, how many times that many; the Matérn spectrum has a long tail
 SLOW = 11  # the finest rung that is cheap
-NEGLIGIBLE = -1e9
 _FINER, _WAVES = (-SCALES).tolist(), WAVES.tolist()
 
 
