@@ -19,6 +19,7 @@ from causalgp.scm.terms import Order, Term
 WORTHWHILE = 0.2  # log odds below which a move is noise in the fits
 
 Choice = tuple[str, frozenset[str]]  # a variable, and the same-time causes that it may have
+Change = list[tuple[Choice, Choice]]  # the equations in which two orders differ, in the one and the other
 FitMany = Callable[[list[tuple[str, frozenset[str], Fit | None]]], list[Fit]]
 
 
@@ -26,8 +27,10 @@ def same_time_causes(fit: Fit) -> frozenset[str]:
     return frozenset(term.cause for term in fit.terms if term.lag == 0)
 
 
-def _steps(orders: list[Order]) -> list[tuple[Order, Order]]:
-    return list(zip(orders[1:], orders))
+def _moved(first: Order, second: Order) -> Order:
+    """The stretch of the first order in which the second differs."""
+    differ = [i for i, (a, b) in enumerate(zip(first, second)) if a != b]
+    return first[differ[0] : differ[-1] + 1] if differ else ()
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,7 @@ class OrderSearch:
         """Move each variable in turn to its best place, and say whether any moved."""
         # Few fits are made in vain by making them all at once. The present ones give the others a start.
         self.fits(self.order)
-        steps = (pair for name in self.names for pair in _steps(self._placings(name)[1]))
-        self._fetch([choice for pair in steps for both in self._changes(*pair) for choice in both])
+        self._fits_of([step for name in self.names for step in self._placings(name)[2]])
         moves = [self._place(name) for name in self.names]
         return any(moves)
 
@@ -108,30 +110,36 @@ class OrderSearch:
             self.known[name][causes] = fit
         return [self.known[name][causes] for name, causes in choices]
 
-    def _changes(self, first: Order, second: Order) -> list[tuple[Choice, Choice]]:
-        differ = [i for i, (a, b) in enumerate(zip(first, second)) if a != b]
-        between = first[differ[0] : differ[-1] + 1] if differ else ()
-        pairs = ((self._choice(name, first), self._choice(name, second)) for name in between)
+    def _change(self, first: Order, second: Order, among: Iterable[str]) -> Change:
+        pairs = ((self._choice(name, first), self._choice(name, second)) for name in among)
         return [(a, b) for a, b in pairs if a != b]
 
-    def _compare(self, pairs: list[tuple[Order, Order]]) -> list[Comparison]:
-        changes = [self._changes(*pair) for pair in pairs]
+    def _fits_of(self, changes: list[Change]) -> dict[Choice, Fit]:
         choices = [choice for change in changes for both in change for choice in both]
-        fits = dict(zip(choices, self._fetch(choices)))
+        return dict(zip(choices, self._fetch(choices)))
+
+    def _compare(self, changes: list[Change]) -> list[Comparison]:
+        fits = self._fits_of(changes)
         return [compare(*([fits[both[side]] for both in change] for side in (0, 1))) for change in changes]
 
-    def _placings(self, name: str) -> tuple[list[int], list[Order]]:
-        """The places that one variable can have among its neighbours, and the orders with it there."""
+    def _placings(self, name: str) -> tuple[list[int], list[Order], list[Change]]:
+        """One variable's places among its neighbours, the orders with it there, and each against the last."""
         rest, precedes = [other for other in self.order if other != name], self.rules.precedes
         first = max((i + 1 for i, other in enumerate(rest) if (other, name) in precedes), default=0)
         last = min((i for i, other in enumerate(rest) if (name, other) in precedes), default=len(rest))
         places = [first] + [i + 1 for i in range(first, last) if rest[i] in self.neighbours[name]]
-        return places, [(*rest[:i], name, *rest[i:]) for i in places]
+        orders = [(*rest[:i], name, *rest[i:]) for i in places]
+        steps = zip(places[1:], orders[1:], orders)
+        return (
+            places,
+            orders,
+            [self._change(after, before, (rest[i - 1], name)) for i, after, before in steps],
+        )
 
     def _place(self, name: str) -> bool:
         """Move one variable to its best place."""
-        places, orders = self._placings(name)
-        gains = np.cumsum([0, *(step.log_odds for step in self._compare(_steps(orders)))])
+        places, orders, steps = self._placings(name)
+        gains = np.cumsum([0, *(step.log_odds for step in self._compare(steps))])
         now = int(np.searchsorted(places, self.order.index(name), side="right")) - 1
         if gains.max() < gains[now] + WORTHWHILE:
             return False
@@ -145,7 +153,9 @@ class OrderSearch:
         for cause, effect in edges:
             if self.rules.allows(Term(effect, 0), cause):
                 orders = self._turned(cause, effect, edges, undecided)
-                margins = self._compare([(self.order, order) for order in orders])
+                margins = self._compare(
+                    [self._change(self.order, order, _moved(self.order, order)) for order in orders]
+                )
                 rivals[cause, effect] = min(
                     map(Rival, orders, margins), key=lambda rival: rival.margin.log_odds
                 )
