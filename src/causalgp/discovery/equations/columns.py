@@ -127,12 +127,14 @@ class _Link:
             1.0, target.innovation / series.innovation
         )
         self.variance = (priors.SLAB_SD * self.unit) ** 2
+        smooth = design.smooth.get(cause) if cause == effect else None
+        self.trending = smooth is not None and smooth.spread**2 > series.spread**2 / 2
         # A curve that is quicker than a rare cause's events would fit each of them.
         self.shortest = [max(priors.SHORTEST * float(rows), shortest) for rows in series.spacing]
 
     def column(self, key: Term | Filter, regressor: Sequence[Any], odds: float) -> Column:
         """`regressor` begins with the values and where they were measured."""
-        spread, memory = isinstance(key, Filter), self.cause == self.effect
+        spread = isinstance(key, Filter)
         return Column(
             regressor[0],
             regressor[1],
@@ -143,8 +145,10 @@ class _Link:
             link=self.cause,
             link_odds=self.odds,
             spread=spread,
-            memory=memory,
-            smooth=None if memory else partial(_smooth_part, self.design, key, self.effect),
+            trending=self.trending,
+            smooth=None
+            if self.cause == self.effect
+            else partial(_smooth_part, self.design, key, self.effect),
         )
 
 

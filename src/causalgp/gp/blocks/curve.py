@@ -29,7 +29,7 @@ class Column:
     link: Hashable = None  # columns of one link are weighed together; None for a link of its own
     link_odds: float = 0.0
     spread: bool = False  # a sum of several lags
-    memory: bool = False  # of the target's own past
+    trending: bool = False  # the target's own past, where that is mostly a trend or a cycle
     may_jump: bool = True
     pooled: bool = True  # is its smoothness likely to resemble that of other pooled terms?
     nuisance: bool = False  # a function of time, which stands in for whatever was not measured

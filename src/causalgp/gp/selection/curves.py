@@ -104,7 +104,7 @@ class CurveEvidence:
             if len(curve) > 1:
                 own = sums.products(j)[:, j]
                 left[:, j] += own * (curve - curve.dot(own) / max(sums.squares[j], 1e-300))
-            elif trend and self.columns[j].memory:  # it is mostly that trend, which would hide its changes
+            elif trend and self.columns[j].trending:  # which would hide its changes
                 left[:, j], information[j] = posterior.apart(scores, j)
         spreads = np.vecdot(posterior.cov_factor, posterior.cov_factor)
         for j in posterior.columns:  # the Savage-Dickey ratio of its constant
