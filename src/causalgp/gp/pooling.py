@@ -15,7 +15,7 @@ def _blur(size: int, sd: float) -> np.ndarray:
 
 _KERNELS, _RUNGS, _AMPLITUDES = map(_blur, CURVE_GRID.shape, (0.45, 0.6, 1.0))
 _USUAL = np.exp(CURVE_GRID)
-Priors = tuple[np.ndarray, np.ndarray]  # by curve: a log prior over the grid, and log odds of varying
+Learned = tuple[np.ndarray, np.ndarray]  # by curve: a log prior over the grid, and log odds of varying
 
 
 def _near(mass: np.ndarray) -> np.ndarray:
@@ -30,7 +30,7 @@ def _scaled(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.exp(np.maximum(logs - top, -100.0)), top
 
 
-def pooled_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
+def pooled_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Learned:
     """For each curve, the log prior over the grid and the log odds of varying that the others imply.
 
     Curves' hyperparameters scatter round an unknown centre, which is averaged over. A curve is left
@@ -47,13 +47,13 @@ def pooled_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
     return np.log(near + (1 - ALIKE) * _USUAL), logit(shares)
 
 
-def shared_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
+def shared_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Learned:
     """The same, where all curves that vary have the one cell of greatest marginal likelihood."""
     total = CURVE_GRID + np.logaddexp(0, tables + varying_odds[:, None, None, None]).sum(0)
     return np.broadcast_to(np.where(total == total.max(), 0.0, NEGLIGIBLE), tables.shape), varying_odds
 
 
-def separate_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Priors:
+def separate_priors(tables: np.ndarray, varying_odds: np.ndarray) -> Learned:
     """The same, where curves learn nothing from each other."""
     return np.broadcast_to(CURVE_GRID, tables.shape), varying_odds
 

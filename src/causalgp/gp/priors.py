@@ -55,7 +55,7 @@ CURVE_GRID = (
     + _log_student(AMPLITUDES, 0.25, 0.8)
 )
 CURVE_GRID -= log_sum(CURVE_GRID)
-NEGLIGIBLE = -1e9  # the log weight of a cell that is out of the question; finite, so that all may be
+NEGLIGIBLE = -1e9  # the log weight of a cell that is ruled out. With -inf, a table of them gives NaN
 ALIKE = 0.8  # the share of curves whose hyperparameters resemble the others'
 
 # Nonlinear components, by their number of inputs and whether they drift. Each added way to be wrong halves

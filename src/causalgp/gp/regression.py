@@ -22,7 +22,7 @@ T = TypeVar("T")
 MOST_BINS = 8192
 LEAST_ROWS = 12
 SLIGHT = 0.03  # a change in the noise's variance, or in the rows, that leaves a choice of terms as it is
-FEW = 24  # columns
+FEW = 24  # columns, up to which a first fit may as well carry the absent ones
 
 
 @lru_cache(maxsize=8)

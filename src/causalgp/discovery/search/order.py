@@ -68,7 +68,7 @@ class OrderSearch:
 
     def _sweep(self) -> bool:
         """Move each variable in turn to its best place, and say whether any moved."""
-        # Few fits are made in vain by making them all at once. The present ones give the others a start.
+        # One batch keeps all cores busy, and a move wastes few of its fits. They start from the present ones.
         self.fits(self.order)
         self._fits_of([step for name in self.names for step in self._placings(name)[2]])
         moves = [self._place(name) for name in self.names]
@@ -129,12 +129,8 @@ class OrderSearch:
         last = min((i for i, other in enumerate(rest) if (name, other) in precedes), default=len(rest))
         places = [first] + [i + 1 for i in range(first, last) if rest[i] in self.neighbours[name]]
         orders = [(*rest[:i], name, *rest[i:]) for i in places]
-        steps = zip(places[1:], orders[1:], orders)
-        return (
-            places,
-            orders,
-            [self._change(after, before, (rest[i - 1], name)) for i, after, before in steps],
-        )
+        passed = [(rest[i - 1], name) for i in places[1:]]
+        return places, orders, list(map(self._change, orders[1:], orders, passed))
 
     def _place(self, name: str) -> bool:
         """Move one variable to its best place."""
