@@ -26,7 +26,7 @@ Jobs = Sequence[tuple[Any, ...]]
 # Seconds for which a helper waits for more work. A fork is soon made again, and pins the program's memory.
 IDLE = {"fork": 1, "loky": 60}
 _REPORT = 0.02  # seconds after which it sends the results that it has so far
-_pickled = partial(pickle.dumps, protocol=pickle.HIGHEST_PROTOCOL)
+dumps = partial(pickle.dumps, protocol=pickle.HIGHEST_PROTOCOL)
 
 
 def start_method() -> str:
@@ -73,9 +73,9 @@ def _play(function: Callable[..., Any], jobs: Jobs, pipe: Any, unbegun: Any) -> 
                 break
             results.append(function(*job))
             if monotonic() > since + _REPORT:
-                outbox.submit(pipe.send_bytes, _pickled((results, False)))
+                outbox.submit(pipe.send_bytes, dumps((results, False)))
                 results, since = [], monotonic()
-    pipe.send_bytes(_pickled((results, True)))
+    pipe.send_bytes(dumps((results, True)))
 
 
 class Helper:
@@ -94,7 +94,7 @@ class Helper:
         self.hand: deque[int] = deque()  # the places of the jobs whose results are to come
 
     def deal(self, function: bytes, jobs: Jobs, places: list[int]) -> None:
-        hand = _pickled((None if function == self._function else function, [jobs[i] for i in places]))
+        hand = dumps((None if function == self._function else function, [jobs[i] for i in places]))
         self.hand, self.ready, self._function = deque(places), False, function
         for _ in places:
             self._unbegun.release()

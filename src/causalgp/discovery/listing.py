@@ -47,8 +47,9 @@ def with_listing(equations: Mapping[str, Equation], fdr: float, select: bool) ->
         for term, belief in each.beliefs.items()
         if belief.log_odds == np.inf
     }
-    passed = _listed(links, [*links.values()], [pair in required for pair in links], fdr)
-    shown = set(compress(links, passed) if select else links)
+    shown = set(links)
+    if select:
+        shown = set(compress(links, _listed(links, [*links.values()], [k in required for k in links], fdr)))
     return {
         effect: replace(
             each,

@@ -3,7 +3,6 @@
 import atexit
 import multiprocessing
 import os
-import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
@@ -14,7 +13,7 @@ from multiprocessing.connection import wait
 from time import process_time
 from typing import Any, TypeVar
 
-from causalgp.discovery.helper import Helper, Jobs, start_method
+from causalgp.discovery.helper import Helper, Jobs, dumps, start_method
 
 T = TypeVar("T")
 # CPU seconds. That is about what a new interpreter takes, so those who fit one small table never pay for it.
@@ -66,7 +65,7 @@ class Processes:
         """This process works from the front of a queue, and helpers from its back. Early jobs are at both."""
         places = range(len(jobs))
         waiting = deque([*places[::2], *reversed(places[1::2])])
-        sent = cache(partial(pickle.dumps, function, pickle.HIGHEST_PROTOCOL))
+        sent = cache(partial(dumps, function))
         helpers: list[Helper] = []
         try:
             self._muster(helpers, len(waiting) - 1)

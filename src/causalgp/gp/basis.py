@@ -17,7 +17,7 @@ from scipy import fft
 PADDING = 1.5  # the interval's length over the record's, which keeps its ends from bending the curves
 
 
-def _multiples(phases: np.ndarray, most: int) -> np.ndarray:
+def cosine_multiples(phases: np.ndarray, most: int) -> np.ndarray:
     """(phases, most + 1): cos(k x) for each phase x."""
     if len(phases) < 128:
         return np.cos(phases[:, None] * np.arange(most + 1))
@@ -59,7 +59,7 @@ class Interval:
     def features(self, layout: Layout, steps: np.ndarray) -> np.ndarray:
         # A cosine series mirrors itself past the end; holding its last value is the safer forecast.
         phase = np.pi * np.clip((steps - self.origin) / self.length, 0, 1)
-        cosines = _multiples(phase, layout.waves)
+        cosines = cosine_multiples(phase, layout.waves)
         return np.hstack([layout.rises(steps), cosines[:, 1:]]) if layout.breaks else cosines
 
     def spectrum(self, kernel: int, scale: float, waves: int) -> np.ndarray:
@@ -180,7 +180,7 @@ class Bins:
 def _cosines(bins: Bins) -> np.ndarray:
     """(cosines, bins): the first ones, for which a matrix product is quicker than a DCT."""
     phases = np.pi / bins.padded * (np.arange(bins.record.start, bins.record.stop) + 0.5)
-    return np.ascontiguousarray(_multiples(phases, min(bins.padded, 256, 2**18 // bins.count) - 1).T)
+    return np.ascontiguousarray(cosine_multiples(phases, min(bins.padded, 256, 2**18 // bins.count) - 1).T)
 
 
 @lru_cache(maxsize=32)

@@ -89,17 +89,16 @@ class Posterior:
 
     def _factorised(self) -> Factor:
         roots = np.sqrt(np.concatenate([np.empty(0), *(prior.variances for prior in self.blocks.values())]))
-        gram, plain = self._products()
+        gram, plain = self._products(len(roots))
         upper = factorise(precision(gram, roots).T)
         return Factor(roots, upper, whiten(upper, roots[:, None] * plain))
 
-    def _products(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the features with each other, and with X and y."""
+    def _products(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of all `size` features with each other, and with X and y."""
         sums, (columns, places, others) = self.sums, self._kinds
         constants = sums.constants(columns.tolist())
         if not others:
             return constants.take(columns, 1), constants
-        size = len(columns) + sum(part.stop - part.start for *_, part in others)
         gram, plain = np.empty((size, size)), np.empty((size, constants.shape[1]))
         plain[places] = constants
         for key, layout, part in others:

@@ -95,15 +95,16 @@ class Offer:
         """Those in `filters`, and of the others that are measured often enough, all or the same-time ones."""
         columns, named = {}, filters or ()
         for cause in causes:
-            link, first = self._links[cause], self.spreading[cause]
             for key, odds in self.shapes(cause).items():
                 if key in named or ((filters is None or key.taps[0]) and self.design.filtered(*key).usable):
-                    columns[key] = link.column(key, self.design.filtered(*key), first + odds)
+                    columns[key] = self.response(key, odds)
         return columns
 
-    def response(self, key: Filter) -> Column:
-        odds = self.spreading[key.cause] + self.shapes(key.cause)[key]
-        return self._links[key.cause].column(key, self.design.filtered(*key), odds)
+    def response(self, key: Filter, odds: float) -> Column:
+        """For one of `shapes`, and its odds there."""
+        return self._links[key.cause].column(
+            key, self.design.filtered(*key), self.spreading[key.cause] + odds
+        )
 
 
 @lru_cache(maxsize=1024)

@@ -28,4 +28,4 @@ def shortlist(offer: Offer, causes: Collection[str], scatter: Scatter) -> Mappin
         Filter(*keys[j]) for j in np.argsort(-promise(regressors, *scatter.working), kind="stable").tolist()
     )
     offered = (key for key in ranked if key.cause in causes and key in offer.shapes(key.cause))
-    return {key: offer.response(key) for key in islice(offered, SHORTLIST)}
+    return {key: offer.response(key, offer.shapes(key.cause)[key]) for key in islice(offered, SHORTLIST)}

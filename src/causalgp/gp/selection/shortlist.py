@@ -4,13 +4,15 @@ from functools import lru_cache
 
 import numpy as np
 
+from causalgp.gp.basis import cosine_multiples
+
 REACHES = np.array([1, 4, 10, 24])  # cosines of a coefficient: constant, or ever quicker
 
 
 @lru_cache(maxsize=1)
 def _cosines(rows: int) -> np.ndarray:
     """(rows, cosines), each with a mean square of one."""
-    cosines = np.cos(np.outer(np.linspace(0, np.pi, rows), np.arange(REACHES[-1]))).astype(np.float32)
+    cosines = cosine_multiples(np.linspace(0, np.pi, rows), int(REACHES[-1]) - 1).astype(np.float32, "C")
     cosines[:, 1:] *= np.sqrt(2)
     return cosines
 
