@@ -227,3 +227,23 @@ def test_among_random_walks_every_kind_of_system_gets_a_fair_fit(monkeypatch):
     monkeypatch.setattr(Comparison, "rivals", lambda *both: found.extend(rivals(*both)) or found)
     cg.discover(tanks(4, rows=600).cumsum())
     assert score(found[0]) - score(found[-1]) < 1000
+
+
+def smoothed_alike(seed, hub):
+    """Five series through one low-pass filter. A noisy one acts on two others, or a hidden cause on four."""
+    rng = np.random.default_rng(seed)
+    x = rng.laplace(size=(4000, 5)) / np.sqrt(2)
+    if hub:
+        x[:, 1:3] += np.outer(x[:, 0], [0.6, 0.7])
+        x += 0.7 * rng.normal(size=x.shape)
+    else:
+        x[:, :4] += np.outer(rng.normal(size=4000), [0.8, 0.6, 0.7, 0.9])
+    return pd.DataFrame(lfilter([1], [1, -1.4, 1.1, -0.5], x, axis=0), columns=list("abcde"))
+
+
+def test_among_series_that_are_smoothed_alike_a_hidden_cause_must_beat_links_of_one_term():
+    found = cg.discover(smoothed_alike(0, hub=True))
+    assert not found.model.hidden
+    assert set(map(frozenset, pairs(found))) == {frozenset("ab"), frozenset("ac")}
+    [cause] = cg.discover(smoothed_alike(0, hub=False)).model.hidden
+    assert set(cause.loadings) == set("abcd")

@@ -118,3 +118,12 @@ def test_the_sparsest_order_puts_a_collider_after_its_causes():
     a, b, c, noise = np.random.default_rng(0).normal(size=(4, 2000))
     spectrum = spectrum_of(np.transpose([a + b + c + noise, a, b, c]))
     assert sparsest_order(spectrum, np.full((3, 4, 4), 5.0))[-1] == 0
+
+
+def test_a_filter_on_all_series_changes_the_likelihood_by_its_jacobian():
+    spectrum, memory = spectrum_of(np.random.default_rng(2).normal(size=(500, 3))), np.array([0, 1.1, -0.4])
+    same_time, noises, none = np.tril(np.full((3, 3), 0.4), -1), np.array([0.6, 1, 0.8]), np.zeros(3)
+    inner = System.of(np.array([same_time, 0 * same_time, 0 * same_time]), noises, none, none[:0])
+    outer = System.of(inner.edges + memory[:, None, None] * (np.eye(3) - same_time), noises, none, none[:0])
+    unsmoothed, jacobian = spectrum.unsmoothed(memory)
+    assert Likelihood(unsmoothed, inner).value + jacobian == pytest.approx(Likelihood(spectrum, outer).value)

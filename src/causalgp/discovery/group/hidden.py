@@ -8,10 +8,10 @@ from itertools import permutations
 import numpy as np
 
 from causalgp.discovery.group.records import SEEN, Record, likely
-from causalgp.discovery.hidden.comparison import Comparison, links_of, score
+from causalgp.discovery.hidden.comparison import Comparison, favoured, links_of
 from causalgp.discovery.hidden.correction import Correction
 from causalgp.discovery.hidden.parts import HiddenParts, allowed_by, has_triangle
-from causalgp.discovery.hidden.priors import HIDDEN_COST, MOST_MISFIT, PLAUSIBLE
+from causalgp.discovery.hidden.priors import MOST_MISFIT
 from causalgp.discovery.hidden.reduced import Reduced
 from causalgp.discovery.hidden.spectrum import Spectrum
 from causalgp.discovery.rules import Rules
@@ -33,9 +33,8 @@ class SharedParts:
     @property
     def suspect(self) -> set[tuple[str, str]]:
         """The pairs that a hidden cause explains better than a link does, if not by enough to be assumed."""
-        parts, least = self.parts, score(self.parts.best) - HIDDEN_COST + PLAUSIBLE
-        rivals = (each.has for each in parts.rivals if score(each) >= least)
-        return {pair for has in rivals for pair in parts.pairs(has.confounded & ~has.edges.any(0))}
+        rivals = (each.has for each in favoured(self.parts.rivals))
+        return {pair for has in rivals for pair in self.parts.pairs(has.confounded & ~has.edges.any(0))}
 
     def corrected(self, records: Sequence[Record], order: Order) -> list[Record]:
         """The records with the offsets under which equations in this order are unbiased."""

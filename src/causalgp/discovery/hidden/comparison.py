@@ -44,6 +44,12 @@ def score(choice: Choice) -> float:
     return float(choice.score + refund - which - priors.SENSORS_COST * has.sensors.any())
 
 
+def favoured(rivals: list[Choice]) -> list[Choice]:
+    """Those that would be clearly better than the first, were they spared the cost of a hidden cause."""
+    least = score(rivals[0]) - priors.HIDDEN_COST + priors.PLAUSIBLE
+    return [each for each in rivals if score(each) >= least]
+
+
 @dataclass(frozen=True)
 class Comparison:
     spectrum: Spectrum
@@ -74,6 +80,30 @@ class Comparison:
 
         Empty if all have more than `most_links` links.
         """
+        found = self._search(most_links)
+        return self._allowing_for_smoothing(found) if found and found[0].system.hidden else found
+
+    def _allowing_for_smoothing(self, found: list[Choice]) -> list[Choice]:
+        """With a hidden cause as a mere doubt, if it isn't needed where all series are smoothed alike.
+
+        One filter on all series, such as a moving average or a haemodynamic response, gives each link all of
+        its lags, while a hidden cause still needs one loading a series. So it can win by thrift alone.
+        """
+        plain = next(choice for choice in found if not choice.system.hidden)
+        memory = np.median(plain.system.edges.diagonal(0, 1, 2), axis=1)
+        if memory[2] >= 0:  # no smoother than a series that only fades
+            return found
+        spectrum, jacobian = self.spectrum.unsmoothed(memory)
+        alike = Comparison(spectrum, self.allowed, suspected=True)._search(np.inf)
+        cost = priors.SMOOTHING_COST + np.count_nonzero(memory) * log(spectrum.rows) / 2
+        needed = any(each.system.hidden for each in favoured(alike))
+        if needed or score(alike[0]) + jacobian - cost < score(found[0]):
+            return found
+        loss = score(found[0]) - score(plain) + priors.HIDDEN_COST / 2
+        found = [replace(each, score=each.score - loss) if each.system.hidden else each for each in found]
+        return sorted(found, key=score, reverse=True)
+
+    def _search(self, most_links: float) -> list[Choice]:
         exact = replace(self.allowed, sensors=np.zeros_like(self.allowed.sensors))
         plain = Selection(self.spectrum, exact, 0)
         costs = System(

@@ -17,6 +17,7 @@ SAME_SIGN = 2.5
 HIDDEN_COST = 18.0
 FURTHER_HIDDEN_COST = 10.0  # there is seldom just one, and a slow sampling makes two of one
 LOADING_COST = -0.5  # it probably reaches most series
+SMOOTHING_COST = 4.0  # of one filter that has smoothed all series
 SENSORS_COST = 4.0  # of having any noisy sensor
 SENSOR_COST = -2.0  # of each: where one reading is noisy, most are
 # Of a link in an equation where a hidden cause explained it away. The correction is linear, so a hidden cause

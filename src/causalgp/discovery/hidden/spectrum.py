@@ -1,6 +1,6 @@
 """The cross-spectrum of all series, without their trends, cycles, drift, bursts and gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -79,6 +79,12 @@ class Spectrum:
     def density(self) -> np.ndarray:
         transfer = np.linalg.inv(np.eye(self.size) - polynomial(self.lagged, self.shifts))
         return transfer @ self.periodogram @ adjoint(transfer)
+
+    def unsmoothed(self, memory: np.ndarray) -> tuple["Spectrum", float]:
+        """That of the series less these weights of their own lags, and the log Jacobian of that filter."""
+        gains = abs(1 - self.shifts @ memory) ** 2
+        spectrum = replace(self, lagged=0 * self.lagged, periodogram=self.density * gains[:, None, None])
+        return spectrum, self.size * float(self.counts @ np.log(gains))
 
     def stacked(self, density: np.ndarray, steps: int) -> np.ndarray:
         """The covariance of [x(t), x(t + 1), ...] for series with this density in the bands."""
