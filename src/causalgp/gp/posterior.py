@@ -175,7 +175,7 @@ class Posterior:
         """F, with F F' the covariance of the weights. It is upper triangular."""
         return linalg.cov_factor(self._upper, self.roots)
 
-    @property
+    @lazy
     def freedom(self) -> float:
         """The effective number of fitted parameters."""
         inverse = self.cov_factor / self.roots[:, None]
@@ -238,6 +238,14 @@ class Posterior:
         sums, regressors = self.sums, self.sums.regressors
         values = regressors.matrix if j is None else regressors.columns[j]
         return regressors.binned(sums.weights * (sums.target - self.fitted), values)
+
+    def decrement(self, pulls: np.ndarray) -> float:
+        """Twice what a Newton step would gain, if the log likelihood had these slopes on the rows."""
+        regressors, score = self.sums.regressors, np.empty(len(self.roots))
+        for (key, prior), part in zip(self.blocks.items(), self.slices.values()):
+            score[part] = regressors.against(pulls, key, prior.layout)
+        step = (score * self.roots - self.mean / self.roots).dot(self.cov_factor / self.roots[:, None])
+        return float(step.dot(step))
 
     def conditional(self, key: Key, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """Information and score of a new block's weights, with the blocks here integrated out."""

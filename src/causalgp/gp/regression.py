@@ -125,16 +125,18 @@ def regress(
             # A term at the margin can come and go for ever, as the noise makes way for it.
             visited.append(structure_of(blocks))
             changed = structure_of(posterior.blocks) not in visited
-        blocks, last, had = posterior.blocks, scatter.fitted, len(scatter.residual)
-        scatter = target.rescored(posterior, target.rows(priors[j] for j in posterior.columns), last)
-        moved, count = posterior.sums.weights @ (scatter.fitted - last) ** 2, len(scatter.residual)
+        blocks, last, rows = posterior.blocks, scatter, target.rows(priors[j] for j in posterior.columns)
+        scatter, moved = target.followed(posterior, rows, last)
+        count = len(scatter.residual)
         # The search has settled for these weights. A quick one is only repeated if they, or the rows, change.
-        changed &= thorough or bends or abs(count - had) >= SLIGHT * count
+        changed &= thorough or bends or abs(count - len(last.residual)) >= SLIGHT * count
         if not changed and moved < max(2, 1e-4 * count):
             break
         if moved > 0.3 * count:  # the noise is about to shrink
             selection.forget()
         searching = (changed or moved > SLIGHT * count) and turn < 6
+        if not searching and target.settled(posterior, scatter):
+            break
     averages = {keys[j]: float(curve.sum()) / len(curve) for j, curve in posterior.curves.items()}
     found = (
         rekeyed(blocks, keys),

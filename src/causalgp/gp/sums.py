@@ -88,6 +88,14 @@ class Regressors:
         self._adder.data = weights
         return self._adder @ values
 
+    def against(self, values: np.ndarray, key: Key, layout: Layout) -> np.ndarray:
+        """The products of one value a row with a block's features."""
+        if not isinstance(key, int):
+            return values.dot(self.features(key))
+        if layout == PLAIN:
+            return values.dot(self.columns[key])
+        return self.bins.project(self.binned(values, self.columns[key]), layout)
+
     def features(self, block: Block) -> np.ndarray:
         features = self._features.pop(block, None)
         if features is None:

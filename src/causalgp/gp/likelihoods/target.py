@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from causalgp.gp.likelihoods.discrete import Discrete
 from causalgp.gp.likelihoods.student import Noise, fit_noise
 from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.sums import Key, Regressors, Sums
+
+SAME_NOISE = 0.002  # a change in its variance that isn't worth a new fit of the noise
+SETTLED = 0.5  # log odds
 
 
 class Scatter(NamedTuple):
@@ -101,6 +105,25 @@ class Target:
                 break
             posterior = Posterior(scatter.sums(posterior.sums.regressors), posterior.blocks)
         return scatter
+
+    def followed(self, posterior: Posterior, rows: np.ndarray, last: Scatter) -> tuple[Scatter, float]:
+        """`rescored` from the scatter that gave it its weights, and the chi-square by which the fit moved."""
+        weights = posterior.sums.weights
+        if self.likelihood != "gaussian":
+            scatter = self.rescored(posterior, rows, last.fitted)
+            return scatter, weights.dot((scatter.fitted - last.fitted) ** 2)
+        moved = weights.dot((posterior.fitted - last.fitted) ** 2)
+        if moved < SAME_NOISE * len(last.residual) and np.array_equal(rows, last.rows):
+            return Scatter(posterior.fitted, rows, (self.values - posterior.fitted)[rows], last.noise), moved
+        return self.rescored(posterior, rows, last.fitted), moved
+
+    def settled(self, posterior: Posterior, scatter: Scatter) -> bool:
+        """Would a refit under this scatter round it change nothing that matters? It is far cheaper to ask."""
+        if self.likelihood != "gaussian":
+            return False
+        weights, residual = scatter.working
+        occam = posterior.freedom / 2 * log(weights.sum() / posterior.sums.weights.sum())
+        return abs(occam) + posterior.decrement(weights * residual) / 2 < SETTLED
 
     def first_scatter(
         self, regressors: Regressors, blocks: dict[Key, BlockPrior], rows: np.ndarray, start: Scatter | None
