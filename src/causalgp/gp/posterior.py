@@ -122,6 +122,11 @@ class Posterior:
                 others.append((key, prior.layout, part))
         return np.array(columns, int), np.array(places, int), others
 
+    @lazy
+    def structure(self) -> dict[Key, bool]:
+        """Which blocks there are, and which of them are constants."""
+        return {key: prior.constant for key, prior in self.blocks.items()}
+
     def with_dependants(self, columns: list[int]) -> list[Key]:
         """These columns, and the blocks here that are functions of them."""
         others = [key for key in self.blocks if not isinstance(key, int)]
@@ -215,6 +220,11 @@ class Posterior:
         weights = {j: self.mean[self.slices[j]] for j in self.columns}
         return {j: w if len(w) == 1 else bins.curves(w, self.blocks[j].layout) for j, w in weights.items()}
 
+    def on_rows(self, j: int) -> np.ndarray:
+        """Column `j`'s coefficient on each row (a single value if it is constant)."""
+        curve = self.curves[j]
+        return curve if len(curve) == 1 else curve.take(self.sums.regressors.bin_of_row)
+
     @lazy
     def _nonlinear(self) -> np.ndarray | None:
         """The mean on each row of the blocks that are not columns."""
@@ -230,7 +240,7 @@ class Posterior:
             if len(curve) == 1:
                 total = daxpy(regressors.columns[j], total, len(total), curve[0])
             else:
-                total += regressors.columns[j] * curve.take(regressors.bin_of_row)
+                total += regressors.columns[j] * self.on_rows(j)
         return total
 
     def scores(self, j: int | None = None) -> np.ndarray:
@@ -239,13 +249,17 @@ class Posterior:
         values = regressors.matrix if j is None else regressors.columns[j]
         return regressors.binned(sums.weights * (sums.target - self.fitted), values)
 
+    def explained(self, pulls: np.ndarray, prior: np.ndarray | float = 0.0) -> float:
+        """The chi-square that the features explain of these weighted values, less a `prior`'s pull on them."""
+        regressors, score = self.sums.regressors, np.empty(len(self.roots))
+        for (key, block), part in zip(self.blocks.items(), self.slices.values()):
+            score[part] = regressors.against(pulls, key, block.layout)
+        whitened = whiten(self._upper, ((score - prior) * self.roots)[:, None]).ravel()
+        return float(whitened.dot(whitened))
+
     def decrement(self, pulls: np.ndarray) -> float:
         """Twice what a Newton step would gain, if the log likelihood had these slopes on the rows."""
-        regressors, score = self.sums.regressors, np.empty(len(self.roots))
-        for (key, prior), part in zip(self.blocks.items(), self.slices.values()):
-            score[part] = regressors.against(pulls, key, prior.layout)
-        step = (score * self.roots - self.mean / self.roots).dot(self.cov_factor / self.roots[:, None])
-        return float(step.dot(step))
+        return self.explained(pulls, self.mean / self.roots**2)
 
     def conditional(self, key: Key, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         """Information and score of a new block's weights, with the blocks here integrated out."""

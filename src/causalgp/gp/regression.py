@@ -16,7 +16,7 @@ from causalgp.gp.posterior import BlockPrior, Posterior
 from causalgp.gp.selection.components import ComponentEvidence
 from causalgp.gp.selection.curves import Clear, CurveEvidence
 from causalgp.gp.selection.evidence import Belief
-from causalgp.gp.selection.search import LinkOdds, Selection, structure_of
+from causalgp.gp.selection.search import LinkOdds, Selection
 
 T = TypeVar("T")
 MOST_BINS = 8192
@@ -118,13 +118,13 @@ def regress(
     for turn in range(10):
         posterior, changed = Posterior(scatter.sums(regressors), blocks), False
         if searching:
+            # A term at the margin can come and go for ever, as the noise makes way for it.
+            visited.append(posterior.structure)
             selection.run(posterior, thorough, start is None)
             if thorough or bends or start is None or not target.robust:
                 selection.drop_coincidences()
             selection.posterior = posterior = _affordable(selection.posterior, target, priors)
-            # A term at the margin can come and go for ever, as the noise makes way for it.
-            visited.append(structure_of(blocks))
-            changed = structure_of(posterior.blocks) not in visited
+            changed = posterior.structure not in visited
         blocks, last, rows = posterior.blocks, scatter, target.rows(priors[j] for j in posterior.columns)
         scatter, moved = target.followed(posterior, rows, last)
         count = len(scatter.residual)

@@ -188,15 +188,20 @@ class CurveEvidence:
             return {}
         alike = sums.projection(j, own.layout)[0, :-1] ** 2 / (sums.squares * sums.squares[j] + 1e-300)
         alike[posterior.columns], alike[self.costs == -np.inf], rest = 0, 0, posterior.without(j)
-        return {
-            k: rest.including({k: replace(own, log_prior=own.log_prior - self.costs[j] + self.costs[k])})
-            for k in np.argsort(-alike)[: min(3, (alike > 0.4).sum())].tolist()
-        }
+        found = {}
+        for k in np.argsort(-alike)[: min(3, (alike > 0.4).sum())].tolist():
+            prior = replace(own, log_prior=own.log_prior - self.costs[j] + self.costs[k])
+            found[k] = rest.including({k: prior})
+            # One that is less alike could only do better by what the search would have added it for.
+            if found[k].log_evidence < posterior.log_evidence - 3 * CLEAR:
+                break
+        return found
 
     def odds(self, posterior: Posterior, weighed: Mapping[Key, Assessment]) -> tuple[np.ndarray, np.ndarray]:
-        gains, odds, _ = map(
-            np.copy, self._last[1] if self._last[0] is posterior else self._screen(posterior)
-        )
+        last, screened = self._last
+        # Curves that were only retuned since then leave the others' odds as they were.
+        same = last and last.sums is posterior.sums and last.structure == posterior.structure
+        gains, odds, _ = map(np.copy, screened if same else self._screen(posterior))
         for j, found in weighed.items():
             if isinstance(j, int):
                 gains[j], odds[j] = found.gain, found.varying_odds if found.table is not None else odds[j]

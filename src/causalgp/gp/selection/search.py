@@ -7,13 +7,13 @@ import numpy as np
 
 from causalgp.gp.blocks.curve import Assessment
 from causalgp.gp.blocks.smooth_part import SmoothPart
-from causalgp.gp.posterior import BlockPrior, Posterior
+from causalgp.gp.posterior import Posterior
 from causalgp.gp.selection.curves import CLEAR, CurveEvidence
 from causalgp.gp.selection.evidence import Belief, TermEvidence
 from causalgp.gp.selection.sandwich import sandwich_correction, tempered
 from causalgp.gp.sums import Key
 
-MOST_TOGETHER = 200  # columns; the cost is cubic, so past this only single lags are tried together
+MOST_TOGETHER = 90  # columns; the cost is cubic, so past this only single lags are tried together
 WORTHWHILE = 0.5  # log odds below which an exchange is not made
 IDLE = -2.0  # log odds of a term that no retuning of the others will keep
 
@@ -37,11 +37,6 @@ class Gain(NamedTuple):
     odds: float
     share: float  # of the log likelihood that the sandwich correction let count
     rest: Posterior
-
-
-def structure_of(blocks: Mapping[Key, BlockPrior]) -> dict[Key, bool]:
-    """Which blocks there are, and which of them are constants."""
-    return {key: prior.constant for key, prior in blocks.items()}
 
 
 class Selection:
@@ -102,7 +97,7 @@ class Selection:
 
     def _settle(self) -> None:
         for _ in range(16):
-            before = structure_of(self.posterior.blocks)
+            before = self.posterior.structure
             for kind in self.kinds:
                 for key in kind.due(self.posterior, self.weighed):
                     if not isinstance(key, int) and key in self.refuted:
@@ -111,11 +106,11 @@ class Selection:
                         found, posterior = kind.weigh(self.posterior, key)
                         self._take(posterior)
                         self.weighed[key] = found
-            if structure_of(self.posterior.blocks) == before:
+            if self.posterior.structure == before:
                 return
 
     def _take(self, posterior: Posterior) -> None:
-        if structure_of(posterior.blocks) != structure_of(self.posterior.blocks):
+        if posterior.structure != self.posterior.structure:
             self.weighed = {}
         self.posterior = posterior
 
@@ -204,13 +199,27 @@ class Selection:
         share, link = sandwich_correction(rest, posterior), rest.entry_odds[terms[0]]
         prior = link + max(self.columns[j].cost for j in terms)
         odds = prior + tempered(posterior.log_evidence - rest.log_evidence - prior, share)
-        parts = {SmoothPart.of(regressors, j, posterior.blocks[j]): posterior.blocks[j] for j in terms}
-        if odds > 0 and parts.keys() - {None}:
-            shared = rest.including({part: prior for part, prior in parts.items() if part})
-            lead = posterior.log_evidence - shared.log_evidence - link
-            odds = -np.logaddexp(-odds, -min(lead, lead * sandwich_correction(shared, posterior)))
+        parts = {j: SmoothPart.of(regressors, j, posterior.blocks[j]) for j in terms if odds > 0}
+        if any(parts.values()):
+            odds = -np.logaddexp(-odds, -self._lead(parts, rest, share))
         self._gains[tuple(terms)] = gain = Gain(float(odds), share, rest)
         return gain
+
+    def _lead(self, parts: Mapping[int, SmoothPart | None], rest: Posterior, share: float) -> float:
+        """The log odds of a link's terms against their smooth parts. `share` is that of the whole link."""
+        posterior, sums = self.posterior, self.posterior.sums
+        # What their departures from those parts explain is nearly the same, and will do if it is a lot.
+        departures = sum(
+            posterior.on_rows(j) * (self.columns[j].values - (part.regressor if part else 0))
+            for j, part in parts.items()
+        )
+        pulls = sums.weights * departures
+        rough = pulls.dot(departures / 2 + sums.target - posterior.fitted) - rest.explained(pulls) / 2
+        if share * rough > 8 * CLEAR:
+            return share * rough
+        shared = rest.including({part: posterior.blocks[j] for j, part in parts.items() if part})
+        lead = posterior.log_evidence - shared.log_evidence - rest.entry_odds[next(iter(parts))]
+        return min(lead, lead * sandwich_correction(shared, posterior))
 
     def _coincidence(self, terms: list[int]) -> Gain | None:
         if tuple(terms) in self._confirmed:
