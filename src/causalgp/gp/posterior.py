@@ -250,7 +250,7 @@ class Posterior:
         return regressors.binned(sums.weights * (sums.target - self.fitted), values)
 
     def explained(self, pulls: np.ndarray, prior: np.ndarray | float = 0.0) -> float:
-        """The chi-square that the features explain of these weighted values, less a `prior`'s pull on them."""
+        """The chi-square that the features explain of these weighted values, less the `prior`'s pull."""
         regressors, score = self.sums.regressors, np.empty(len(self.roots))
         for (key, block), part in zip(self.blocks.items(), self.slices.values()):
             score[part] = regressors.against(pulls, key, block.layout)

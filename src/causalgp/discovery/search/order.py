@@ -68,11 +68,15 @@ class OrderSearch:
 
     def _sweep(self) -> bool:
         """Move each variable in turn to its best place, and say whether any moved."""
-        # One batch keeps all cores busy, and a move wastes few of its fits. They start from the present ones.
-        self.fits(self.order)
-        self._fits_of([step for name in self.names for step in self._placings(name)[2]])
-        moves = [self._place(name) for name in self.names]
-        return any(moves)
+        self.fits(self.order)  # the others start from these
+        moved = False
+        for place, name in enumerate(self.names):
+            steps = self._placings(name)[2]
+            # One batch for all that are left keeps the cores busy, and a move wastes few of its fits.
+            if not all(self._recall(*choice) for step in steps for both in step for choice in both):
+                self._fits_of([step for later in self.names[place:] for step in self._placings(later)[2]])
+            moved |= self._place(name)
+        return moved
 
     def run(self) -> dict[Edge, Rival]:
         """Improve the order as far as it goes. Gives the rival of each edge that the rules leave open."""

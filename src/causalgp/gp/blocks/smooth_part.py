@@ -28,7 +28,7 @@ class SmoothPart:
 
     @classmethod
     def of(cls, regressors: ModalRegressors, j: int, prior: BlockPrior) -> "SmoothPart | None":
-        """Its regressor is the series' trend and cycles, and whatever else moves as slowly as the coefficient.
+        """With the series' trend and cycles, and whatever else moves as slowly as the coefficient.
 
         None where there is too little of that to matter.
         """
