@@ -17,6 +17,7 @@ from causalgp.gp.blocks.jumps import level_shifts
 from causalgp.gp.blocks.lag_response import lag_responses
 from causalgp.gp.lazy import lazy
 from causalgp.gp.likelihoods.target import Target
+from causalgp.gp.selection.shortlist import Ranking
 from causalgp.scm.terms import Term, Windows, in_force
 from causalgp.tables.panel import Panel
 
@@ -204,12 +205,11 @@ class Design:
         return one.regressors[key]
 
     @lazy
-    def responses(self) -> tuple[list[tuple[str, tuple[float, ...]]], np.ndarray]:
-        """The cause and taps of every usable spread response, and its values as a row in single precision."""
+    def responses(self) -> tuple[list[tuple[str, tuple[float, ...]]], Ranking]:
+        """The cause and taps of every usable spread response, and their values."""
         every = ((name, each.taps) for name in self.series for each in lag_responses(self.longest))
         keys = [key for key in every if self.filtered(*key).usable]
-        values = np.array([self.filtered(*key).values for key in keys], np.float32)
-        return keys, values.reshape(len(keys), len(self.steps))
+        return keys, Ranking([self.filtered(*key).values for key in keys], len(self.steps))
 
     @_once
     def _sources(self, lag: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,9 +9,9 @@ import numpy as np
 from causalgp.discovery.equations.columns import Filter, Offer
 from causalgp.gp.blocks.curve import Column
 from causalgp.gp.likelihoods.target import Scatter
-from causalgp.gp.selection.shortlist import promise
 
 MANY_SPREAD, SHORTLIST = 128, 32  # spread responses of absent links; of that many, only the best are searched
+HOPELESS = 2.5  # a promise that chance makes every few dozen times; a link needs about four times that
 
 
 def shortlisted_causes(offer: Offer, begun: Collection[Any]) -> set[str]:
@@ -23,9 +23,8 @@ def shortlisted_causes(offer: Offer, begun: Collection[Any]) -> set[str]:
 
 def shortlist(offer: Offer, causes: Collection[str], scatter: Scatter) -> Mapping[Any, Column]:
     """The spread responses of these causes that promise to explain most of a first fit's scatter."""
-    keys, regressors = offer.design.responses
-    ranked = (
-        Filter(*keys[j]) for j in np.argsort(-promise(regressors, *scatter.working), kind="stable").tolist()
-    )
+    keys, ranking = offer.design.responses
+    odds = ranking.promise(*scatter.working)
+    ranked = (Filter(*keys[j]) for j in np.argsort(-odds, kind="stable")[: (odds > HOPELESS).sum()].tolist())
     offered = (key for key in ranked if key.cause in causes and key in offer.shapes(key.cause))
     return {key: offer.response(key, offer.shapes(key.cause)[key]) for key in islice(offered, SHORTLIST)}
