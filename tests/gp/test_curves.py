@@ -108,6 +108,11 @@ def test_moments_give_the_gram_matrix_of_any_layouts(seed):
     covariance = np.linalg.inv(gram + np.diag(posterior.roots**-2))
     np.testing.assert_allclose(posterior.cov_factor @ posterior.cov_factor.T, covariance, atol=1e-9)
     np.testing.assert_allclose(posterior.fitted, design @ mean, atol=1e-8)
+    pulls = rng.normal(size=len(steps))
+    score, slope = design.T @ pulls, design.T @ pulls - mean / posterior.roots**2
+    assert posterior.explained(pulls) == pytest.approx(score @ covariance @ score)
+    assert posterior.decrement(pulls) == pytest.approx(slope @ covariance @ slope)
+    assert posterior.decrement(weights * (target - design @ mean)) == pytest.approx(0, abs=1e-9)
     for gone in itertools.combinations(shapes, 2):  # an updated factor equals a fresh one
         rest = posterior.without(*gone)
         fresh = Posterior(posterior.sums, rest.blocks)
