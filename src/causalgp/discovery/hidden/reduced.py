@@ -1,6 +1,6 @@
 """The reduced form, which is the equations without same-time causes, as arrays."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from scipy.fft import dct, idct
 from causalgp.discovery.design import Design
 from causalgp.discovery.hidden.spectrum import Spectrum
 from causalgp.discovery.lags import FARTHEST
+from causalgp.discovery.series import Series
 from causalgp.discovery.terms import Fit, on_rows, outages_cut
 from causalgp.scm.terms import Term
 
@@ -17,10 +18,15 @@ WILD = 50  # times the noise's scale
 RULED = 0.02  # a series whose typical residual is under this share of its typical move follows a rule
 
 
+def is_foreseen(series: Series, fit: Fit) -> bool:
+    return bool(np.median(abs(fit.residual)) < RULED * np.median(abs(np.diff(series.filled[series.present]))))
+
+
 @dataclass(frozen=True)
 class Reduced:
     design: Design
     fits: Mapping[str, Fit]  # with single lags only
+    derived: Collection[str] = ()  # the series that were worked out from another
 
     @cached_property
     def steps(self) -> np.ndarray:
@@ -34,12 +40,12 @@ class Reduced:
 
     @cached_property
     def _ruled(self) -> list[str]:
-        """The series that follow a rule, such as a clock or a delayed copy.
+        """The series that follow a rule, such as a clock, a delayed copy or a running total.
 
         They have no spectrum that a system could fit, so unlinked white noise takes their place.
         """
-        moves = {n: np.median(abs(np.diff(s.filled[s.present]))) for n, s in self.design.series.items()}
-        return [n for n, move in moves.items() if np.median(abs(self.fits[n].residual)) < RULED * move]
+        series = self.design.series
+        return [n for n in series if n in self.derived or is_foreseen(series[n], self.fits[n])]
 
     @cached_property
     def restless(self) -> np.ndarray:
@@ -74,13 +80,16 @@ class Reduced:
     @cached_property
     def lagged(self) -> np.ndarray:
         """The average coefficients by lag, effect and cause."""
-        names = self.design.names
-        longest = max([2, *(term.lag for fit in self.fits.values() for term in fit.strengths)])
-        table = np.zeros((longest + 1, len(names), len(names)))
-        for effect, name in enumerate(names):
-            for (cause, lag), strength in self.fits[name].strengths.items():
-                if name not in self._ruled and cause not in self._ruled:
-                    table[lag, effect, names.index(cause)] = strength
+        places = {name: i for i, name in enumerate(self.design.names) if name not in self._ruled}
+        strengths = {
+            (lag, effect, places[cause]): strength
+            for name, effect in places.items()
+            for (cause, lag), strength in self.fits[name].strengths.items()
+            if cause in places
+        }
+        table = np.zeros((max([2, *(lag for lag, *_ in strengths)]) + 1, len(self.fits), len(self.fits)))
+        for place, strength in strengths.items():
+            table[place] = strength
         return table
 
     @cached_property

@@ -1,6 +1,6 @@
 """Fitting all equations of a design, and the lags that are worth trying in them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +8,7 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.equations.fitter import Fitter
 from causalgp.discovery.equations.links import without_idle_responses
 from causalgp.discovery.families import Family
+from causalgp.discovery.hidden.priors import OVERRULING
 from causalgp.discovery.lags import Candidates, farther_lags
 from causalgp.discovery.rules import Rules
 from causalgp.discovery.terms import Fit
@@ -68,16 +69,23 @@ class Equations:
             if settled:
                 break
 
-    def sharp(self, design: Design) -> dict[str, Fit]:
-        """The reduced form of the sample or of all rows, with single lags only."""
+    def sharp(self, design: Design, derived: Collection[str] = ()) -> dict[str, Fit]:
+        """The reduced form of the sample or of all rows, with single lags only.
+
+        The `derived` series are dear as causes, so that they don't stand in for their sources.
+        """
         terms = {}
         for name, fit in self.reduced.items():
             lagged = {term for term in fit.terms if term.lag}
-            if design is not self.sample or set(fit.strengths) != lagged:
+            if (
+                design is not self.sample
+                or set(fit.strengths) != lagged
+                or any(t.cause in derived for t in lagged)
+            ):
                 strongest = sorted(fit.strengths, key=lambda term: -abs(fit.strengths[term]))
                 terms[name] = self.lagged[name] | set(strongest[: 4 * len(fit.terms)])
         offered = {
-            name: {term: odds for term, odds in each.items() if term.lag}
+            name: {t: odds - OVERRULING * (t.cause in derived) for t, odds in each.items() if t.lag}
             for name, each in self.offer(terms).items()
         }
         # Not from the reduced fits: what stands in for a lost spread response would hold the search back.

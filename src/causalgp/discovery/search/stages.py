@@ -9,6 +9,7 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates
 from causalgp.discovery.rules import Rules
+from causalgp.discovery.search.derived import unrivalled
 from causalgp.discovery.search.directions import holding, resting_on, taking_back
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.hidden_parts import HiddenSearch
@@ -163,6 +164,8 @@ class Search:
         self.thorough = {
             name: (offered[name], fits[name]) for name in fits if name not in self.design.offsets
         }
+        if sources := self.hidden.sources:
+            fits = {name: unrivalled(fit, sources) for name, fit in fits.items()}
         return {name: self.hidden.calibrated(name, fits[name]) for name in self.names}
 
     def _fit_in_windows(self, windows: Windows, effect: str, causes: frozenset[str], start: Fit) -> Fit:
