@@ -41,3 +41,24 @@ def test_a_stock_and_its_flow_each_keep_their_own_effects():
     effects = {"pressure": 0.1 * np.roll(stock, 1) + shocks[1], "heat": 0.4 * np.roll(flow, 1) + shocks[2]}
     found = cg.discover(pd.DataFrame({"flow": flow, "stock": stock} | effects)[1:])
     assert pairs(found) == {("flow", "stock"), ("stock", "pressure"), ("flow", "heat")}
+
+
+def test_several_formulas_of_one_column_all_have_it_as_their_source():
+    data = tanks(4, 800, 0)
+    found = cg.discover(data.assign(y=data.b.diff(), z=data.b.ewm(alpha=0.2).mean()))
+    assert pairs(found) == {*LINKS, ("b", "y"), ("b", "z")}
+
+
+def test_links_that_either_form_could_have_are_listed_as_guesses_and_survive_an_update():
+    data = tanks(4, 900, 0).assign(z=lambda data: data.b.ewm(alpha=0.7).mean())
+    found = cg.discover(data[:860])
+    for links in (found.links, found.update(data[860:]).links):
+        assert links.direction[links.effect == "b"].tolist() == ["derived series"]
+        assert links.direction[links.effect == "e"].tolist() == ["derived series"]
+        assert links.settled[links.effect == "d"].all()
+
+
+def test_a_delayed_copy_keeps_its_delay():
+    data = tanks(4, 600, 0)
+    links = cg.discover(data.assign(z=data.b.shift())).links.query("effect == 'z'")
+    assert links[["cause", "delay", "settled"]].to_numpy().tolist() == [["b", 1, True]]

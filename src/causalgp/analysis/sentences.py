@@ -17,6 +17,7 @@ GUESSES = {
     "hidden cause": "The link is a guess: a hidden cause of both would look the same.",
     "sensor noise": "The link is a guess: noise in the readings would look the same.",
     "guessed same-time edge": "The link is a guess: it rests on a same-time direction that isn't settled.",
+    "derived series": "The link is a guess: one series follows from another, and it may belong to either.",
 }
 MOST_CHANGES = 4  # of one link that are told one by one
 _WORTH_TELLING = 0.05  # of the largest contribution

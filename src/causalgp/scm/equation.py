@@ -70,7 +70,8 @@ class Link:
     varying: float  # the probability that its strength changes over time, if it is there
     listed: bool  # whether it is reported; the mechanism also carries links that are not
     lags: tuple[int, ...]  # those that the edge table lists, in rising order
-    # Why its lagged part is a guess: "hidden cause", "sensor noise" or "guessed same-time edge".
+    # Why its lagged part is a guess: "hidden cause", "sensor noise", "guessed same-time edge" or
+    # "derived series".
     grounds: str = ""
 
 

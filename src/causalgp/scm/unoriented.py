@@ -22,7 +22,7 @@ RIVALS, ONLY_PREDICTS = ("hidden cause", "sensor noise"), 0.5
 AS_DRAWN = {
     **dict.fromkeys(RIVALS, 1 - ONLY_PREDICTS),
     **dict.fromkeys(("misfit", "subjects differ"), 0.5),
-    "undecided": 0.7,
+    **dict.fromkeys(("undecided", "derived series"), 0.7),
     "guessed same-time edge": 0.85,
 }
 

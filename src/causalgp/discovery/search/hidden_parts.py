@@ -1,6 +1,6 @@
 """The search's step for quick hidden causes and noisy sensors, and what it asks of the later steps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import permutations
@@ -16,7 +16,6 @@ from causalgp.discovery.hidden.parts import HiddenParts, allowed_by, has_triangl
 from causalgp.discovery.hidden.priors import MOST_MISFIT, OVERRULING, PLAUSIBLE, SPREAD_ALLOWANCE
 from causalgp.discovery.hidden.reduced import Reduced
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.search.derived import sources_of
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.lead_lag import leads
 from causalgp.discovery.search.order import edges_of
@@ -35,24 +34,21 @@ DENSE = 3  # links a series
 class HiddenSearch:
     def __init__(self, equations: Equations, rules: Rules) -> None:
         self.equations, self.rules = equations, rules
-        self.sources: dict[str, str] = {}  # of the series that were worked out from another
         self.parts: HiddenParts | None = None
         self.confounded: set[Edge] = set()  # the pairs that share a hidden cause, both ways round
         self.screened: set[Edge] = set()  # the pairs whose links must stand out, where no sparse system fits
         self.correction: Correction | None = None
         self.hopeful = False  # whether a linear system of few lags could describe the spectrum
 
-    def run(self, meanwhile: Mapping[K, Callable[[], Any]]) -> dict[K, Any]:
+    def run(self, meanwhile: Mapping[K, Callable[[], Any]], derived: Collection[str]) -> dict[K, Any]:
         """Look for hidden parts, once the lags are found. Afterwards `rules` has what they rule out.
 
         If that takes a search, the calls in `meanwhile` are made beside it, and their results returned.
         """
         equations, names = self.equations, self.equations.design.names
-        self.sources = sources_of(equations)
-        self.rules = with_precedence(self.rules, ((source, name) for name, source in self.sources.items()))
         if len(names) < 2 or min(len(fit.residual) for fit in equations.reduced.values()) < LEAST_ROWS:
             return {}
-        self.reduced = self._reduced(equations.sample)
+        self.reduced = self._reduced(equations.sample, derived)
         spectrum, allowed = (
             self.reduced.spectrum(),
             allowed_by(names, self.reduced.lagged, self.reduced.restless, self.rules),
@@ -79,8 +75,8 @@ class HiddenSearch:
             self.rules = _screened(equations, self.rules, clear, allowed.loadings)
         return done
 
-    def _reduced(self, design: Design) -> Reduced:
-        return Reduced(design, self.equations.sharp(design, self.sources), self.sources)
+    def _reduced(self, design: Design, derived: Collection[str]) -> Reduced:
+        return Reduced(design, self.equations.sharp(design, derived), derived)
 
     def _confirmed(self, parts: HiddenParts) -> HiddenParts:
         """Without the parts that only stand in for what the equations have and a spectral system lacks."""
@@ -108,7 +104,7 @@ class HiddenSearch:
         self.parts = before and before.in_order(order)
         if self.parts and (self.parts is not before or not self.correction):
             if self.reduced.design is not equations.design:
-                self.reduced = self._reduced(equations.design)
+                self.reduced = self._reduced(equations.design, self.reduced.derived)
             self.correction = Correction.of(self.parts, self.reduced)
             left = self.correction.left
             if any(fits[name].residual.var() < 0.6 * left[name] for name in fits.keys() & left):

@@ -9,7 +9,7 @@ from causalgp.discovery.design import Design
 from causalgp.discovery.families import Family
 from causalgp.discovery.lags import Candidates
 from causalgp.discovery.rules import Rules
-from causalgp.discovery.search.derived import unrivalled
+from causalgp.discovery.search.derived import GROUNDS, Derived
 from causalgp.discovery.search.directions import holding, resting_on, taking_back
 from causalgp.discovery.search.equations import Equations, same_time
 from causalgp.discovery.search.hidden_parts import HiddenSearch
@@ -32,8 +32,10 @@ class Search:
         self.order_fits = OrderFits(self.equations)
         self.orders = OrderSearch(self.names, rules, self.order_fits)
         self.hidden = HiddenSearch(self.equations, rules)
+        self.derived = Derived()
         self.thorough: dict[str, tuple[dict[Term, float], Fit]] = {}  # the last offers, and their fits
         self.doubts: dict[Edge, str] = {}  # why a lagged link is a guess
+        self.unsure_forms: dict[Edge, str] = {}  # the same, for the derived series in the last fits
 
     @property
     def candidates(self) -> Candidates:
@@ -44,9 +46,12 @@ class Search:
         order = self.orders.order
         known = all(self._given(a, b) for i, a in enumerate(order) for b in order[i + 1 :])
         self.equations.find_lags(self.rules.lags is None)
+        self.derived = Derived.among(self.equations)
+        self.hidden.rules = self.derived.narrowed(self.rules)
         # The search for hidden parts keeps to one core, and seldom changes which pairs are open.
         idle = self.equations.workers.cores > 1 and not known
-        neighbours = self.hidden.run(self.order_fits.neighbour_jobs(self._open) if idle else {})
+        meanwhile = self.order_fits.neighbour_jobs(self._open) if idle else {}
+        neighbours = self.hidden.run(meanwhile, self.derived.sources)
         self.equations.candidates = replace(self.candidates, rules=self.hidden.rules)
         if known:
             fits = self._in_full(self.equations.reduced)
@@ -54,7 +59,7 @@ class Search:
                 order, dict.fromkeys(edges_of(fits), "given"), confounded=bool(self.hidden.screened)
             )
         # Staggered readings fit no order of this model, and can make a wrong one look decided.
-        rules = with_precedence(self.hidden.rules, staggered(self.design))
+        rules = with_precedence(self.hidden.rules, [*self.derived.same_time, *staggered(self.design)])
         self.orders = OrderSearch(self.names, rules, self.order_fits)
         if self.hidden.parts is not None:  # a system fits the spectrum, and most of its directions will stand
             self.orders.begin_with(self.hidden.parts.same_time)
@@ -79,23 +84,25 @@ class Search:
         equations.lagged = {name: {term for term in tried[name] if term.lag} for name in self.names}
         self.design = replace(self.design, windows=structure.windows)
         self.orders.order = structure.order
-        if model.hidden or any(equation.sensor for equation in model.equations.values()):
+        self.doubts = {
+            (c, e): k.grounds for e, one in model.equations.items() for c, k in one.links.items() if k.grounds
+        }
+        if model.latent or GROUNDS in self.doubts.values():
+            equations.find_lags(False)
+            self.derived = Derived.among(equations)
+        if model.latent:
             untried = {
                 (c, e, lag)
                 for c, e in permutations(self.names, 2)
                 for lag in range(3)
                 if Term(c, lag) not in tried[e]
             }
-            equations.find_lags(False)
             self.hidden.rules = replace(self.rules, forbidden=self.rules.forbidden | untried)
-            self.hidden.run({})
+            self.hidden.run({}, self.derived.sources)
         equations.candidates = self.candidates.learned(
             {name: one.listed for name, one in model.equations.items()}
         )
         fits = self._in_full({}, tried)
-        self.doubts = {
-            (c, e): k.grounds for e, one in model.equations.items() for c, k in one.links.items() if k.grounds
-        }
         directions = {
             edge: structure.directions.get(edge, "given" if self._given(*edge) else "undecided")
             for edge in edges_of(fits)
@@ -104,7 +111,7 @@ class Search:
 
     def annotated(self, model: SCM) -> SCM:
         """The finished model with its hidden parts, and the grounds on which lagged links are guesses."""
-        model, doubts = self.hidden.applied(model), self.doubts | self.hidden.doubts()
+        model, doubts = self.hidden.applied(model), self.unsure_forms | self.doubts | self.hidden.doubts()
         equations = {}
         for effect, equation in model.equations.items():
             given = {term.cause for term in self.rules.requires(effect, 1) if term.lag}
@@ -164,9 +171,11 @@ class Search:
         self.thorough = {
             name: (offered[name], fits[name]) for name in fits if name not in self.design.offsets
         }
-        if sources := self.hidden.sources:
-            fits = {name: unrivalled(fit, sources) for name, fit in fits.items()}
-        return {name: self.hidden.calibrated(name, fits[name]) for name in self.names}
+        guessed = {edge for edge in self.derived.same_time if not self._given(*edge)}
+        self.unsure_forms = self.derived.doubts(fits, guessed)
+        return {
+            name: self.hidden.calibrated(name, self.derived.unrivalled(fits[name])) for name in self.names
+        }
 
     def _fit_in_windows(self, windows: Windows, effect: str, causes: frozenset[str], start: Fit) -> Fit:
         candidates = self.candidates.of(effect, self.equations.lagged[effect] | same_time(causes))
