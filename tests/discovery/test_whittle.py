@@ -91,7 +91,17 @@ def test_the_corrected_noise_is_white_and_unrelated_to_what_may_cause_it(system)
 def test_growth_is_the_largest_root():
     weights = np.zeros((4, 2, 2))
     weights[0, 1, 0], weights[3, 0, 1] = 2.0, 0.864  # a loop of three steps
-    assert System.of(weights, np.ones(2), np.zeros(2), np.zeros(0)).growth() == pytest.approx(1.2)
+    assert System.of(weights, np.ones(2), np.zeros(2), np.zeros(0)).growth() == pytest.approx(1.2, 1e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_growth_agrees_with_the_eigenvalues_of_the_companion_matrix(seed):
+    weights = np.random.default_rng(seed).normal(0, 0.06 * seed, (8, 4, 4))
+    weights[0] = np.tril(weights[0], -1)
+    companion = np.eye(28, k=-4)
+    companion[:4] = np.linalg.solve(np.eye(4) - weights[0], np.hstack(weights[1:]))
+    growth = System.of(weights, np.ones(4), np.zeros(4), np.zeros(0)).growth()
+    assert growth == pytest.approx(abs(np.linalg.eigvals(companion)).max(), abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(5))

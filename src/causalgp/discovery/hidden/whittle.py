@@ -8,15 +8,17 @@ Fisher's information are entries of two small matrices a band, and their cost do
 
 from dataclasses import dataclass
 from functools import lru_cache
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dgeev, dgesv
+from scipy.linalg.lapack import dgesv
 
 from causalgp.discovery.hidden.spectrum import Spectrum, adjoint, polynomial
 from causalgp.gp.lazy import lazy
 
 AT_A_TIME = 600  # entries of the information, so that the work stays in the cache
+SQUARINGS = 13  # which give a system's growth to about a thousandth
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,13 @@ class System:
         places = needed.nonzero()[0]
         companion = (places[:, None] == places + size).astype(float)
         companion[:size] = dgesv(_unit(size) - edges[0], edges[1 + places // size, :, places % size].T)[2]
-        return float(np.hypot(*dgeev(companion, compute_vl=0, compute_vr=0)[:2]).max())
+        # Gelfand's formula, from ever higher powers. With long lags, eigenvalues take ten times as long.
+        growth = 1.0
+        for turn in range(SQUARINGS):
+            norm = sqrt(np.vdot(companion, companion)) + 1e-100
+            growth *= norm ** (0.5**turn)
+            companion = companion.dot(companion) / norm**2
+        return growth
 
     def filters(self, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """I - A(z), L, and the spectrum of the readings after the filter I - A(z), given the powers of z."""
