@@ -44,6 +44,7 @@ class PooledSearch:
     ) -> None:
         self.records, self.names, self.links, self.workers = records, names, links, workers
         self.made: list[dict[Choice, Fit]] = [{} for _ in records]
+        self.starts = self.made  # the fits from which new ones begin
         self.start(rules)
 
     def start(self, rules: Rules) -> None:
@@ -58,7 +59,10 @@ class PooledSearch:
             for i, (record, made) in enumerate(zip(self.records, self.made))
             if (left := [c for c in choices if c[0] in record.terms and not _recall(made, *c)])
         ]
-        jobs = [(self.records[i], left, self.orders.neighbours) for i, left in missing]
+        jobs = [
+            (self.records[i], {c: _nearest(self.starts[i], *c) for c in left}, self.orders.neighbours)
+            for i, left in missing
+        ]
         for (i, _), made in zip(missing, self.workers.map(_fit_choices, jobs, "Ordering same-time causes")):
             self.made[i] |= made
         lengths = [len(record.design.steps) for record in self.records]
@@ -154,6 +158,7 @@ def _second_opinion(search: PooledSearch, rules: Rules, misfits: list[Edge]) -> 
     """
     plain = [replace(record, design=replace(record.design, robust=False)) for record in search.records]
     second = PooledSearch(plain, search.names, rules, search.links, search.workers)
+    second.starts = search.made
     return [
         edge
         for edge, rival in second.orders.run().items()
@@ -169,7 +174,15 @@ def _recall(made: Mapping[Choice, Fit], effect: str, causes: frozenset[str]) -> 
     return next(serving, None)
 
 
-def _fit_choices(record: Record, choices: list[Choice], neighbours: dict[str, set[str]]) -> dict[Choice, Fit]:
+def _nearest(made: Mapping[Choice, Fit], effect: str, causes: frozenset[str]) -> Fit | None:
+    offers = [offered for name, offered in made if name == effect]
+    return made[effect, min(offers, key=lambda each: (len(each ^ causes), len(each)))] if offers else None
+
+
+def _fit_choices(
+    record: Record, choices: Mapping[Choice, Fit | None], neighbours: dict[str, set[str]]
+) -> dict[Choice, Fit]:
+    """Each begins from the fit that it comes with, if any."""
     fitter, made = record.fitter(), dict[Choice, Fit]()
     # A term that the group shares owes its Occam penalty once, not once a subject; charged in full, it lets
     # a wrong order win by splitting one clear term into two faint ones. These odds leave about 1, as in AIC.
@@ -182,7 +195,7 @@ def _fit_choices(record: Record, choices: list[Choice], neighbours: dict[str, se
         lagged = {term for name in around for term in (*record.terms[name], Term(name, 1)) if term.lag}
         candidates = record.candidates(effect, lagged | {Term(cause, 0) for cause in causes})
         candidates = {term: max(odds, lenient) for term, odds in candidates.items()}
-        made[effect, causes] = fit = replace(fitter.fit(effect, candidates, None, False), state=None)
+        made[effect, causes] = fit = fitter.fit(effect, candidates, choices[effect, causes], False)
         _ = fit.scored  # worked out here, where it runs in parallel
     return made
 

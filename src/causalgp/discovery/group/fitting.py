@@ -58,7 +58,7 @@ def fit_group(cohort: Cohort, workers: Workers, resume: Path | None) -> Pooled:
         models = fit_subjects(cohort, workers, resume)
         alone = [each.model for each in models.values()]
         likelihoods = common_likelihoods(alone, cohort.names)
-        records = [Record.of(model, likelihoods) for model in models.values()]
+        records = workers.map(Record.of, [(model, likelihoods) for model in models.values()])
         records = with_shared_cycles(records) if cohort.settings.cycles else records
         # Sorted, so that the columns' order can't matter.
         names, rules = sorted(cohort.names), cohort.rules
