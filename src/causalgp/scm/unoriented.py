@@ -22,7 +22,8 @@ RIVALS, ONLY_PREDICTS = ("hidden cause", "sensor noise"), 0.5
 AS_DRAWN = {
     **dict.fromkeys(RIVALS, 1 - ONLY_PREDICTS),
     **dict.fromkeys(("misfit", "subjects differ"), 0.5),
-    **dict.fromkeys(("undecided", "derived series"), 0.7),
+    "undecided": 0.7,
+    "derived series": 0.7,  # by convention, as for any choice that the data leave open
     "guessed same-time edge": 0.85,
 }
 

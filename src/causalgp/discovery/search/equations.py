@@ -69,7 +69,7 @@ class Equations:
             if settled:
                 break
 
-    def sharp(self, design: Design, derived: Collection[str] = ()) -> dict[str, Fit]:
+    def sharp(self, design: Design, derived: Collection[str]) -> dict[str, Fit]:
         """The reduced form of the sample or of all rows, with single lags only.
 
         The `derived` series are dear as causes, so that they don't stand in for their sources.
@@ -77,11 +77,8 @@ class Equations:
         terms = {}
         for name, fit in self.reduced.items():
             lagged = {term for term in fit.terms if term.lag}
-            if (
-                design is not self.sample
-                or set(fit.strengths) != lagged
-                or any(t.cause in derived for t in lagged)
-            ):
+            usable = set(fit.strengths) == lagged and all(term.cause not in derived for term in lagged)
+            if design is not self.sample or not usable:
                 strongest = sorted(fit.strengths, key=lambda term: -abs(fit.strengths[term]))
                 terms[name] = self.lagged[name] | set(strongest[: 4 * len(fit.terms)])
         offered = {

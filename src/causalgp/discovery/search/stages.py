@@ -173,9 +173,7 @@ class Search:
         }
         guessed = {edge for edge in self.derived.same_time if not self._given(*edge)}
         self.unsure_forms = self.derived.doubts(fits, guessed)
-        return {
-            name: self.hidden.calibrated(name, self.derived.unrivalled(fits[name])) for name in self.names
-        }
+        return {n: self.hidden.calibrated(n, self.derived.unrivalled(fits[n])) for n in self.names}
 
     def _fit_in_windows(self, windows: Windows, effect: str, causes: frozenset[str], start: Fit) -> Fit:
         candidates = self.candidates.of(effect, self.equations.lagged[effect] | same_time(causes))
