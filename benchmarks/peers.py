@@ -1,5 +1,5 @@
 # /// script
-# requires-python = ">=3.11"
+# requires-python = ">=3.15"
 # dependencies = ["causalgp", "botorch", "lingam", "optuna", "statsmodels", "tigramite"]
 #
 # [tool.uv.sources]

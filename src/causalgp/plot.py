@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import tostring
 
 from causalgp.decision.levers import Value
@@ -46,8 +46,6 @@ __all__ = [
     "what_if",
 ]
 
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Figure:
@@ -67,13 +65,13 @@ class Figure:
         paper = _paper()
         return write(path, lambda scratch: paper.save(self.rows, scratch, kind))
 
-    def titled(self, title: str, note: str = "") -> "Figure":
+    def titled(self, title: str, note: str = "") -> Figure:
         """The same figure of one panel, under your own words."""
         if len(self._panels) > 1:
             raise InputError("A title belongs to one panel. Give each its title before arranging them.")
         return _alone(replace(self._panels[0], title=title, note=note or " "))
 
-    def to_matplotlib(self) -> "matplotlib.figure.Figure":
+    def to_matplotlib(self) -> matplotlib.figure.Figure:
         """A matplotlib figure to change as you like, with one axes for each panel."""
         return _paper().draw(self.rows)
 
@@ -237,7 +235,7 @@ def _alone(panel: Panel) -> Figure:
     return Figure([[panel]])
 
 
-def _checked(result: object, kind: type[Result]) -> Result:
+def _checked[Result](result: object, kind: type[Result]) -> Result:
     if not isinstance(result, kind):
         hint = (
             " Pick one of its subjects." if isinstance(result, GroupDiscovery) and kind is Discovery else ""

@@ -38,7 +38,7 @@ class Stretch(NamedTuple):
     sd: np.ndarray
 
     @classmethod
-    def of(cls, smoother: Smoother) -> "Stretch":
+    def of(cls, smoother: Smoother) -> Stretch:
         system = smoother.system
         model, blank = system.model, np.isnan(system.readings)
         shocks, innovations, errors, _ = (each[..., 0] for each in smoother.sources())
@@ -51,7 +51,7 @@ class Stretch(NamedTuple):
         return cls(system.steps, values, np.hstack([system.noise_sd, np.tile(others, (len(values), 1))]))
 
     @classmethod
-    def of_record(cls, history: History) -> "Stretch":
+    def of_record(cls, history: History) -> Stretch:
         model = history.model
         if model.latent:
             return cls.of(history.smoother)

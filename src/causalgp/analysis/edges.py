@@ -71,7 +71,7 @@ def leading(edges: pd.DataFrame) -> pd.DataFrame:
     ]
 
 
-def as_graph(names: Sequence[str], edges: pd.DataFrame) -> "nx.MultiDiGraph":
+def as_graph(names: Sequence[str], edges: pd.DataFrame) -> nx.MultiDiGraph:
     """The edges as a graph, keyed by lag, with the table's other columns as attributes."""
     import networkx as nx
 

@@ -185,7 +185,7 @@ def _rows(model: SCM, period: Any) -> slice:
     try:
         start, end = ends
         rows = index.slice_indexer(_label(start, index, "start"), _label(end, index, "end"))
-    except (TypeError, ValueError, KeyError):
+    except TypeError, ValueError, KeyError:
         raise InputError(
             f"{period!r} is not a period. Give (start, end), each like {index[-1]} or None."
         ) from None

@@ -33,7 +33,7 @@ class Experiment:
     held: bool
 
     @classmethod
-    def of(cls, model: SCM, cause: object, steps: int, size: float | None, held: bool) -> "Experiment":
+    def of(cls, model: SCM, cause: object, steps: int, size: float | None, held: bool) -> Experiment:
         name = model.name(cause, "the step" if held else "the impulse")
         if size is not None and not (isinstance(size, Real) and np.isfinite(size)):
             raise InputError(f"size is {size!r}. Give a finite number, in the units of {name!r}.")

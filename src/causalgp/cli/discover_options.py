@@ -56,7 +56,7 @@ def kinds(texts: Iterable[str], names: Collection[str]) -> dict[str, str]:
 
 def labels(
     contrast: str, data: pd.DataFrame, group: str | None, encoding: str | None = None
-) -> "str | pd.Series":
+) -> str | pd.Series:
     """A column's name or the labels in a file, checked now so that no fit is wasted."""
     if group is None:
         raise InputError("--contrast compares subjects. Name their column with --group.")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from causalgp.discovery.result import Discovery
 
 
-def open_model(path: Path, subject: str | None) -> "Discovery":
+def open_model(path: Path, subject: str | None) -> Discovery:
     """The model in a file or in discover's folder; of a group's, that of one subject."""
     from causalgp.discovery.api import load
     from causalgp.discovery.result import Discovery
@@ -45,7 +45,7 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, int | str | tuple | list) else None if value != value else str(value)
 
 
-def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return list(map(plain, table.to_dict("records")))
 
 

@@ -103,7 +103,7 @@ class Reading:
         return Options(**fields)
 
 
-def read(files: Sequence[Path], reading: Reading | None) -> "pd.DataFrame":
+def read(files: Sequence[Path], reading: Reading | None) -> pd.DataFrame:
     """The table in these files."""
     from causalgp.tables.loading.table import read_files
 

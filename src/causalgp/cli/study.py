@@ -290,7 +290,7 @@ def _one_of(modes: dict[str, Any], outcomes: bool, details: bool) -> str | None:
     return mode
 
 
-def _open(folder: Path) -> "StudyFolder":
+def _open(folder: Path) -> StudyFolder:
     from causalgp.decision.folder.study_folder import StudyFolder
 
     return StudyFolder(folder, _notify)
@@ -300,7 +300,7 @@ def _notify(notice: str) -> None:
     print(notice, file=sys.stderr)
 
 
-def _show(trials: list["Trial"], json: bool, reasons: bool = False) -> None:
+def _show(trials: list[Trial], json: bool, reasons: bool = False) -> None:
     from causalgp.decision.trial import describe
 
     if json:

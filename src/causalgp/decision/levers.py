@@ -124,7 +124,7 @@ class Lever:
         if self.choices is not None:
             return self.choices
         low, high = self.bounds
-        values = (np.geomspace if self.log else np.linspace)(low, high, most)
+        values = np.geomspace(low, high, most) if self.log else np.linspace(low, high, most)
         if self.spacing:
             values = np.minimum(low + np.round((values - low) / self.spacing) * self.spacing, high)
         return np.unique(values).astype(int if self.integer else float).tolist()
@@ -213,7 +213,7 @@ class Constraint:
         _check_bounds(self.low, self.high, "a constraint")
 
     @classmethod
-    def mixture(cls, levers: Iterable[str], total: float = 1.0) -> "Constraint":
+    def mixture(cls, levers: Iterable[str], total: float = 1.0) -> Constraint:
         """The rule that these levers add up to `total`."""
         if isinstance(levers, str) or not isinstance(levers, Iterable):
             raise InputError(f"Give a mixture's levers as a list of names, not {levers!r}.")

@@ -140,7 +140,7 @@ class Study:
 
     @staticmethod
     def from_discovery(
-        found: "Discovery",
+        found: Discovery,
         target: str | Mapping[str, str],
         levers: Mapping[str, Lever],
         goal: str | None = None,
@@ -148,7 +148,7 @@ class Study:
         horizon: int = 1,
         at: Any = None,
         **options: Any,
-    ) -> "DynamicStudy":
+    ) -> DynamicStudy:
         """A study whose prior is a discovered model. `options` are those of `Study`.
 
         The levers are held in the `horizon` steps after `at`, by default the last row, and the target is
@@ -454,7 +454,7 @@ class DynamicStudy(Study):
     """
 
     def __init__(
-        self, window: "Horizon", targets: Mapping[str, str], trials: Iterable[Trial] = (), **options: Any
+        self, window: Horizon, targets: Mapping[str, str], trials: Iterable[Trial] = (), **options: Any
     ):
         self._window, self._options = window, options
         self.found, self.horizon, self.time, self.earlier = (
@@ -481,11 +481,11 @@ class DynamicStudy(Study):
     def observe(self, table: Any) -> None:
         raise InputError("This study learns from the record. Use study = study.update(new_rows).")
 
-    def update(self, new_rows: Any) -> "DynamicStudy":
+    def update(self, new_rows: Any) -> DynamicStudy:
         """The study at the end of a longer record. Its trials stay, and age."""
         return self._following(self._window.updated(new_rows, self.records))
 
-    def advance(self, do: Do | None = None, outcomes: Any = None) -> "DynamicStudy":
+    def advance(self, do: Do | None = None, outcomes: Any = None) -> DynamicStudy:
         """The study of the next horizon, once `do` (by default the best setting) has been held in this one.
 
         `outcomes` are what was measured at its end, if it has been run. Otherwise the study's own
@@ -513,7 +513,7 @@ class DynamicStudy(Study):
             return Trial(1, do, reason="Tests the best setting, whose gain so far rests on the log alone.")
         return super()._suggest(most_cost, context, held, may_observe)
 
-    def _following(self, window: "Horizon") -> "DynamicStudy":
+    def _following(self, window: Horizon) -> DynamicStudy:
         trials = [
             replace(trial, time=self.time) if trial.time is None and trial.status != "pending" else trial
             for trial in self.records

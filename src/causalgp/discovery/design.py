@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from math import sqrt
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from causalgp.discovery.workers import ALONE, Workers
 from causalgp.gp.blocks.cycle import Wave, harmonics
 from causalgp.gp.blocks.jumps import level_shifts
 from causalgp.gp.blocks.lag_response import lag_responses
-from causalgp.gp.lazy import lazy
 from causalgp.gp.likelihoods.target import Target
 from causalgp.gp.selection.shortlist import Ranking
 from causalgp.scm.terms import Term, Windows, in_force
 from causalgp.tables.panel import Panel
 
-T = TypeVar("T")
 MOST_SHARED_CYCLES = 16
 RUN = 128  # rows; long enough to hold the longest delay that is looked for
 
@@ -35,10 +33,10 @@ class Filtered(NamedTuple):
     usable: bool  # whether it was measured on most rows on which its series was
 
 
-def _once(method: Callable[["Design", Any], T]) -> Callable[["Design", Any], T]:
+def _once[T](method: Callable[[Design, Any], T]) -> Callable[[Design, Any], T]:
     """Keep a method's result for each argument, for as long as the design lives."""
 
-    def remembering(self: "Design", argument: Any) -> T:
+    def remembering(self: Design, argument: Any) -> T:
         made = vars(self).setdefault(method.__name__ + "_made", {})
         if argument not in made:
             made[argument] = method(self, argument)
@@ -70,7 +68,7 @@ class Design:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
-    def of(cls, panel: Panel, robust: bool = True, cycles: bool = True, workers: Workers = ALONE) -> "Design":
+    def of(cls, panel: Panel, robust: bool = True, cycles: bool = True, workers: Workers = ALONE) -> Design:
         jobs = [(column, cycles) for column in range(len(panel.names))]
         series = dict(zip(panel.names, workers.map(partial(standardise, panel), jobs)))
         names = sorted(series, key=lambda name: (round(float(np.abs(series[name].filled).mean()), 7), name))
@@ -81,12 +79,12 @@ class Design:
             earlier=earlier_categories(panel),
         )
 
-    def thinned(self, most: int) -> "Design":
+    def thinned(self, most: int) -> Design:
         """About `most` rows, in short runs from all over the record; itself if it is not much longer."""
         return self if len(self.steps) < 1.5 * most else self._sample(most)
 
     @_once
-    def _sample(self, most: int) -> "Design":
+    def _sample(self, most: int) -> Design:
         keep = np.arange(len(self.steps)) % (RUN * len(self.steps) // most) < RUN
         series = {
             n: replace(s, filled=s.filled[keep], present=s.present[keep], idle=s.usable[keep])
@@ -96,7 +94,7 @@ class Design:
         hidden = None if self.hidden is None else self.hidden[keep]
         return replace(self, steps=self.steps[keep], series=series, offsets=offsets, hidden=hidden, smooth={})
 
-    def left_by(self, fits: Mapping[str, Fit]) -> "Design":
+    def left_by(self, fits: Mapping[str, Fit]) -> Design:
         """The design whose series are these equations' residuals."""
         series = {}
         for name, fit in fits.items():
@@ -112,7 +110,7 @@ class Design:
     def names(self) -> list[str]:
         return list(self.series)
 
-    @lazy
+    @cached_property
     def frequencies(self) -> dict[float, set[str]]:
         """Every cycle in the data, and the series in which it shows. It may be hidden in the others."""
         lines = [(height, f, name) for name, one in self.series.items() for f, height in one.cycles]
@@ -164,8 +162,8 @@ class Design:
         """The rows on which an earlier category of the same column holds."""
         return np.logical_or.reduce([self.target(other).values > 0 for other in self.earlier[name]])
 
-    @lazy
-    def smoothed(self) -> "Design":
+    @cached_property
+    def smoothed(self) -> Design:
         return replace(self, series=dict(self.smooth), smooth={})
 
     @_once
@@ -187,7 +185,7 @@ class Design:
         places, source, own = self._grid(max(len(sizes), RUN))
         return np.convolve(usable[source] & own, sizes)[places] > 0.6 * sizes.sum()
 
-    @lazy
+    @cached_property
     def _calendar(self) -> int:
         """Tells the regressors of equal series apart, where they come from records with different gaps."""
         return hash(self.steps.tobytes())
@@ -204,7 +202,7 @@ class Design:
             one.regressors[key] = Filtered(scale * values, present, scale, usable)
         return one.regressors[key]
 
-    @lazy
+    @cached_property
     def responses(self) -> tuple[list[tuple[str, tuple[float, ...]]], Ranking]:
         """The cause and taps of every usable spread response, and their values."""
         every = ((name, each.taps) for name in self.series for each in lag_responses(self.longest))

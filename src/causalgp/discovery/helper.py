@@ -110,7 +110,7 @@ class Helper:
             while self.pipe.poll():
                 (results, self.ready), self.started = self.pipe.recv(), True
                 yield from ((self.hand.popleft(), each) for each in results)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.end()
 
     def end(self) -> None:

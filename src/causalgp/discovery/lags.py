@@ -31,11 +31,11 @@ class Candidates:
     lags: int = 1  # up to which "every lag" in a required edge reaches
 
     @classmethod
-    def sparse(cls, names: list[str], rules: Rules) -> "Candidates":
+    def sparse(cls, names: list[str], rules: Rules) -> Candidates:
         chance = 1 / max(len(names), 2)
         return cls(names, rules, (chance, chance), 1 if rules.lags is None else rules.lags)
 
-    def learned(self, chosen: Mapping[str, Iterable[Term]]) -> "Candidates":
+    def learned(self, chosen: Mapping[str, Iterable[Term]]) -> Candidates:
         """With the share of edges among these equations' terms, the first guess counting as two edges."""
         pairs = len(self.names) * (len(self.names) - 1)
         terms = [(term, effect) for effect, own in chosen.items() for term in own]

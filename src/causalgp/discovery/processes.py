@@ -11,11 +11,10 @@ from functools import cache, partial
 from math import ceil
 from multiprocessing.connection import wait
 from time import process_time
-from typing import Any, TypeVar
+from typing import Any
 
 from causalgp.discovery.helper import Helper, Jobs, dumps, start_method
 
-T = TypeVar("T")
 # CPU seconds. That is about what a new interpreter takes, so those who fit one small table never pay for it.
 PATIENCE = 0.7
 
@@ -61,7 +60,7 @@ class Processes:
                     return
                 helpers.append(Helper(method))
 
-    def each(self, function: Callable[..., T], jobs: Jobs, long_first: bool) -> Generator[tuple[int, T]]:
+    def each[T](self, function: Callable[..., T], jobs: Jobs, long_first: bool) -> Generator[tuple[int, T]]:
         """This process works from the front of a queue, and helpers from its back. Early jobs are at both."""
         places = range(len(jobs))
         waiting = deque([*places[::2], *reversed(places[1::2])])

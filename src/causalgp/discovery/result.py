@@ -275,15 +275,15 @@ class Discovery:
         """The one-step prediction error of named structures, each a list of (cause, effect, lag)."""
         return cross_validate(self.model, self.settings, structures, folds)
 
-    def update(self, new_rows: Any) -> "Discovery":
+    def update(self, new_rows: Any) -> Discovery:
         """The model with later rows added, without a new search for the lags or the same-time order."""
         return Discovery(*updated(self.model, self.settings, new_rows))
 
-    def to_networkx(self) -> "nx.MultiDiGraph":
+    def to_networkx(self) -> nx.MultiDiGraph:
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
         return edge_tables.as_graph(self.names, self._findings.edges)
 
-    def to_xarray(self) -> "xr.Dataset":
+    def to_xarray(self) -> xr.Dataset:
         """Coefficients by (edge, time, band), and confounder terms and data by variable. Times are in UTC."""
         import xarray as xr
 

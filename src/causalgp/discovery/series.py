@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Hashable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -11,7 +12,6 @@ import numpy as np
 from causalgp.gp.blocks.cycle import find_cycles
 from causalgp.gp.blocks.jumps import level_shifts
 from causalgp.gp.blocks.modes import Modes
-from causalgp.gp.lazy import lazy
 from causalgp.tables.panel import Panel
 
 SMALL_COUNT = 10  # counts with a larger mean are nearly normal, and their causes are more simply added up
@@ -38,30 +38,30 @@ class Series:
         """Another process works out the rest for itself, which is quicker than sending it."""
         return _received, (self._pickled,)
 
-    @lazy
+    @cached_property
     def _pickled(self) -> bytes:
         return pickle.dumps([getattr(self, each.name) for each in fields(self)], pickle.HIGHEST_PROTOCOL)
 
-    @lazy
+    @cached_property
     def regressors(self) -> dict[Hashable, Any]:
         """Those that have been made of it. All designs that have it share them."""
         return {}
 
-    @lazy
+    @cached_property
     def usable(self) -> np.ndarray:
         """The rows on which it can be a cause."""
         return self.present if self.idle is None else self.present | self.idle
 
-    @lazy
+    @cached_property
     def pattern(self) -> bytes:
         """`usable` as a key, since most series have the same."""
         return self.usable.tobytes()
 
-    @lazy
+    @cached_property
     def spread(self) -> float:
         return float(self.filled.std())
 
-    @lazy
+    @cached_property
     def spacing(self) -> tuple[float, float]:
         """How many of its rows, and of its changes, are worth one row of a normal series."""
         squares = np.array([self.filled[1:], np.diff(self.filled)]) ** 2
@@ -71,7 +71,7 @@ class Series:
         level, change = (squares**2).mean(1) / (3 * squares.mean(1) ** 2).clip(1e-300)
         return level, change
 
-    @lazy
+    @cached_property
     def modes(self) -> Modes:
         return Modes.of(self.filled[self.present])
 

@@ -71,7 +71,7 @@ class Settings:
     def periods(self) -> tuple[float | str, ...]:
         return () if isinstance(self.cycles, bool) else self.cycles
 
-    def without(self, lacking: set[str]) -> "Settings":
+    def without(self, lacking: set[str]) -> Settings:
         """With no rule that needs one of these series."""
         return replace(
             self,
@@ -105,7 +105,7 @@ def _cycles(value: Any) -> bool | tuple[float | str, ...]:
 def _kinds(value: Any) -> tuple[tuple[str, str], ...]:
     try:
         return tuple((str(name), kind) for name, kind in dict(value or ()).items())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f'kinds is {value!r}. Give a kind for each column, as in {{"cases": "count"}}.'
         ) from None

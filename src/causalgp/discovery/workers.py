@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from operator import call
-from typing import Any, TypeVar
+from typing import Any
 
 from causalgp.discovery.helper import Jobs
 from causalgp.discovery.processes import Processes, may_start_processes
@@ -16,15 +16,12 @@ from causalgp.discovery.progress import Progress, progress_for
 from causalgp.errors import InputError
 from causalgp.gp.threads import one_thread
 
-K = TypeVar("K")
-T = TypeVar("T")
-U = TypeVar("U")
 CONNECTING = 10  # seconds to wait for a scheduler, and for its first worker
 LARGE = 20_000  # values, from which processes are started at once
 HUGE = 1_000_000  # values in one table, from which threads take their place: those share its regressors
 
 
-def _run(place: int, function: Callable[..., T], job: tuple[Any, ...]) -> tuple[int, T]:
+def _run[T](place: int, function: Callable[..., T], job: tuple[Any, ...]) -> tuple[int, T]:
     with one_thread():
         return place, function(*job)
 
@@ -36,7 +33,7 @@ class Workers:
     processes: Processes | None = None  # without them, further cores are used by threads
     client: Any = None  # of a Dask cluster, which then takes the jobs
 
-    def map(
+    def map[T](
         self, function: Callable[..., T], jobs: Jobs, stage: str = "", sizes: Sequence[int] = ()
     ) -> list[T]:
         """`function(*job)` for each job, in order. Those with the largest `sizes` are begun first."""
@@ -44,7 +41,7 @@ class Workers:
         results = {places[i]: each for i, each in self.each(function, [jobs[p] for p in places], stage)}
         return [results[place] for place in range(len(jobs))]
 
-    def beside(
+    def beside[T, K, U](
         self, long: Callable[[], T], calls: Mapping[K, Callable[[], U]], stage: str
     ) -> tuple[T, dict[K, U]]:
         """The results of one long call, which is begun at once, and of others on the cores it leaves."""
@@ -52,7 +49,7 @@ class Workers:
         results: dict[int, Any] = dict(self.each(call, jobs, stage, long_first=True))
         return results[0], {key: results[place] for place, key in enumerate(calls, 1)}
 
-    def each(
+    def each[T](
         self, function: Callable[..., T], jobs: Jobs, stage: str = "", long_first: bool = False
     ) -> Iterator[tuple[int, T]]:
         """Each job's place in `jobs` and its result, as soon as it is done."""
@@ -68,7 +65,7 @@ class Workers:
                 if stage:
                     self.progress(stage, done, len(jobs))
 
-    def _here(self, function: Callable[..., T], jobs: Jobs, long_first: bool) -> Generator[tuple[int, T]]:
+    def _here[T](self, function: Callable[..., T], jobs: Jobs, long_first: bool) -> Generator[tuple[int, T]]:
         if self.cores < 2 or len(jobs) < 2:
             return ((place, function(*job)) for place, job in enumerate(jobs))
         return (
@@ -81,7 +78,7 @@ class Workers:
 ALONE = Workers(1, progress_for(False))
 
 
-def _in_threads(function: Callable[..., T], jobs: Jobs, threads: int) -> Generator[tuple[int, T]]:
+def _in_threads[T](function: Callable[..., T], jobs: Jobs, threads: int) -> Generator[tuple[int, T]]:
     pool = ThreadPoolExecutor(threads)
     try:
         places = {pool.submit(function, *job): place for place, job in enumerate(jobs)}
@@ -90,7 +87,7 @@ def _in_threads(function: Callable[..., T], jobs: Jobs, threads: int) -> Generat
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _on_cluster(client: Any, calls: Sequence[Callable[[], T]]) -> Generator[T]:
+def _on_cluster[T](client: Any, calls: Sequence[Callable[[], T]]) -> Generator[T]:
     """Each call carries its data, so the scheduler can repeat it if a worker dies."""
     import distributed
 

@@ -6,6 +6,7 @@ Cholesky factor.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -15,7 +16,6 @@ from scipy.linalg.lapack import dtpmqrt, dtpqrt
 
 from causalgp.gp import linalg
 from causalgp.gp.basis import Layout
-from causalgp.gp.lazy import lazy
 from causalgp.gp.linalg import factorise, precision, solve_upper, whiten
 from causalgp.gp.sums import Key, Sums, is_plain
 
@@ -44,7 +44,7 @@ class Factor(NamedTuple):
     upper: np.ndarray  # U, with U'U = I + R Φ'WΦ R
     whitened: np.ndarray  # Z, with U'Z = R Φ'W [X y]
 
-    def without(self, part: slice) -> "Factor":
+    def without(self, part: slice) -> Factor:
         """The rows that go are folded into the later ones by Householder reflections, in quadratic time."""
         a, b, old = part.start, part.stop, self.upper
         if b == len(old):
@@ -56,9 +56,7 @@ class Factor(NamedTuple):
         later = dtpmqrt(0, reflectors, sizes, later.T, self.whitened[a:b].T, side="R")[0].T
         return Factor(roots, upper, np.concatenate([self.whitened[:a], later]))
 
-    def extended(
-        self, roots: np.ndarray, overlap: np.ndarray, own: np.ndarray, plain: np.ndarray
-    ) -> "Factor":
+    def extended(self, roots: np.ndarray, overlap: np.ndarray, own: np.ndarray, plain: np.ndarray) -> Factor:
         """With features whose products are `own` with each other, and `plain` with X and y."""
         n, side = len(self.roots), overlap * roots
         corner = factorise(precision(own, roots) - side.T.dot(side))
@@ -110,7 +108,7 @@ class Posterior:
             gram[second, first] = block.T
         return gram, plain
 
-    @lazy
+    @cached_property
     def _kinds(self) -> tuple[np.ndarray, np.ndarray, list[tuple[Key, Layout, slice]]]:
         """The columns with constant coefficients, the places of those, and all other blocks."""
         columns, places, others = [], [], []
@@ -122,7 +120,7 @@ class Posterior:
                 others.append((key, prior.layout, part))
         return np.array(columns, int), np.array(places, int), others
 
-    @lazy
+    @cached_property
     def structure(self) -> dict[Key, bool]:
         """Which blocks there are, and which of them are constants."""
         return {key: prior.constant for key, prior in self.blocks.items()}
@@ -146,7 +144,7 @@ class Posterior:
             self._last_overlap = (key, layout), whiten(self._upper, self.roots[:, None] * gram)
         return self._last_overlap[1]
 
-    def without(self, *keys: Key) -> "Posterior":
+    def without(self, *keys: Key) -> Posterior:
         gone = tuple([key for key in self.blocks if key in keys])
         if not gone:
             return self
@@ -160,7 +158,7 @@ class Posterior:
             self._without[gone] = Posterior(self.sums, blocks, factor)
         return self._without[gone]
 
-    def including(self, blocks: Mapping[Key, BlockPrior]) -> "Posterior":
+    def including(self, blocks: Mapping[Key, BlockPrior]) -> Posterior:
         """With these blocks added, or in the place of those of the same key."""
         result, sums = self.without(*blocks), self.sums
         for key, prior in blocks.items():
@@ -171,39 +169,39 @@ class Posterior:
             result = Posterior(sums, {**result.blocks, key: prior}, factor)
         return result
 
-    @lazy
+    @cached_property
     def mean(self) -> np.ndarray:
         return self.roots * solve_upper(self._upper, self._target)
 
-    @lazy
+    @cached_property
     def cov_factor(self) -> np.ndarray:
         """F, with F F' the covariance of the weights. It is upper triangular."""
         return linalg.cov_factor(self._upper, self.roots)
 
-    @lazy
+    @cached_property
     def freedom(self) -> float:
         """The effective number of fitted parameters."""
         inverse = self.cov_factor / self.roots[:, None]
         return len(self.roots) - float(np.vdot(inverse, inverse))
 
-    @lazy
+    @cached_property
     def entry_odds(self) -> np.ndarray:
         """By column, the log prior odds of its link, or zero if the link is here already."""
         regressors, absent = self.sums.regressors, np.ones(len(self.sums.regressors.columns))
         absent.put(list(self._links), 0)
         return regressors.link_odds * absent.take(regressors.links)
 
-    @lazy
+    @cached_property
     def _links(self) -> dict[int, float]:
         """The log prior odds of each link that is here."""
         return dict(map(self.sums.regressors.link_priors.__getitem__, self.columns))
 
-    @lazy
+    @cached_property
     def _log_volume(self) -> float:
         prior = sum([block.log_prior for block in self.blocks.values()]) + sum(self._links.values())
         return prior - np.log(np.abs(self._upper.diagonal())).sum()
 
-    @lazy
+    @cached_property
     def log_evidence(self) -> float:
         """Log marginal likelihood and log prior of the blocks, against no blocks at all."""
         return float(self._target.dot(self._target) / 2 + self._log_volume)
@@ -213,7 +211,7 @@ class Posterior:
         """The log likelihood at the mean less `log_evidence`: the Occam penalty."""
         return float(((self.mean / self.roots) ** 2).sum() / 2 - self._log_volume)
 
-    @lazy
+    @cached_property
     def curves(self) -> dict[int, np.ndarray]:
         """Each column's coefficient in each bin (a single value if it is constant)."""
         bins = self.sums.bins
@@ -225,14 +223,14 @@ class Posterior:
         curve = self.curves[j]
         return curve if len(curve) == 1 else curve.take(self.sums.regressors.bin_of_row)
 
-    @lazy
+    @cached_property
     def _nonlinear(self) -> np.ndarray | None:
         """The mean on each row of the blocks that are not columns."""
         features = self.sums.regressors.features
         parts = [features(k) @ self.mean[part] for k, part in self.slices.items() if not isinstance(k, int)]
         return np.sum(parts, axis=0) if parts else None
 
-    @lazy
+    @cached_property
     def fitted(self) -> np.ndarray:
         regressors = self.sums.regressors
         total = np.zeros(len(regressors.steps)) if self._nonlinear is None else self._nonlinear.copy()
@@ -268,7 +266,7 @@ class Posterior:
         information.ravel("K")[:: len(own) + 1] += 1e-11 * own.diagonal()
         return information, self.sums.projection(key, layout, _TARGET)[:, 0] - self._target.dot(shared)
 
-    @lazy
+    @cached_property
     def constants(self) -> tuple[np.ndarray, np.ndarray]:
         """`conditional` for every regressor in turn as a constant term."""
         information = np.maximum(self.sums.squares - (self._shared**2).sum(0), 1e-11 * self.sums.squares)
@@ -285,7 +283,7 @@ class Posterior:
             information += piece @ piece.T
         return information
 
-    @lazy
+    @cached_property
     def overlaps(self) -> np.ndarray:
         """(weights, columns): each regressor's regression on the features here."""
         return self.roots[:, None] * solve_upper(self._upper, self._shared)

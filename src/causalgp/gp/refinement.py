@@ -166,7 +166,7 @@ class Refinement:
             if odds[j] < 0 and not prior.constant:  # so that what is called constant looks it
                 yield posterior.including({j: draft.curves[self.keys[j]].fixed}), 2 * expit(odds[j])
             if doubt and not self.columns[j].nuisance:
-                links.setdefault(posterior.sums.regressors.links[j], []).append(j)
+                links.setdefault(posterior.sums.regressors.links.item(j), []).append(j)
         for terms in links.values():
             # The surest term stands for the link. Each further one has a doubt of its own.
             own = {j: expit(self.fit.beliefs[self.keys[j]].log_odds) for j in terms}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from causalgp.gp.selection.curves import Clear, CurveEvidence
 from causalgp.gp.selection.evidence import Belief
 from causalgp.gp.selection.search import LinkOdds, Selection
 
-T = TypeVar("T")
 MOST_BINS = 8192
 LEAST_ROWS = 12
 SLIGHT = 0.03  # a change in the noise's variance, or in the rows, that leaves a choice of terms as it is
@@ -65,7 +64,7 @@ def numbered(keys: Iterable[Any]) -> dict[Any, int]:
     return {key: j for j, key in enumerate(keys)}
 
 
-def rekeyed(blocks: Mapping[Any, T], keys: Mapping[Any, Any]) -> dict[Any, T]:
+def rekeyed[T](blocks: Mapping[Any, T], keys: Mapping[Any, Any]) -> dict[Any, T]:
     """The blocks whose columns are all among `keys`, under the names that it gives those."""
     found: dict[Any, T] = {}
     for key, prior in blocks.items():

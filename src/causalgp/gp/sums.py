@@ -2,14 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from copy import copy
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from causalgp.gp.basis import Bins, Layout
-from causalgp.gp.lazy import lazy
 
 PLAIN = Layout()  # of a constant coefficient
 MOST_KEPT = 30_000_000  # numbers in the features that one fit keeps at hand
@@ -65,16 +64,16 @@ class Regressors:
         self.link_priors = list(zip(self.links.tolist(), self.link_odds.tolist()))
         self._features: dict[Block, np.ndarray] = {}
 
-    @lazy
+    @cached_property
     def bin_of_row(self) -> np.ndarray:
         return self.steps // self.bins.width
 
-    @lazy
+    @cached_property
     def _adder(self) -> csr_array:
         edges = self.bin_of_row.searchsorted(np.arange(self.bins.count + 1))
         return copy(_adder(edges.astype(np.int32).tobytes()))  # `binned` gives it weights
 
-    @lazy
+    @cached_property
     def matrix(self) -> np.ndarray:
         """(rows, columns)"""
         matrix = np.empty((len(self.steps), len(self.columns)))
@@ -118,12 +117,12 @@ class Sums:
         self._projections: dict[tuple[Key, Layout], np.ndarray] = {}
         self._blocks: dict[tuple[Key, Layout, Key, Layout], np.ndarray] = {}
 
-    @lazy
+    @cached_property
     def scores(self) -> np.ndarray:
         """Each regressor's weighted product with the target."""
         return (self.weights * self.target).dot(self.regressors.matrix)
 
-    @lazy
+    @cached_property
     def squares(self) -> np.ndarray:
         """Each regressor's weighted sum of squares."""
         matrix, total = self.regressors.matrix, np.zeros(len(self.regressors.columns))

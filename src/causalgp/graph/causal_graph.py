@@ -25,7 +25,7 @@ class CausalGraph(MixedGraph):
     # Reading and writing
 
     @classmethod
-    def parse(cls, text: str) -> "CausalGraph":
+    def parse(cls, text: str) -> CausalGraph:
         """Read arrow text such as `"X -> Z -> Y; X <-> Y"`, dagitty text or DOT.
 
         Variables that are marked as latent are projected out.
@@ -34,14 +34,14 @@ class CausalGraph(MixedGraph):
         return cls._drawn(dot.read(text) if dot.recognises(text) else arrows.read(text))
 
     @classmethod
-    def from_networkx(cls, digraph: "nx.DiGraph") -> "CausalGraph":
+    def from_networkx(cls, digraph: nx.DiGraph) -> CausalGraph:
         """Nodes with `observed="no"` or `latent=True` are hidden; edges with `bidirected=True` are `<->`."""
         from causalgp.graph.formats import digraphs
 
         return cls._drawn(digraphs.read(digraph))
 
     @classmethod
-    def _drawn(cls, outline: Outline) -> "CausalGraph":
+    def _drawn(cls, outline: Outline) -> CausalGraph:
         graph = cls(outline.directed, outline.bidirected, outline.nodes)
         if outline.hidden:
             graph = graph.project({*graph.nodes}.difference(outline.hidden))
@@ -61,7 +61,7 @@ class CausalGraph(MixedGraph):
         """Text for Graphviz."""
         return dot.write_dot(self._outline())
 
-    def to_networkx(self) -> "nx.DiGraph":
+    def to_networkx(self) -> nx.DiGraph:
         """An acyclic DiGraph with one more node, marked `observed="no"`, for each bidirected edge."""
         from causalgp.graph.formats import digraphs
 
@@ -99,7 +99,7 @@ class CausalGraph(MixedGraph):
         """P(target | do) in terms of the observed distribution, or an InputError that says what blocks it."""
         return identification.identify(self, target, self._settable(target, do))
 
-    def _among_levers(self, target: str, levers: Iterable[str] | None) -> "CausalGraph":
+    def _among_levers(self, target: str, levers: Iterable[str] | None) -> CausalGraph:
         kept = self.ancestors([target])
         if levers is not None:
             kept &= self._settable(target, levers) | {target}

@@ -140,7 +140,7 @@ def _changes(found: Discovery, said: list[str]) -> Element:
 def _differs(link: list[network.Link | None]) -> bool:
     """Whether it is absent in some period, or changes by a third of its greatest effect."""
     effects = np.array([each.low - each.ratio for each in link if each])
-    return None in link or np.ptp(effects) > np.abs(effects).max() / 3
+    return None in link or bool(np.ptp(effects) > np.abs(effects).max() / 3)
 
 
 def _background(found: Discovery, said: list[str]) -> Element:

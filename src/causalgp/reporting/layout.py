@@ -113,7 +113,7 @@ def _routed(
             across, down = np.abs(end - start)
             bows = _BOWS[3:] if down > across / 2 else _BOWS[1:]
         least = np.inf
-        for bow in bows:
+        for bow in bows.tolist():
             if abs(bow) / _BOW_PER_CLUTTER >= least:
                 break
             curve = _trimmed(start, end, bow, half + 4)

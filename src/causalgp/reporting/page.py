@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def report(
-    result: "Discovery | GroupDiscovery | Study",
+    result: Discovery | GroupDiscovery | Study,
     path: str | os.PathLike[str] = "report.html",
     *,
     title: str | None = None,

@@ -120,7 +120,7 @@ class LinearMechanism:
         return values, arrays | {"timescales": np.array(self.timescales)}
 
     @classmethod
-    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> "LinearMechanism":
+    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> LinearMechanism:
         layouts = [Layout(waves, *map(tuple, changes)) for waves, *changes in values["layouts"]]
         return cls(
             tuple(Term(*term) for term in values["terms"]),

@@ -181,7 +181,7 @@ class NonlinearMechanism:
         return {"lines": lines, "components": self.basis.components, "last": self.basis.last}, arrays
 
     @classmethod
-    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> "NonlinearMechanism":
+    def restore(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> NonlinearMechanism:
         own = {key.removeprefix("lines."): array for key, array in arrays.items() if key.startswith("lines.")}
         lines = LinearMechanism.restore(values["lines"], own)
         components = tuple(

@@ -33,7 +33,7 @@ class Unrolled:
     steps: np.ndarray
 
     @classmethod
-    def between(cls, model: SCM, panel: Panel, first: int, last: int) -> "Unrolled":
+    def between(cls, model: SCM, panel: Panel, first: int, last: int) -> Unrolled:
         """From one grid step to another. Of a long gap, only the steps that the next rows need are kept."""
         rows = panel.timeline.steps
         steps = np.append(rows[(first <= rows) & (rows < last)], last)

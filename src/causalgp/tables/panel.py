@@ -86,7 +86,7 @@ class Panel:
             raise InputError(f"{name!r} in {where} was left out, because {self.left_out[name]}.")
         raise unknown_name(name, [*self.names, *(coding.source for coding in self.codings.values())], where)
 
-    def extended(self, data: Any) -> "Panel":
+    def extended(self, data: Any) -> Panel:
         """This panel followed by later rows of the same table. Rows that it has already may be repeated."""
         if origin_of(data) and (lacking := transforms(self.notes) - transforms(data.attrs.get("notes", ()))):
             raise InputError(
@@ -149,7 +149,7 @@ class Panel:
         }
 
     @classmethod
-    def restored(cls, arrays: dict[str, np.ndarray], attributes: dict[str, Any]) -> "Panel":
+    def restored(cls, arrays: dict[str, np.ndarray], attributes: dict[str, Any]) -> Panel:
         """The panel that `stored` took apart."""
         codings = {
             name: Coding(coding["source"], tuple(coding["ones"]), tuple(coding["zeros"]))

@@ -75,4 +75,4 @@ def chance_of_assurance(limit: Limit, mean: Array, variance: Array, moves: Array
     speed = np.maximum(np.abs(moves), 1e-100)
     above = 1.0 if limit.high is None else ndtr((limit.high - slack - mean) / speed)
     below = 0.0 if limit.low is None else ndtr((limit.low + slack - mean) / speed)
-    return np.maximum(above - below, 0)
+    return np.asarray(above - below).clip(0)

@@ -18,7 +18,7 @@ def read_candidates(
     """The distinct legal rows, and the levers: those given, or the columns not among `others`."""
     try:
         frame = pd.DataFrame(table)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The candidates must be a table with a column for each lever.") from None
     if not 0 < len(frame) <= MOST_CANDIDATES:
         raise InputError(f"The candidates have {len(frame):,} rows. Give from 1 to {MOST_CANDIDATES:,}.")

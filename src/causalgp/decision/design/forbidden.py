@@ -33,7 +33,7 @@ class Forbidden:
     conditions: tuple[tuple[str, str, str], ...]
 
     @classmethod
-    def parse(cls, text: Any, levers: Mapping[str, Lever], context: Collection[str]) -> "Forbidden":
+    def parse(cls, text: Any, levers: Mapping[str, Lever], context: Collection[str]) -> Forbidden:
         if not isinstance(text, str):
             raise InputError(f"Give forbid as a list of texts like 'Solvent=DCM and Temp>40', not {text!r}.")
         known = [*levers, *context]

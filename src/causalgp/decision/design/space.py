@@ -63,7 +63,7 @@ class Space:
         # Even a free run takes a turn, and a gain per cost needs a cost.
         self.least_cost = 0.1 * (self._run_cost or min(filter(None, prices), default=dearest)) or 1.0
 
-    def holding(self, values: Do) -> "Space":
+    def holding(self, values: Do) -> Space:
         """The settings that agree with these values, of levers or of the context."""
         other = copy.copy(self)
         other._held, fixed = values, self._mask(frozenset(values)) & self._listed

@@ -87,13 +87,13 @@ class Horizon:
         self.rollout.step_of(trial)
         self.rollout.columns(trial.do)
 
-    def updated(self, new_rows: Any, trials: Sequence[Trial]) -> "Horizon":
+    def updated(self, new_rows: Any, trials: Sequence[Trial]) -> Horizon:
         found = Discovery(*updated(self.found.model, self.found.settings, new_rows, self._held(trials)))
         return Horizon(found, self._outcomes, self.levers, self.steps, None, self.rollout.seed)
 
     def advanced(
         self, do: Do, outcomes: Do, trials: Sequence[Trial], expected: Callable[[str], float]
-    ) -> "Horizon":
+    ) -> Horizon:
         held = self.rollout.columns(do)
         measured = self.rollout.columns(
             {name: value for name, value in outcomes.items() if not pd.isna(value)}

@@ -47,7 +47,7 @@ class Rollout:
     _spared: dict[frozenset[str], list[list[int]]] = field(default_factory=dict, init=False)
     _idle: dict[bool, tuple[Simulation, list[np.ndarray]]] = field(default_factory=dict, init=False)
 
-    def moved_to(self, start: int) -> "Rollout":
+    def moved_to(self, start: int) -> Rollout:
         earlier = {step: action for step, action in self.earlier.items() if step <= start}
         return self if start == self.start else replace(self, start=max(start, 0), earlier=earlier)
 

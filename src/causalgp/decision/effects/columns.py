@@ -29,7 +29,7 @@ def read_observations(table: Any, graph: CausalGraph, needed: Collection[str]) -
     """
     try:
         frame = as_frame(table) if hasattr(table, "to_pandas") and len(table) else pd.DataFrame(table)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The observations must be a table with a column for each variable.") from None
     if not len(frame):
         return pd.DataFrame()
@@ -182,7 +182,7 @@ class Coding:
     @classmethod
     def of(
         cls, observed: Array | None, settable: Sequence[Value], measured: Sequence[Value], outcome: bool
-    ) -> "Coding":
+    ) -> Coding:
         """Scales come from the observations where there are some, and else from the trials."""
         seen = np.array([]) if observed is None else observed[pd.notna(observed)]
         others = [*settable, *measured]

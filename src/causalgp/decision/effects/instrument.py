@@ -35,7 +35,7 @@ class Instruments:
     outcome: str
 
     @classmethod
-    def find(cls, graph: CausalGraph, treatment: str, outcome: str) -> "Instruments | None":
+    def find(cls, graph: CausalGraph, treatment: str, outcome: str) -> Instruments | None:
         """As many as hold together, by the criterion of Brito and Pearl (2002).
 
         If any covariates will do, the earlier ancestors of the instruments and the outcome will.

@@ -33,7 +33,7 @@ class Layout:
         observations: pd.DataFrame,
         settable: Mapping[str, Sequence[Value]],
         trials: Sequence[Trial] = (),
-    ) -> "Layout":
+    ) -> Layout:
         """Variables without data are hidden. Those that only trials measured count if nothing else does."""
         measured = values_by_name(trial.outcomes for trial in trials)
         tried = values_by_name(trial.do for trial in trials)

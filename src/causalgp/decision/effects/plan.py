@@ -22,7 +22,7 @@ class Conditional:
 
     name: str
     inputs: tuple[str, ...]
-    source: tuple["Conditional", ...] = ()
+    source: tuple[Conditional, ...] = ()
 
 
 Chain = tuple[Conditional, ...]

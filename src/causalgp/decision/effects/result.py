@@ -64,7 +64,7 @@ class Effect:
     sensitivity: Sensitivity | None = None
 
     @classmethod
-    def of(cls, mean: float, sd: float, outside: Iterable[str], probability: bool) -> "Effect":
+    def of(cls, mean: float, sd: float, outside: Iterable[str], probability: bool) -> Effect:
         centre, lower, upper = map(float, interval(mean, sd, probability))
         return cls(centre, float(sd), lower, upper, tuple(outside))
 

@@ -78,7 +78,7 @@ class Simulator:
         self._mechanisms: dict[Conditional, Mechanism] = {}
         self._natural: dict[str, tuple[Columns, Array]] = {}
 
-    def informed(self, trials: Sequence[Trial]) -> "Simulator":
+    def informed(self, trials: Sequence[Trial]) -> Simulator:
         """A copy whose mechanisms, other than the outcome's, also learn from what these trials measured."""
         other = copy.copy(self)
         other._base, other._trials, other._mechanisms, other._natural = self, trials, {}, {}

@@ -32,7 +32,7 @@ class Condition:
     near: bool = False
 
     @classmethod
-    def of(cls, name: str, wanted: Any, column: pd.Series) -> "Condition":
+    def of(cls, name: str, wanted: Any, column: pd.Series) -> Condition:
         """From a value, a list or set of values, or a pair (low, high) in which None is an open end."""
         levels = levels_of(column)
         if isinstance(wanted, tuple) and levels is None:
@@ -78,7 +78,7 @@ class Subgroup:
             [np.ones(len(table), bool), *(each.met(table[each.name]) for each in conditions)], axis=0
         )
         near = [(table[each.name].to_numpy() - each.values[0]) for each in conditions if each.near]
-        return _local_weights(near, met, met.sum()) != 0
+        return _local_weights(near, met, int(met.sum())) != 0
 
     def weights(self, simulator: Simulator) -> Array:
         """The particles' weights, with a mean of 1. Particles that are only near are moved to the value."""

@@ -48,7 +48,7 @@ class Columns:
     encoding: str | None  # of files that aren't marked as Unicode
 
     @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> "Columns":
+    def of(cls, arguments: Mapping[str, Any]) -> Columns:
         """The columns for a study with these arguments."""
         outcomes, levers, context = outcomes_of(arguments), arguments["levers"], tuple(arguments["context"])
         graph = arguments.get("graph") or implied_graph([*levers, *context], outcomes)

@@ -34,7 +34,7 @@ class Contents:
         folder: Path,
         arguments: dict[str, Any],
         notify: Callable[[str], None],
-        found: "Discovery | None" = None,
+        found: Discovery | None = None,
         candidates: Path | None = None,
     ) -> None:
         self.folder, self.arguments, self._notices = folder, dict(arguments), set[str]()

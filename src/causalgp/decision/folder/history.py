@@ -91,7 +91,7 @@ def _row(line: bytes, number: int) -> Row:
                 return row | {
                     key: Written.of(row[key], text) for key, text in entry.get("written", {}).items()
                 }
-            except (AttributeError, KeyError, TypeError, ValueError):
+            except AttributeError, KeyError, TypeError, ValueError:
                 raise damaged from None
         case {"format": version}:
             check_format(version, FORMAT, NAME)

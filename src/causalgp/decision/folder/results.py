@@ -23,7 +23,7 @@ class Written(float):
     text: str
 
     @classmethod
-    def of(cls, value: float, text: str) -> "Written":
+    def of(cls, value: float, text: str) -> Written:
         number = cls(value)
         number.text = text
         return number

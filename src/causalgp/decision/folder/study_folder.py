@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
@@ -27,7 +27,7 @@ from causalgp.tables.write import write_csv
 if TYPE_CHECKING:
     from causalgp.discovery.result import Discovery
 
-Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+type Table = str | os.PathLike[str] | pd.DataFrame
 _MODEL = "model.nc"
 _PATIENCE = 300  # seconds to wait for another command
 
@@ -53,7 +53,7 @@ class StudyFolder:
     def create(
         cls,
         path: str | os.PathLike[str],
-        graph: "CausalGraph | str | Discovery | None" = None,
+        graph: CausalGraph | str | Discovery | None = None,
         *,
         target: str | Mapping[str, str],
         goal: str | None = None,
@@ -63,7 +63,7 @@ class StudyFolder:
         trials: Table | None = None,
         notify: Callable[[str], None] = _warn,
         **options: Any,
-    ) -> "StudyFolder":
+    ) -> StudyFolder:
         """Start a study. `trials` are earlier experiments, and `options` are those of `Study`.
 
         With a discovered model in place of the graph, they are those of `Study.from_discovery`.
@@ -323,7 +323,7 @@ def _with_model(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments | {"model": _MODEL, "horizon": 1 if horizon is None else horizon, "at": at}
 
 
-def _saved(found: "Discovery") -> bytes:
+def _saved(found: Discovery) -> bytes:
     from causalgp.discovery.result import Discovery
 
     if not isinstance(found, Discovery):

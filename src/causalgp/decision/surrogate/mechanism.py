@@ -80,7 +80,7 @@ class Mechanism:
             variance = variance + pull**2 * fit.variances[without, None]
         return mean, self._widening * np.sqrt(variance)
 
-    def believing(self, x: Array) -> "Mechanism":
+    def believing(self, x: Array) -> Mechanism:
         """As if rows at these inputs had come out as predicted: the kriging believer."""
         other, fit = copy.copy(self), self._fit
         means = np.broadcast_to(self.predict(list(x[:, :, None]))[0][:, 0], x.shape[1])

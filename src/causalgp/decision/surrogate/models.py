@@ -47,7 +47,7 @@ class Models:
         self._kept: dict[str, tuple[tuple[list[Trial], list[Trial]], Posterior]] = {}
         self._tuned: dict[str, int] | None = None
 
-    def replaying(self) -> "Models":
+    def replaying(self) -> Models:
         """A copy for ever more of the first trials.
 
         Each posterior rests on all its trials, but may take its kind and hyperparameters over from the last.

@@ -72,7 +72,7 @@ class Network:
         measured: Names,
         trials: Sequence[Trial],
         observations: pd.DataFrame,
-        like: "Network | None" = None,
+        like: Network | None = None,
     ) -> None:
         self._graph = graph.project({outcome.name, *measured, *levers})
         self._outcome, self._levers = outcome, levers
@@ -135,7 +135,7 @@ class Network:
                 self._reads[names][node] = district.union(*map(graph.parents, district)) - {node}
         return self._reads[names]
 
-    def _fit(self, trials: Sequence[Trial], observations: pd.DataFrame, like: "Network | None") -> None:
+    def _fit(self, trials: Sequence[Trial], observations: pd.DataFrame, like: Network | None) -> None:
         reads = [self._read(frozenset(trial.do)) for trial in trials]
         causes, everything = self._graph.ancestors(self._nodes[-1:]), frozenset(self._levers) - {*self._nodes}
         table = pd.DataFrame([{**trial.outcomes, **trial.do} for trial in trials], columns=self._graph.nodes)
@@ -237,7 +237,7 @@ class Network:
         expected = (warp.inverse(mean - noise) + warp.inverse(mean + noise)).mean(1) / 2
         return warp(expected), sd.mean(1), mean.var(1).mean(1)
 
-    def _believing(self, pending: Sequence[Do]) -> "Network":
+    def _believing(self, pending: Sequence[Do]) -> Network:
         if self._believer is None or self._believer[0] != list(pending):
             other, rows = copy.copy(self), {node: list[list[float]]() for node in self._nodes}
             for do in pending:

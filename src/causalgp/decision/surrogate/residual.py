@@ -46,14 +46,14 @@ class Points:
     def __len__(self) -> int:
         return len(self.mean)
 
-    def __getitem__(self, rows: Any) -> "Points":
+    def __getitem__(self, rows: Any) -> Points:
         factors = {key: factor[rows] for key, factor in self.factors.items()}
         return Points(
             self.mean[rows], self.places[rows], self.own[rows], self.joint[rows], self.sets[rows], factors
         )
 
     @staticmethod
-    def join(parts: Sequence["Points"]) -> "Points":
+    def join(parts: Sequence[Points]) -> Points:
         starts = np.cumsum([0, *map(len, parts)])
         factors: dict[str, Array] = {}
         for part, start in zip(parts, starts):
@@ -93,7 +93,7 @@ class ResidualGP:
         noise: float | None = None,
         drift: Drift | None = None,
         bounds: Bounds = UNBOUNDED,
-        like: "ResidualGP | None" = None,
+        like: ResidualGP | None = None,
     ) -> None:
         self.prior, self._levers, self.spread = prior, levers, prior.spread
         self.scale, self.effort = Scale(bounds=bounds), 1 / 6  # the prior simulates each setting

@@ -41,7 +41,7 @@ class Cohort:
     targets: tuple[str, ...]  # every series is fitted: what leads to these may show in no one subject
 
     @classmethod
-    def of(cls, data: Any, group: str, settings: Settings) -> "Cohort":
+    def of(cls, data: Any, group: str, settings: Settings) -> Cohort:
         frame, traits = as_frame(data), traits_of(data, group)
         if len(traits) < 2:
             raise InputError(f"{group!r} names only one subject. Give more, or leave out group= (--group).")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from causalgp.discovery.group.evidence import average
 from causalgp.discovery.group.fitting import KEYS, Pooled
 from causalgp.errors import InputError, unknown_name
 
-Labels: TypeAlias = str | Mapping[Any, Any] | pd.Series
+type Labels = str | Mapping[Any, Any] | pd.Series
 
 
 def labels_of(by: Labels, traits: pd.DataFrame) -> dict[str, str]:

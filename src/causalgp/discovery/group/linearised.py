@@ -8,7 +8,7 @@ coefficients are in log odds or log rates.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from causalgp.scm.terms import Term
 
 COSINES = 4  # slow swings that are always allowed for: too weak for one subject, they would add up
 MOST_HIDDEN = 6  # the principal components of the confounder terms that are allowed for too
-Key: TypeAlias = Term | Filter
+type Key = Term | Filter
 
 
 class Weighed(NamedTuple):

@@ -34,7 +34,7 @@ class Record:
     confounded: bool  # whether that has a hidden cause
 
     @classmethod
-    def of(cls, fitted: Fitted, likelihoods: Mapping[str, str]) -> "Record":
+    def of(cls, fitted: Fitted, likelihoods: Mapping[str, str]) -> Record:
         """Its design has single lags only, by which orders are compared."""
         model, settings, _ = fitted
         design = design_of(model.panel, settings)

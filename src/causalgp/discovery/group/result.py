@@ -94,7 +94,7 @@ class GroupDiscovery:
         pairs = None if paired is None else labels_of(paired, self.traits)
         return contrast(self.model, sides(by, self.traits), self._chosen, pairs)
 
-    def to_networkx(self) -> "nx.MultiDiGraph":
+    def to_networkx(self) -> nx.MultiDiGraph:
         """The edges as a graph, keyed by lag, with the edge table's columns as attributes."""
         return as_graph(self.names, self.edges)
 

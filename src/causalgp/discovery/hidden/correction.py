@@ -34,7 +34,7 @@ class Correction:
     hidden: tuple[HiddenCause, ...]
 
     @classmethod
-    def of(cls, parts: HiddenParts, reduced: Reduced, own_units: np.ndarray | float = 1.0) -> "Correction":
+    def of(cls, parts: HiddenParts, reduced: Reduced, own_units: np.ndarray | float = 1.0) -> Correction:
         """`own_units` are those that this record had in a spectrum of several."""
         spectrum, system, has = parts.selection.spectrum, parts.best.system, parts.best.has
         units, variances = own_units * spectrum.units, system.like(np.zeros(len(has.values)))

@@ -93,16 +93,16 @@ class HiddenParts:
         row = self._link_odds[self.names.index(effect)].tolist()
         return {cause: odds for cause, odds in zip(self.names, row) if odds > -np.inf}
 
-    def without_hidden_causes(self) -> "HiddenParts":
+    def without_hidden_causes(self) -> HiddenParts:
         return replace(self, rivals=[rival for rival in self.rivals if not rival.system.hidden])
 
-    def exact(self) -> "HiddenParts":
+    def exact(self) -> HiddenParts:
         """With only the systems that have no hidden part."""
         return replace(
             self, rivals=[r for r in self.rivals if not (r.system.hidden or r.system.sensors.any())]
         )
 
-    def in_order(self, order: Order) -> "HiddenParts":
+    def in_order(self, order: Order) -> HiddenParts:
         """With the best system refitted in this same-time order. It may then lose to an exact one."""
         rank, has = np.array([order.index(name) for name in self.names]), self.best.has
         allowed = replace(self.allowed, edges=self.allowed.edges.copy())

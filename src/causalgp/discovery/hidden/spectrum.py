@@ -37,7 +37,7 @@ class Spectrum:
     units: np.ndarray  # the spread of each residual, in which all of this is measured
 
     @classmethod
-    def of(cls, lagged: np.ndarray, residuals: np.ndarray, scales: np.ndarray, slowest: int) -> "Spectrum":
+    def of(cls, lagged: np.ndarray, residuals: np.ndarray, scales: np.ndarray, slowest: int) -> Spectrum:
         """From residuals and their scales by step and series, NaN where blank.
 
         The `slowest` lowest frequencies are left out, since fitted trends have emptied them.
@@ -80,7 +80,7 @@ class Spectrum:
         transfer = np.linalg.inv(np.eye(self.size) - polynomial(self.lagged, self.shifts))
         return transfer @ self.periodogram @ adjoint(transfer)
 
-    def unsmoothed(self, memory: np.ndarray) -> tuple["Spectrum", float]:
+    def unsmoothed(self, memory: np.ndarray) -> tuple[Spectrum, float]:
         """That of the series less these weights of their own lags, and the log Jacobian of that filter."""
         gains = abs(1 - self.shifts @ memory) ** 2
         spectrum = replace(self, lagged=0 * self.lagged, periodogram=self.density * gains[:, None, None])

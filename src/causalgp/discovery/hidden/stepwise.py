@@ -20,7 +20,7 @@ class Prices(NamedTuple):
     def of(self, chosen: np.ndarray) -> float:
         return float(self.each[chosen].sum() + self.opening * len(set(self.groups[chosen].tolist()) - {-1}))
 
-    def among(self, places: np.ndarray) -> "Prices":
+    def among(self, places: np.ndarray) -> Prices:
         return Prices(self.each[places], self.groups[places], self.opening)
 
 

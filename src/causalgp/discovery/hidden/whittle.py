@@ -7,7 +7,7 @@ Fisher's information are entries of two small matrices a band, and their cost do
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import sqrt
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ import numpy as np
 from scipy.linalg.lapack import dgesv
 
 from causalgp.discovery.hidden.spectrum import Spectrum, adjoint, polynomial
-from causalgp.gp.lazy import lazy
 
 AT_A_TIME = 600  # entries of the information, so that the work stays in the cache
 SQUARINGS = 13  # which give a system's growth to about a thousandth
@@ -30,10 +29,10 @@ class System:
     values: np.ndarray
 
     @classmethod
-    def of(cls, weights: np.ndarray, noises: np.ndarray, sensors: np.ndarray, memory: np.ndarray) -> "System":
+    def of(cls, weights: np.ndarray, noises: np.ndarray, sensors: np.ndarray, memory: np.ndarray) -> System:
         return cls(len(noises), len(memory), np.concatenate([noises, sensors, memory, weights.ravel()]))
 
-    def like(self, values: np.ndarray) -> "System":
+    def like(self, values: np.ndarray) -> System:
         return System(self.size, self.hidden, values)
 
     @property
@@ -147,7 +146,7 @@ class Likelihood:
         self.value = -float(spectrum.counts @ (volume + self.ratio.trace(0, 1, 2).real))
         self._derivatives = _derivatives(system.size, system.hidden, len(system.weights))
 
-    @lazy
+    @cached_property
     def _vectors(self) -> np.ndarray:
         """By band, as columns: own noises, sensors, loadings, series and hidden causes."""
         system, loadings, transfer = self.system, self.loadings, adjoint(np.linalg.inv(self.whitener))
@@ -162,7 +161,7 @@ class Likelihood:
         """v* metric u by band, for all vectors v and all that serve as u."""
         return adjoint(self._vectors) @ (metric @ self._vectors[:, :, : self.system.first_weight])
 
-    @lazy
+    @cached_property
     def score(self) -> np.ndarray:
         """Of every parameter."""
         (lag, u, v, factor), spectrum = self._derivatives, self.spectrum

@@ -30,7 +30,7 @@ class Derived:
     same_time: tuple[Edge, ...] = ()  # from a source to each series that follows it within the step
 
     @classmethod
-    def among(cls, equations: Equations) -> "Derived":
+    def among(cls, equations: Equations) -> Derived:
         """Once the lags are found."""
         at_once = _at_once(equations)
         found = dict(_later(equations)) | at_once

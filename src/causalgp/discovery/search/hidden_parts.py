@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import permutations
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from causalgp.gp.selection.search import LinkOdds
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Order, Term
 
-K = TypeVar("K")
 LEAST_ROWS = 100  # fewer give too rough a spectrum
 HOPELESS = 1.6  # a misfit of the lags alone, of which hidden parts could not explain enough
 DENSE = 3  # links a series
@@ -40,7 +39,7 @@ class HiddenSearch:
         self.correction: Correction | None = None
         self.hopeful = False  # whether a linear system of few lags could describe the spectrum
 
-    def run(self, meanwhile: Mapping[K, Callable[[], Any]], derived: Collection[str]) -> dict[K, Any]:
+    def run[K](self, meanwhile: Mapping[K, Callable[[], Any]], derived: Collection[str]) -> dict[K, Any]:
         """Look for hidden parts, once the lags are found. Afterwards `rules` has what they rule out.
 
         If that takes a search, the calls in `meanwhile` are made beside it, and their results returned.

@@ -1,14 +1,13 @@
 """The equations by which same-time orders are compared."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
 
 from causalgp.discovery.design import Design
 from causalgp.discovery.lags import Candidates
 from causalgp.discovery.search.equations import Equations, fit_one, same_time
 from causalgp.discovery.search.precedence import Edge
 from causalgp.discovery.terms import Fit
-from causalgp.gp.lazy import lazy
 from causalgp.scm.terms import Term
 
 # Neighbours times lagged terms in a typical equation. Past this, refitting the lags for every order
@@ -24,7 +23,7 @@ class OrderFits:
         self.likely: dict[str, set[Term]] = {}  # the lagged terms to try
         self.on_residuals = False
 
-    @lazy
+    @cached_property
     def _left(self) -> Design:
         return self.equations.sample.left_by(self.equations.reduced)
 

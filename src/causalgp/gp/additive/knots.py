@@ -98,7 +98,7 @@ class Input:
     @classmethod
     def spanning(
         cls, values: Array, span: tuple[float, float], focus: tuple[float, float] | None = None
-    ) -> "Input":
+    ) -> Input:
         """Knots that are dense among the values and in `focus`, cover `span`, and thin out beyond."""
         low, high = span
 
@@ -122,7 +122,7 @@ class Input:
         return cls(fine, coarse, _ranked(values, coarse.knots[[0, -1]]))
 
     @classmethod
-    def two_valued(cls, low: float, high: float) -> "Input":
+    def two_valued(cls, low: float, high: float) -> Input:
         axis = Axis(np.array([low, high]), ranks=np.array([0.0, 1.0]))
         return cls(axis, axis, axis)
 
@@ -157,17 +157,17 @@ class Term:
     detail: bool = False
 
     @classmethod
-    def of(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
+    def of(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> Term:
         return cls(uses, tuple(inputs[i].fine if len(uses) == 1 else inputs[i].coarse for i in uses))
 
     @classmethod
-    def modifying(cls, cause: int, other: int, inputs: Sequence[Input]) -> "Term":
+    def modifying(cls, cause: int, other: int, inputs: Sequence[Input]) -> Term:
         knots = inputs[cause].coarse.knots
         ends = Axis(knots[[0, -1]], tuple(knots) if len(knots) == 2 else ())
         return cls((cause, other), (ends, inputs[other].coarse), True)
 
     @classmethod
-    def detailing(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> "Term":
+    def detailing(cls, uses: tuple[int, ...], inputs: Sequence[Input]) -> Term:
         return cls(uses, tuple(inputs[i].ranked for i in uses), detail=True)
 
     @property
@@ -272,7 +272,7 @@ def features_of(cells: Sequence[Cells], rows: int) -> Array:
     return np.hstack([each.features(each.term.basis, rows) for each in cells])
 
 
-def interpolation(cells: Sequence[Cells], rows: int, weights: Array | float = 1.0) -> "csr_array":
+def interpolation(cells: Sequence[Cells], rows: int, weights: Array | float = 1.0) -> csr_array:
     """(rows, knots): what each point takes from the knots of several terms, times its weight."""
     from scipy.sparse import csr_array  # slow to import, and a study without observations needs none
 

@@ -26,7 +26,7 @@ class Memory:
     count: int  # of the series' values
 
     @classmethod
-    def of(cls, series: Array, fitted: float = 1) -> "Memory | None":
+    def of(cls, series: Array, fitted: float = 1) -> Memory | None:
         """None unless BIC finds memory. `fitted` slow parameters were taken out of the series before."""
         count = len(series)
         if count < _FEWEST or not np.ptp(series):

@@ -161,7 +161,7 @@ def fit(
     return found.regression()
 
 
-def _with_interactions(found: "_Fit", screen: Screen) -> "_Fit":
+def _with_interactions(found: _Fit, screen: Screen) -> _Fit:
     for _ in range(priors.MOST_INTERACTIONS):
         for term, needed in screen.promising(found.terms, found.residuals / np.sqrt(found.noise)):
             larger = found.again([*found.terms, term], found.rows)
@@ -174,7 +174,7 @@ def _with_interactions(found: "_Fit", screen: Screen) -> "_Fit":
 
 
 def _with_propensities(
-    found: "_Fit", screen: Screen, causes: Sequence[int], confounders: Set[int]
+    found: _Fit, screen: Screen, causes: Sequence[int], confounders: Set[int]
 ) -> Regression:
     """Refit with each cause's regression on the confounders as one more feature.
 
@@ -269,7 +269,7 @@ class _Fit:
             fitted[block] = sum(each.read(self._mean, at) for each, at in zip(cells, offsets))
         self.residuals = (rows.y - fitted) * np.sqrt(rows.count / self._spare)
 
-    def again(self, terms: Sequence[Term], rows: _Rows, directions: Array | None = None) -> "_Fit":
+    def again(self, terms: Sequence[Term], rows: _Rows, directions: Array | None = None) -> _Fit:
         """A fit that goes on from this one, to the same values with these terms or more."""
         table = self._table if len(terms) == len(self.terms) else None
         return _Fit(terms, rows, self.variances, directions, table)

@@ -26,7 +26,7 @@ class NoiseScale:
         return np.exp(self.logarithm.predict(x).clip(*self.limits))
 
     @classmethod
-    def of(cls, inputs: Sequence[Input], x: Sequence[Array], residuals: Array) -> "NoiseScale | None":
+    def of(cls, inputs: Sequence[Input], x: Sequence[Array], residuals: Array) -> NoiseScale | None:
         """None if noise of one size explains the residuals as well."""
         sizes = np.abs(residuals)
         if len(sizes) < _FEWEST or not inputs or not (floor := np.quantile(sizes, 0.05)):

@@ -84,7 +84,7 @@ class Component(NamedTuple):
         """Of being there, if its inputs are."""
         return COMPONENT_ODDS[len(self.inputs), self.drifts]
 
-    def features(self, regressors: "ModalRegressors") -> np.ndarray:
+    def features(self, regressors: ModalRegressors) -> np.ndarray:
         orders = self.kind.orders.max() + 1
         return self.kind.features([regressors.modes_of(j, orders) for j in self.inputs], regressors.time)
 

@@ -4,12 +4,11 @@ One coefficient, the gain, then scales the whole response, and may vary over tim
 are those of transfer-function models (Box and Jenkins, 1970): a tank, a chain of tanks, and a difference.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from causalgp.gp.lazy import lazy
 from causalgp.gp.priors import CHANGE_RESPONSE, SPREAD_RESPONSE
 
 DECAYS = (0.5, 0.7, 0.83, 0.92)  # of a geometric response; a sum of neighbours fits those between
@@ -19,7 +18,7 @@ DELAYS = (4, 8, 16, 32)  # the mean lag of a hump, which is a gamma density of s
 class _Taps(tuple[float, ...]):
     """They name a regressor, and hashing dozens of numbers for each look-up would be slow."""
 
-    @lazy
+    @cached_property
     def _hash(self) -> int:
         return super().__hash__()
 

@@ -27,7 +27,7 @@ class Modes:
     table: np.ndarray  # (knots, ORDERS); zero from the order on that an input with few values lacks
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Modes":
+    def of(cls, values: np.ndarray) -> Modes:
         """For values in standard units."""
         knots = _knots(values)
         places, below, share = _drawn_in(knots), *_locate(knots, values)

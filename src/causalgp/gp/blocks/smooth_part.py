@@ -27,7 +27,7 @@ class SmoothPart:
     inputs: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, regressors: ModalRegressors, j: int, prior: BlockPrior) -> "SmoothPart | None":
+    def of(cls, regressors: ModalRegressors, j: int, prior: BlockPrior) -> SmoothPart | None:
         """With the series' trend and cycles, and whatever else moves as slowly as the coefficient.
 
         None where there is too little of that to matter.

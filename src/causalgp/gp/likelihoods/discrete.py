@@ -28,7 +28,7 @@ class Discrete:
     inflation: float = 1.0
 
     @classmethod
-    def fit(cls, likelihood: str, values: np.ndarray, predictor: np.ndarray, unit: float) -> "Discrete":
+    def fit(cls, likelihood: str, values: np.ndarray, predictor: np.ndarray, unit: float) -> Discrete:
         if likelihood == "bernoulli":
             return cls(likelihood, expit(predictor.clip(-12, 12)), unit)
         mean = np.exp(predictor.clip(-12, np.log(10 * values.max() + 1)))

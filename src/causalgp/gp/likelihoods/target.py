@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from causalgp.gp.blocks.curve import Column
-from causalgp.gp.lazy import lazy
 from causalgp.gp.likelihoods.discrete import Discrete
 from causalgp.gp.likelihoods.student import Noise, fit_noise
 from causalgp.gp.posterior import BlockPrior, Posterior
@@ -51,7 +51,7 @@ class Target:
     resolution: float = 0.0  # the least noise that its rounding allows
     excluded: np.ndarray | None = None  # rows on which a discrete value can only be 0
 
-    @lazy
+    @cached_property
     def widest_bin(self) -> int:
         """How many rows a bin may have before a trend's rise within it shows above the noise.
 

@@ -129,7 +129,7 @@ class CurveEvidence:
         entering: dict[int, int] = {}
         for j in sorted(promising, key=gains.__getitem__, reverse=True):
             if j not in blocks and j not in weighed:
-                entering.setdefault(self.links[j], j)
+                entering.setdefault(self.links.item(j), j)
 
         def doubtful(j: int) -> bool:
             if blocks[j].constant:
@@ -156,7 +156,9 @@ class CurveEvidence:
         _, odds, rungs = self._last[1]
         hint = int(rungs[key]) if odds[key] > -1 else -1
         start = max(hint, old.rung if old else -1)
-        limit = min(self.limits[key], affordable_rung(rest), max(self.free, hint + (hint > self.free), start))
+        limit = min(
+            self.limits.item(key), affordable_rung(rest), max(self.free, hint + (hint > self.free), start)
+        )
         top = min(max(start, 4), limit) if start >= 0 else -1
         found = assess(rest, key, column, rungs_up_to(top))
         while 0 <= found.prior.rung == top < limit and _climbing(found, top):
@@ -228,4 +230,4 @@ class CurveEvidence:
             np.array([*peers.values(), near_miss.table]), self.varying_odds[[*peers, j]]
         )
         column = replace(self.columns[j], varying_odds=float(odds[-1]))
-        return assess(posterior, j, column, range(min(7, self.limits[j]) + 1), grid_prior=priors[-1])
+        return assess(posterior, j, column, range(min(7, self.limits.item(j)) + 1), grid_prior=priors[-1])

@@ -51,7 +51,7 @@ class _Scope:
 
     members: list[str] = field(default_factory=list)
     defaults: dict[str, Attributes] = field(default_factory=lambda: {"node": {}, "edge": {}, "graph": {}})
-    named: dict[str, "_Scope"] = field(default_factory=dict)
+    named: dict[str, _Scope] = field(default_factory=dict)
 
 
 def _as_drawn(arrow: str, attributes: Attributes) -> str:

@@ -20,8 +20,6 @@ from causalgp.tables.read.rows import is_value
 from causalgp.tables.write import unguarded
 
 HEAD = 300_000  # bytes that decide the layout of a longer file
-# Before pandas 3.1, the default parser is off in the last digit.
-_EXACT = {} if np.lib.NumpyVersion(pd.__version__) >= "3.1.0" else {"float_precision": "round_trip"}
 
 
 def table_cells(path: Path, options: Options) -> Cells:
@@ -73,7 +71,6 @@ def _tidy(raw: bytes, name: str, options: Options) -> Cells:
         na_values=dict.fromkeys(numeric, blanks),
         keep_default_na=False,
         skipinitialspace=True,
-        **_EXACT,
     )
     texts = [column for column in names if column not in numeric]
     # Totals and remarks under the table, blank lines, and rows of empty cells all need the careful reader.

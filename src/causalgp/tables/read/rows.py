@@ -36,7 +36,7 @@ class Rows:
     ended: bool = True  # whether the last line has its line break
     encoding: str | None = None  # None for a workbook
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> Rows:
         """Some of the rows."""
         return Rows(self.grid[chosen], self.lines[chosen], self.widths[chosen], self.ended)
 

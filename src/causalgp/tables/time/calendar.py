@@ -21,6 +21,7 @@ PARTS = {
 }
 _RANGES = {"year": (0, 2999), "quarter": (1, 4), "month": (1, 12), "week": (0, 53), "day": (1, 31)}
 _RANGES |= {"day of year": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 60)}
+_DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 
 
 def part_named(name: str) -> str | None:
@@ -55,11 +56,11 @@ def assembled(parts: Mapping[str, np.ndarray]) -> pd.DatetimeIndex:
     if "week" in whole:
         days, fits = _weeks(years, whole["week"])
     elif "day of year" in whole:
-        days = years.astype("datetime64[D]") + whole["day of year"] - 1
+        days = years + (whole["day of year"] - 1) * _DAY
         fits = days.astype("datetime64[Y]") == years
     else:
-        months = years.astype("datetime64[M]") + whole.get("month", 3 * whole.get("quarter", 1) - 2) - 1
-        days = months.astype("datetime64[D]") + whole.get("day", 1) - 1
+        months = years + (whole.get("month", 3 * whole.get("quarter", 1) - 2) - 1) * _MONTH
+        days = months + (whole.get("day", 1) - 1) * _DAY
         fits = days.astype("datetime64[M]") == months
     return pd.DatetimeIndex(days.astype("datetime64[us]")).where(valid & fits) + clock_of(parts)
 
@@ -86,6 +87,6 @@ def _weeks(years: np.ndarray, weeks: np.ndarray) -> tuple[np.ndarray, np.ndarray
         return starts, starts.astype("datetime64[Y]") <= years
     options = []
     for day in ("Mon", "Sun"):
-        starts = np.busday_offset(years.astype("datetime64[D]") + 3, weeks - 1, "backward", weekmask=day)
-        options.append((starts, (starts + 3).astype("datetime64[Y]") == years))
+        starts = np.busday_offset(years + 3 * _DAY, weeks - 1, "backward", weekmask=day)
+        options.append((starts, (starts + 3 * _DAY).astype("datetime64[Y]") == years))
     return max(options, key=lambda option: option[1].sum())

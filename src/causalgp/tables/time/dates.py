@@ -82,7 +82,7 @@ def in_zone(stamps: pd.Index, zone: str) -> pd.DatetimeIndex:
         )
     try:
         pd.Timestamp("2000", tz=zone)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise InputError(
             f"Unknown time zone {zone!r}. Use a name such as 'Europe/Berlin' or 'UTC'."
         ) from None

@@ -154,7 +154,7 @@ def _is_clock(numbers: pd.Index, clock: pd.TimedeltaIndex) -> bool:
     ends = np.unique(numbers.to_numpy() % 100)
     if len(ends) >= 30 and ends[-1] >= 55 and (numbers // 100).nunique() >= 5:
         return True
-    plain, timed = (np.unique(spacings(each), return_counts=True)[1].max() for each in (numbers, clock))
+    plain, timed = (int(np.unique(spacings(each), return_counts=True)[1].max()) for each in (numbers, clock))
     return bool(
         timed > max(plain, len(numbers) / 2)
         or (

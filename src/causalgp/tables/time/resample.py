@@ -73,7 +73,8 @@ def starts(index: pd.Index, step: Step) -> pd.Index:
     dates, zone = local(index), getattr(index, "tz", None)
     if step.unit == "month":
         months = dates.to_numpy().astype("datetime64[M]")
-        first = pd.DatetimeIndex((months - months.astype(int) % int(step.size)).astype("datetime64[us]"))
+        into = (months.astype(int) % int(step.size)).astype("timedelta64[M]")
+        first = pd.DatetimeIndex((months - into).astype("datetime64[us]"))
     else:
         first = dates - (dates - _MONDAY) % span
     if zone and step.unit == "second":

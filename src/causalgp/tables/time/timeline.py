@@ -27,7 +27,7 @@ class Timeline:
     step: Step = field(default_factory=Step)
 
     @classmethod
-    def on_grid(cls, index: pd.Index, step: Step) -> "Timeline":
+    def on_grid(cls, index: pd.Index, step: Step) -> Timeline:
         """Place rising stamps on a grid with this step."""
         counts = np.rint(step.between(index)).astype(np.int64)
         if (counts < 1).any():
@@ -87,7 +87,7 @@ class Timeline:
         absent = np.busday_count(days[:-1], days[1:], weekmask=self.step.weekmask) - 1
         return int(absent[np.diff(self.steps) == 1].clip(0).sum())
 
-    def appended(self, index: pd.Index) -> "Timeline":
+    def appended(self, index: pd.Index) -> Timeline:
         """This timeline, followed by later stamps."""
         later = Timeline.on_grid(self.index[-1:].append(index), self.step).steps[1:] + self.steps[-1]
         return Timeline(self.index.append(index).rename(self.index.name), np.r_[self.steps, later], self.step)
@@ -210,7 +210,7 @@ class Timeline:
         return {"stamps": index.to_numpy() if plain else index.asi8, "steps": self.steps}, attributes
 
     @classmethod
-    def restored(cls, arrays: dict[str, np.ndarray], attributes: dict[str, Any]) -> "Timeline":
+    def restored(cls, arrays: dict[str, np.ndarray], attributes: dict[str, Any]) -> Timeline:
         """The timeline that `stored` took apart."""
         dtype, zone = pd.api.types.pandas_dtype(attributes["dtype"]), attributes["zone"]
         if isinstance(dtype, pd.PeriodDtype):
