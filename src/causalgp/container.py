@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.io import netcdf_file
 
 from causalgp.errors import InputError
 from causalgp.files import atomic
@@ -30,8 +31,6 @@ class Group(NamedTuple):
 
 def write(groups: Mapping[str, Group], path: str | os.PathLike[str]) -> None:
     """Store the groups, all or nothing. A group's name has no colon."""
-    from scipy.io import netcdf_file
-
     # In memory first: the disk then sees one plain write, whose failure is an ordinary OSError.
     with netcdf_file(buffer := io.BytesIO(), "w", version=2) as file:
         contents = {
@@ -81,8 +80,6 @@ def read(path: str | os.PathLike[str]) -> dict[str, Group]:
         return _first_version(whole, path)
     if not whole.startswith(b"CDF") or hashlib.sha256(whole[:-_DIGEST]).digest() != whole[-_DIGEST:]:
         raise damaged(path)
-    from scipy.io import netcdf_file
-
     with netcdf_file(io.BytesIO(whole)) as file:
         if (version := int(file.format_version)) > VERSION:
             raise InputError(

@@ -1,19 +1,16 @@
 """The tables of terms and edges."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+lazy import networkx as nx
 
 from causalgp.scm.equation import Equation
 from causalgp.scm.model import SCM
 from causalgp.scm.terms import Term, in_force
 from causalgp.stats.intervals import Z95
-
-if TYPE_CHECKING:
-    import networkx as nx  # slow to import
 
 SETTLED = ("time order", "given", "decided")
 _FEW_LAGS = 3
@@ -73,8 +70,6 @@ def leading(edges: pd.DataFrame) -> pd.DataFrame:
 
 def as_graph(names: Sequence[str], edges: pd.DataFrame) -> nx.MultiDiGraph:
     """The edges as a graph, keyed by lag, with the table's other columns as attributes."""
-    import networkx as nx
-
     graph = nx.MultiDiGraph()
     graph.add_nodes_from(names)
     for edge in edges.to_dict("records"):

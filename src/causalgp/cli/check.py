@@ -5,6 +5,7 @@ from pathlib import Path
 
 from causalgp.cli.reading import Reading
 from causalgp.errors import InputError
+lazy from causalgp.tables.review import as_text, review
 
 
 def check(*files: Path, reading: Reading | None = None, json: bool = False) -> None:
@@ -17,8 +18,6 @@ def check(*files: Path, reading: Reading | None = None, json: bool = False) -> N
     json
         Print the result as JSON.
     """
-    from causalgp.tables.review import as_text, review
-
     account = review(files, (reading or Reading()).options())
     if text := dumps(account, indent=2) if json else as_text(account):
         print(text)

@@ -10,6 +10,10 @@ from cyclopts import Parameter
 from causalgp.cli.reading import Reading, read
 from causalgp.cli.results_folder import refuse_unusable
 from causalgp.errors import InputError
+lazy from causalgp.cli import discover_options as options
+lazy from causalgp.cli import discover_output as output
+lazy from causalgp.discovery import api
+lazy from causalgp.tables.loading.table import expanded
 
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
@@ -103,11 +107,6 @@ def discover(
         raise InputError("Name the files to read, or give --example alone to try a simulated house.")
     if period and not cycles:
         raise InputError("--period names a cycle, and --no-cycles rules them out. Give only one of them.")
-    from causalgp.cli import discover_options as options
-    from causalgp.cli import discover_output as output
-    from causalgp.discovery import api
-    from causalgp.tables.loading.table import expanded
-
     out = out.expanduser()
     refuse_unusable(out, [*expanded(files), *([Path(contrast)] if contrast else [])])
     data = read([output.example_file(out)] if example else files, reading)

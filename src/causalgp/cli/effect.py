@@ -7,6 +7,11 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+lazy from causalgp.cli import effect_options as options
+lazy from causalgp.cli.study_options import assignments, graph_text
+lazy from causalgp.decision.effects import api
+lazy from causalgp.tables.read.cells import read_cells
+
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
@@ -63,11 +68,6 @@ def effect(
     json
         Print the result as JSON.
     """
-    from causalgp.cli import effect_options as options
-    from causalgp.cli.study_options import assignments, graph_text
-    from causalgp.decision.effects import api
-    from causalgp.tables.read.cells import read_cells
-
     causal = api.as_graph(graph_text(graph))
     cells = read_cells(file, sheet=sheet, decimal=decimal, encoding=encoding, expect=causal.nodes)
     table = options.observations(cells, causal.nodes, missing, keep)

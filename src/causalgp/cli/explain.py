@@ -5,6 +5,11 @@ from pathlib import Path
 
 from causalgp.cli.reading import Reading
 from causalgp.errors import InputError
+lazy from causalgp.analysis.sentences import explanation, upset_sentence
+lazy from causalgp.analysis.words import counted
+lazy from causalgp.cli.models import open_model, plain, records
+lazy from causalgp.cli.reading import read
+lazy from causalgp.discovery.summary import laid_out
 
 _PRINTED = 30  # upsets
 
@@ -42,12 +47,6 @@ def explain(
     json
         Print the result as JSON.
     """
-    from causalgp.analysis.sentences import explanation, upset_sentence
-    from causalgp.analysis.words import counted
-    from causalgp.cli.models import open_model, plain, records
-    from causalgp.cli.reading import read
-    from causalgp.discovery.summary import laid_out
-
     if at is not None and series is None:
         raise InputError("--at needs the series to explain, as in: causalgp explain MODEL SERIES --at TIME.")
     found, rows = open_model(model, subject), read(new, reading) if new else None

@@ -3,6 +3,9 @@
 from json import dumps
 from pathlib import Path
 
+lazy from causalgp.cli.models import open_model, refuse_other_than_csv
+lazy from causalgp.tables.write import write_csv
+
 
 def forecast(
     model: Path,
@@ -31,9 +34,6 @@ def forecast(
     json
         Print the result as JSON.
     """
-    from causalgp.cli.models import open_model, refuse_other_than_csv
-    from causalgp.tables.write import write_csv
-
     refuse_other_than_csv(out)
     ahead = open_model(model, subject).forecast(steps, level=level)
     if ahead.index.dtype.kind not in "iuf":

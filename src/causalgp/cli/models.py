@@ -2,23 +2,18 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from causalgp.errors import InputError, unknown_name
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from causalgp.discovery.result import Discovery
+lazy from causalgp.discovery.api import load
+lazy from causalgp.discovery.result import Discovery
 
 
 def open_model(path: Path, subject: str | None) -> Discovery:
     """The model in a file or in discover's folder; of a group's, that of one subject."""
-    from causalgp.discovery.api import load
-    from causalgp.discovery.result import Discovery
-
     found = load(path / "model.nc" if path.is_dir() else path)
     if isinstance(found, Discovery):
         if subject is not None:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
+lazy import pandas as pd
 
 from causalgp.tables.options import Options
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from causalgp.tables.loading.table import read_files
 
 
 @Parameter(name="*", group=Group("Reading files"), show_default=False)
@@ -105,6 +104,4 @@ class Reading:
 
 def read(files: Sequence[Path], reading: Reading | None) -> pd.DataFrame:
     """The table in these files."""
-    from causalgp.tables.loading.table import read_files
-
     return read_files(files, (reading or Reading()).options())

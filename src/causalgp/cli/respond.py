@@ -3,6 +3,17 @@
 from json import dumps
 from pathlib import Path
 
+lazy import numpy as np
+lazy import pandas as pd
+
+lazy from causalgp.analysis.sentences import link_sentence
+lazy from causalgp.analysis.variance import memory
+lazy from causalgp.analysis.words import figures, stamp
+lazy from causalgp.cli.models import open_model, records, refuse_other_than_csv
+lazy from causalgp.discovery.result import findings_of
+lazy from causalgp.discovery.summary import laid_out
+lazy from causalgp.tables.write import write_csv
+
 _LONGEST = 200  # steps that are followed unless more are asked for
 _PRINTED = 12  # steps
 
@@ -46,17 +57,6 @@ def respond(
     json
         Print the result as JSON.
     """
-    import numpy as np
-    import pandas as pd
-
-    from causalgp.analysis.sentences import link_sentence
-    from causalgp.analysis.variance import memory
-    from causalgp.analysis.words import figures, stamp
-    from causalgp.cli.models import open_model, records, refuse_other_than_csv
-    from causalgp.discovery.result import findings_of
-    from causalgp.discovery.summary import laid_out
-    from causalgp.tables.write import write_csv
-
     refuse_other_than_csv(out)
     found, times = open_model(model, subject), at or (None,)
     scm, cause = found.model, found.model.name(cause, "the cause")

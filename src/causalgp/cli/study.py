@@ -4,15 +4,19 @@ import sys
 from dataclasses import asdict
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 from causalgp.errors import InputError
-
-if TYPE_CHECKING:
-    from causalgp.decision.folder.study_folder import StudyFolder
-    from causalgp.decision.trial import Trial
+lazy from causalgp.cli import study_options as options
+lazy from causalgp.cli.models import open_model
+lazy from causalgp.cli.study_options import assignments
+lazy from causalgp.decision.folder import description, sheet
+lazy from causalgp.decision.folder.contents import with_candidates
+lazy from causalgp.decision.folder.study_folder import StudyFolder
+lazy from causalgp.decision.trial import Trial, describe
+lazy from causalgp.reporting import page
 
 study = App(name="study", help="Find the best setting by experiment, with everything kept in a folder.")
 
@@ -79,12 +83,6 @@ def init(
         seed: The same seed and results give the same suggestions.
         json: Print the result as JSON.
     """
-    from causalgp.cli import study_options as options
-    from causalgp.cli.models import open_model
-    from causalgp.decision.folder import description, sheet
-    from causalgp.decision.folder.contents import with_candidates
-    from causalgp.decision.folder.study_folder import StudyFolder
-
     limits = dict(options.limit(text, probability) for text in limit or ())
     outcomes: dict[str, Any] = options.targets(target, goal or ()) | {
         "limits": limits,
@@ -145,8 +143,6 @@ def suggest(
         context: NAME=VALUE for each of the conditions in which they will be run.
         json: Print the result as JSON.
     """
-    from causalgp.cli.study_options import assignments
-
     trials = _open(folder).ask(count, context=assignments(context or ()))
     _show(trials, json, reasons=True)
 
@@ -189,8 +185,6 @@ def record(
         encoding: That of a table of experiments that isn't Unicode.
         json: Print the result as JSON.
     """
-    from causalgp.cli.study_options import assignments
-
     opened, outcomes, do = _open(folder), assignments(list(measured)), assignments(settings or [])
     details: dict[str, Any] = {"do": do, "cost": cost, "time": time, "note": note}
     details["context"] = assignments(context or ())
@@ -227,8 +221,6 @@ def best(folder: Path, /, *, context: list[str] | None = None, json: bool = Fals
         context: NAME=VALUE for a condition to plan for. By default, the typical one so far.
         json: Print the result as JSON.
     """
-    from causalgp.cli.study_options import assignments
-
     found = _open(folder).best(context=assignments(context or ()))
     fields: dict[str, Any] = {
         key: None if value != value else value for key, value in asdict(found).items()
@@ -252,8 +244,6 @@ def front(folder: Path, /, *, context: list[str] | None = None, json: bool = Fal
         context: NAME=VALUE for a condition to plan for. By default, the typical one so far.
         json: Print the result as JSON.
     """
-    from causalgp.cli.study_options import assignments
-
     table = _open(folder).front(context=assignments(context or ()))
     if json:
         print(dumps(table.astype(object).where(table.notna(), None).to_dict("records")))
@@ -273,8 +263,6 @@ def report(folder: Path, /, *, out: Path | None = None, json: bool = False) -> N
         out: The page's file. By default, report.html in the folder.
         json: Print the result as JSON.
     """
-    from causalgp.reporting import page
-
     path = page.report(_open(folder).study(), out or folder / "report.html")
     print(dumps({"report": str(path)}) if json else f"Wrote {path}.")
 
@@ -291,8 +279,6 @@ def _one_of(modes: dict[str, Any], outcomes: bool, details: bool) -> str | None:
 
 
 def _open(folder: Path) -> StudyFolder:
-    from causalgp.decision.folder.study_folder import StudyFolder
-
     return StudyFolder(folder, _notify)
 
 
@@ -301,8 +287,6 @@ def _notify(notice: str) -> None:
 
 
 def _show(trials: list[Trial], json: bool, reasons: bool = False) -> None:
-    from causalgp.decision.trial import describe
-
     if json:
         print(dumps(list(map(asdict, trials)), default=str))
         return

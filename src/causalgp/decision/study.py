@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from html import escape
 from statistics import median_low, mode
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -43,10 +43,8 @@ from causalgp.decision.trial import Trial
 from causalgp.errors import InputError, unknown_name
 from causalgp.gp.threads import one_thread
 from causalgp.graph.causal_graph import CausalGraph
-
-if TYPE_CHECKING:
-    from causalgp.decision.dynamic.horizon import Horizon
-    from causalgp.discovery.result import Discovery
+lazy from causalgp.decision.dynamic.horizon import Horizon
+lazy from causalgp.discovery.result import Discovery
 
 MOST_AT_ONCE = 200
 
@@ -155,8 +153,6 @@ class Study:
         read in the last of them.
         """
         # Imported here, so that a plain study starts without the time-series code.
-        from causalgp.decision.dynamic.horizon import Horizon
-
         for name in sorted(options.keys() & {"graph", "observations", "observing", "surrogate", "context"}):
             if options.pop(name) != () if name == "context" else True:
                 raise InputError(f"A study from a discovery takes no {name}: the model stands in for it.")

@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import networkx as nx
+lazy import xarray as xr
 
 from causalgp.analysis import curves, forecasting, variance
 from causalgp.analysis import edges as edge_tables
@@ -27,10 +29,6 @@ from causalgp.discovery.updating import updated
 from causalgp.discovery.validation import cross_validate
 from causalgp.scm.model import SCM
 from causalgp.tables.time.steps import local, universal
-
-if TYPE_CHECKING:
-    import networkx as nx
-    import xarray as xr
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -285,8 +283,6 @@ class Discovery:
 
     def to_xarray(self) -> xr.Dataset:
         """Coefficients by (edge, time, band), and confounder terms and data by variable. Times are in UTC."""
-        import xarray as xr
-
         edges, shape = self._findings.edges, (-1, len(self.model.steps), 3)
         curves = [self.coefficient(*edge) for edge in zip(edges.cause, edges.effect, edges.lag)]
         variables: dict[str, Any] = {

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+
+lazy import networkx as nx
 
 from causalgp.errors import InputError
 from causalgp.graph import identification, intervention_sets
@@ -11,9 +12,7 @@ from causalgp.graph.formats.outline import Outline
 from causalgp.graph.formula import Formula
 from causalgp.graph.mixed_graph import MixedGraph
 from causalgp.graph.walks import reach
-
-if TYPE_CHECKING:
-    import networkx as nx  # slow to import, and only exchange needs it
+lazy from causalgp.graph.formats import digraphs
 
 
 class CausalGraph(MixedGraph):
@@ -36,8 +35,6 @@ class CausalGraph(MixedGraph):
     @classmethod
     def from_networkx(cls, digraph: nx.DiGraph) -> CausalGraph:
         """Nodes with `observed="no"` or `latent=True` are hidden; edges with `bidirected=True` are `<->`."""
-        from causalgp.graph.formats import digraphs
-
         return cls._drawn(digraphs.read(digraph))
 
     @classmethod
@@ -63,8 +60,6 @@ class CausalGraph(MixedGraph):
 
     def to_networkx(self) -> nx.DiGraph:
         """An acyclic DiGraph with one more node, marked `observed="no"`, for each bidirected edge."""
-        from causalgp.graph.formats import digraphs
-
         return digraphs.write(self._outline())
 
     def _outline(self) -> Outline:

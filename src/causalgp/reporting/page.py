@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from causalgp.discovery.group.result import GroupDiscovery
@@ -14,9 +14,8 @@ from causalgp.files import atomic
 from causalgp.reporting import discovery_page, group_page
 from causalgp.reporting.markup import tag
 from causalgp.reporting.web import document
-
-if TYPE_CHECKING:
-    from causalgp.decision.study import Study
+lazy from causalgp.decision.study import Study
+lazy from causalgp.reporting import study_page
 
 
 def report(
@@ -30,10 +29,6 @@ def report(
         raise InputError(f"A report is a web page, so {os.fspath(path)!r} must end in .html.")
     kind: Any = group_page if isinstance(result, GroupDiscovery) else discovery_page
     if not isinstance(result, Discovery | GroupDiscovery):
-        # Imported only here, so that `causalgp discover` starts without the decision side.
-        from causalgp.decision.study import Study
-        from causalgp.reporting import study_page
-
         if not isinstance(result, Study):
             raise InputError(
                 f"A report needs the result of discover, or a Study, not a {type(result).__name__}."

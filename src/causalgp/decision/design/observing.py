@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+lazy from scipy.optimize import nnls
 
 from causalgp.decision.levers import Lever, Observing
 from causalgp.decision.trial import Trial
@@ -42,8 +43,6 @@ def hull_share(rows: np.ndarray) -> float:
     Points are tested one by one, since the hull itself has too many faces in high dimensions and none
     for flat data.
     """
-    from scipy.optimize import nnls  # slow to import, and often not needed
-
     rng, (size, width) = np.random.default_rng(0), rows.shape
     if size <= width:
         return 0.0

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.linalg import block_diag
+lazy from scipy.optimize import Bounds, LinearConstraint, milp
 
 from causalgp.decision.levers import Constraint, Lever
 from causalgp.errors import InputError, unknown_name
@@ -61,8 +62,6 @@ class Polytope:
         """Legal settings at the extremes of the constraints, or an error if there are none."""
         if not self._constraints:
             return np.empty((0, len(self._levers)))
-        from scipy.optimize import Bounds, LinearConstraint, milp  # slow to import, and often not needed
-
         # Each lever is low + block @ z, for z a share of the range, a count of steps, or one flag a choice.
         blocks, upper, whole, flags = [], [], [], []
         for lever, low, span in zip(self._levers.values(), self._low, self._span):

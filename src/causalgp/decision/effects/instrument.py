@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+lazy import networkx as nx
 
 from causalgp.decision.effects import overlap
 from causalgp.decision.effects.layout import Layout
@@ -40,8 +41,6 @@ class Instruments:
 
         If any covariates will do, the earlier ancestors of the instruments and the outcome will.
         """
-        import networkx as nx  # slow to import, and few effects need it
-
         cut = CausalGraph([e for e in graph.directed if e[0] != treatment], graph.bidirected, graph.nodes)
         digraph, later, found = cut.to_networkx(), graph.descendants([treatment]), None
         for name in reversed(graph.ordered(set(graph.nodes) - later)):

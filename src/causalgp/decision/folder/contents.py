@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -14,9 +14,8 @@ from causalgp.decision.folder.results import Written
 from causalgp.decision.study import DynamicStudy, Study
 from causalgp.decision.trial import Trial
 from causalgp.errors import InputError
-
-if TYPE_CHECKING:
-    from causalgp.discovery.result import Discovery
+lazy from causalgp.discovery.api import load
+lazy from causalgp.discovery.result import Discovery
 
 
 def batch_name(trial: int) -> str:
@@ -202,8 +201,6 @@ class Contents:
 def _model(folder: Path, arguments: Mapping[str, Any]) -> Any:
     if "model" not in arguments:
         return None
-    from causalgp.discovery.api import load  # slow to import, and most studies have no model
-
     return load(folder / arguments["model"])
 
 

@@ -8,6 +8,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+lazy import tomlkit
+
 from causalgp.decision.arguments import as_tuple, read_bounds
 from causalgp.decision.levers import Constraint, Lever, Limit, Observing, finite
 from causalgp.errors import InputError, unknown_name
@@ -153,8 +155,6 @@ def _check_keys(
 
 def dumps(arguments: Mapping[str, Any]) -> str:
     """The text that `loads` reads back."""
-    import tomlkit  # only a new study needs it
-
     _check_keys(arguments, _KINDS, (), "the study's description")
     arguments = dict(arguments) | {key: as_tuple(arguments.get(key)) for key in _LISTS_OF_TEXT}
     arguments["bounds"] = {

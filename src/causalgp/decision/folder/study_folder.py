@@ -7,9 +7,10 @@ from contextlib import ExitStack, contextmanager
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import pandas as pd
+lazy from filelock import FileLock, Timeout
 
 from causalgp.decision.advice import Recommendation
 from causalgp.decision.effects.api import as_graph
@@ -23,9 +24,7 @@ from causalgp.errors import InputError, unknown_name
 from causalgp.files import atomic
 from causalgp.graph.causal_graph import CausalGraph
 from causalgp.tables.write import write_csv
-
-if TYPE_CHECKING:
-    from causalgp.discovery.result import Discovery
+lazy from causalgp.discovery.result import Discovery
 
 type Table = str | os.PathLike[str] | pd.DataFrame
 _MODEL = "model.nc"
@@ -211,8 +210,6 @@ class StudyFolder:
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
-        from filelock import FileLock, Timeout  # commands that only read do without
-
         try:
             with FileLock(self.path / ".lock", timeout=_PATIENCE):
                 for leftover in self.path.glob("." + "[0-9a-f]" * 32 + ".*"):  # of a write that was killed
@@ -324,8 +321,6 @@ def _with_model(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _saved(found: Discovery) -> bytes:
-    from causalgp.discovery.result import Discovery
-
     if not isinstance(found, Discovery):
         raise InputError(
             f"Give a graph, its text or one record's discovered model, not {type(found).__name__}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
+lazy from scipy.optimize import minimize
 
 from causalgp.decision.surrogate.hyperpriors import (
     DETAIL_ODDS,
@@ -138,8 +139,6 @@ class Evidence:
         return -float(np.logaddexp.reduce(each[warps])), slope
 
     def maximum(self, start: Array, warps: slice, most: int = 40) -> Array:
-        from scipy.optimize import minimize  # slow to import, and recording a result doesn't need it
-
         low, high = self.centre - 7 * self._width, self.centre + 4 * self._width
         low[-1], high[len(self._kinds) : -2] = np.log(NOISE.least), np.log(30)
         # The noise has far to go, and little curvature on the way.

@@ -3,10 +3,10 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy import networkx as nx
 
 from causalgp.analysis.edges import as_graph
 from causalgp.discovery.group import storage, tables
@@ -16,9 +16,6 @@ from causalgp.discovery.group.summary import findings, headline
 from causalgp.discovery.result import Discovery
 from causalgp.discovery.settings import Settings
 from causalgp.discovery.summary import as_html, laid_out
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 @dataclass(frozen=True, repr=False, eq=False)

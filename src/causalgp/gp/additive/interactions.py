@@ -6,6 +6,7 @@ from itertools import islice
 from operator import itemgetter
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from causalgp.gp.additive import priors
 from causalgp.gp.additive.knots import Cells, Input, Term
@@ -133,8 +134,6 @@ def slope_by_neighbours(
 
     Neighbours share that, and not their noise, so each row's outcome is paired with its neighbour's cause.
     """
-    from scipy.spatial import KDTree  # slow to import
-
     ranks = np.column_stack([axis.rank(x[i]) for i, axis in zip(detail.uses, detail.axes)])
     ranks += np.random.default_rng(0).random(ranks.shape) * 1e-6  # ties would all pick one neighbour
     nearest = KDTree(ranks).query(ranks, 2)[1][:, 1]

@@ -8,16 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from causalgp.gp.additive import priors
 from causalgp.gp.additive.variances import Part, square_root
 from causalgp.gp.additive.weights import on_both_sides
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 Array = np.ndarray
 
@@ -274,8 +271,6 @@ def features_of(cells: Sequence[Cells], rows: int) -> Array:
 
 def interpolation(cells: Sequence[Cells], rows: int, weights: Array | float = 1.0) -> csr_array:
     """(rows, knots): what each point takes from the knots of several terms, times its weight."""
-    from scipy.sparse import csr_array  # slow to import, and a study without observations needs none
-
     offsets = np.cumsum([0, *(each.term.size for each in cells)])
     corners = [(index + at, share) for each, at in zip(cells, offsets) for index, share in each.corners()]
     index, shares = np.empty((rows, len(corners)), np.int32), np.empty((rows, len(corners)))

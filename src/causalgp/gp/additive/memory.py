@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.fft import irfft, rfft
 from scipy.special import ndtri, stdtrit
+lazy from scipy import fft
 
 Array = np.ndarray
 
@@ -59,8 +60,6 @@ class Memory:
 
     def covariance(self, weights: Array) -> Array:
         """W' R W: the covariance of sums of neighbouring values of unit variance, one sum to a column."""
-        from scipy import fft  # slow to import, but it transforms several columns at once
-
         # R is a corner of a circulant matrix, which the Fourier transform makes diagonal.
         own = self.correlations[: len(weights)]
         size = 2 * fft.next_fast_len((len(weights) + len(own)) // 2, real=True)

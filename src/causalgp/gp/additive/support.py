@@ -1,6 +1,7 @@
 """How far points lie from the data."""
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 Array = np.ndarray
 
@@ -25,8 +26,6 @@ class Support:
         if len(rows) < 3 or not rows.shape[1]:
             self._constant = _NO_DATA if len(rows) < 3 else 0.0
             return
-        from scipy.spatial import KDTree  # slow to import, and a study without observations needs none
-
         rows = rows[:: -(-len(rows) // _MOST_ROWS)]
         if moved is not None and moved.any() and (~moved).sum() > _MOST_FIXED:
             self._scores = _weights(rows[:, ~moved], rows[:, moved])
