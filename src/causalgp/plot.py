@@ -71,7 +71,7 @@ class Figure:
             raise InputError("A title belongs to one panel. Give each its title before arranging them.")
         return _alone(replace(self._panels[0], title=title, note=note or " "))
 
-    def to_matplotlib(self) -> matplotlib.figure.Figure:
+    def to_matplotlib(self) -> "matplotlib.figure.Figure":  # noqa: UP037  (inspect would evaluate it)
         """A matplotlib figure to change as you like, with one axes for each panel."""
         return _paper().draw(self.rows)
 
