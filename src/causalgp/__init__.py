@@ -38,3 +38,7 @@ __all__ = [
     "read_table",
     "report",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

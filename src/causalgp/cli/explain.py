@@ -3,12 +3,11 @@
 from json import dumps
 from pathlib import Path
 
-from causalgp.cli.reading import Reading
+from causalgp.cli.reading import Reading, read
 from causalgp.errors import InputError
 lazy from causalgp.analysis.sentences import explanation, upset_sentence
 lazy from causalgp.analysis.words import counted
 lazy from causalgp.cli.models import open_model, plain, records
-lazy from causalgp.cli.reading import read
 lazy from causalgp.discovery.summary import laid_out
 
 _PRINTED = 30  # upsets

@@ -152,7 +152,6 @@ class Study:
         The levers are held in the `horizon` steps after `at`, by default the last row, and the target is
         read in the last of them.
         """
-        # Imported here, so that a plain study starts without the time-series code.
         for name in sorted(options.keys() & {"graph", "observations", "observing", "surrogate", "context"}):
             if options.pop(name) != () if name == "context" else True:
                 raise InputError(f"A study from a discovery takes no {name}: the model stands in for it.")

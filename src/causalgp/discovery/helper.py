@@ -20,6 +20,8 @@ from time import monotonic
 from typing import Any
 from warnings import catch_warnings
 
+lazy import loky.backend
+
 from causalgp.gp.threads import one_thread
 
 Jobs = Sequence[tuple[Any, ...]]
@@ -82,7 +84,7 @@ class Helper:
     """One such process. A semaphore counts the jobs of its hand that neither side has begun."""
 
     def __init__(self, method: str) -> None:
-        context = import_module("multiprocessing" if method == "fork" else "loky.backend").get_context(method)
+        context = (multiprocessing if method == "fork" else loky.backend).get_context(method)
         (self.pipe, theirs), self._unbegun = context.Pipe(), context.Semaphore(0)
         self.process = context.Process(target=_serve, args=(theirs, self._unbegun, method))
         # Python warns of a fork beside the threads of native libraries too, and a helper needs none of those.

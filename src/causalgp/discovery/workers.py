@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from operator import call
 from typing import Any
+
+lazy import loky
 
 from causalgp.discovery.helper import Jobs
 from causalgp.discovery.processes import Processes, may_start_processes
@@ -104,7 +105,7 @@ def check_n_jobs(n_jobs: Any) -> None:
 def _available() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # A container may see all of its host's cores and have the time of two. loky knows, but is slow to import.
-    return int(import_module("loky").cpu_count()) if cores > 4 else cores
+    return int(loky.cpu_count()) if cores > 4 else cores
 
 
 def local_workers(n_jobs: int | None, progress: Progress, sizes: Sequence[int], jobs: int) -> Workers:

@@ -27,13 +27,15 @@ def report(
     """Write the report on a discovery or a study, and return its path."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so {os.fspath(path)!r} must end in .html.")
-    kind: Any = group_page if isinstance(result, GroupDiscovery) else discovery_page
-    if not isinstance(result, Discovery | GroupDiscovery):
-        if not isinstance(result, Study):
-            raise InputError(
-                f"A report needs the result of discover, or a Study, not a {type(result).__name__}."
-            )
+    kind: Any
+    if isinstance(result, GroupDiscovery):
+        kind = group_page
+    elif isinstance(result, Discovery):
+        kind = discovery_page
+    elif isinstance(result, Study):
         kind, title = study_page, title or study_page.title(result)
+    else:
+        raise InputError(f"A report needs the result of discover, or a Study, not a {type(result).__name__}.")
     page = _page(title or "What causes what", kind.opening(result), kind.sections(result))
     return write(path, lambda scratch: scratch.write_text(page, "utf-8"))
 
